@@ -1,0 +1,1 @@
+export { findReferences, type KeyUse, type Reference } from './stamping/references.js';

@@ -1,0 +1,91 @@
+/** The parts of Kubernetes objects that confighash reads, as raw JSON. */
+
+export type Strings = Readonly<Record<string, string>>;
+
+export interface ObjectMeta {
+  name?: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  labels?: Strings;
+  annotations?: Strings;
+  finalizers?: string[];
+  ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: ObjectMeta;
+}
+
+/** A ConfigMap or a Secret. `stringData` occurs in manifests only. */
+export interface SourceObject extends KubeObject {
+  data?: Strings;
+  binaryData?: Strings;
+  stringData?: Strings;
+}
+
+export interface ObjectRef {
+  name?: string;
+  optional?: boolean;
+}
+
+export interface KeyRef extends ObjectRef {
+  key: string;
+}
+
+export interface Projection extends ObjectRef {
+  items?: { key: string; path: string }[];
+}
+
+export interface Container {
+  env?: { name?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
+  envFrom?: { configMapRef?: ObjectRef; secretRef?: ObjectRef }[];
+  volumeMounts?: { name: string; subPath?: string }[];
+}
+
+export interface Volume {
+  name: string;
+  configMap?: Projection;
+  secret?: Omit<Projection, 'name'> & { secretName?: string };
+  projected?: { sources?: { configMap?: Projection; secret?: Projection }[] };
+}
+
+export interface PodSpec {
+  containers?: Container[];
+  initContainers?: Container[];
+  volumes?: Volume[];
+  schedulerName?: string;
+}
+
+export interface PodTemplate {
+  metadata?: ObjectMeta;
+  spec?: PodSpec;
+}
+
+/** A Deployment, StatefulSet or DaemonSet. */
+export interface WorkloadObject extends KubeObject {
+  spec?: {
+    template?: PodTemplate;
+    replicas?: number;
+    paused?: boolean;
+    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+  };
+}
+
+/** Each workload kind, with its resource name in `apps/v1`. */
+export const WORKLOAD_RESOURCES = {
+  Deployment: 'deployments',
+  StatefulSet: 'statefulsets',
+  DaemonSet: 'daemonsets',
+} as const;
+
+export type WorkloadKind = keyof typeof WORKLOAD_RESOURCES;
+export const WORKLOAD_KINDS = Object.keys(WORKLOAD_RESOURCES) as WorkloadKind[];
+
+export function isWorkloadKind(kind: unknown): kind is WorkloadKind {
+  return WORKLOAD_KINDS.includes(kind as WorkloadKind);
+}

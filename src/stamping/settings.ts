@@ -1,0 +1,35 @@
+import { STAMP } from './names.js';
+
+export const PEERS = ['reloader', 'wave'] as const;
+export type Peer = (typeof PEERS)[number];
+
+/** The flags of `confighash serve` that the rule depends on. */
+export interface Settings {
+  /** The pod template annotation that holds the stamp. */
+  annotation: string;
+  adopt: 'record' | 'restart';
+  optIn: 'all' | 'annotated';
+  compat: readonly Peer[];
+  /** Other namespaces whose objects Wave's `extra-*` annotations may name. */
+  sharedNamespaces: readonly string[];
+  /** At most this many rolls in this long; 0 rolls turns the breaker off. */
+  flapLimit: { rolls: number; periodMs: number };
+  /** 0 is no limit. */
+  maxConcurrentRollouts: number;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  annotation: STAMP,
+  adopt: 'record',
+  optIn: 'all',
+  compat: [],
+  sharedNamespaces: [],
+  flapLimit: { rolls: 5, periodMs: 600_000 },
+  maxConcurrentRollouts: 0,
+};
+
+/** Picks the settings out of a larger object, with defaults for those that it lacks. */
+export function settingsFrom(options: Partial<Settings>): Settings {
+  const given = Object.entries(options).filter(([name]) => Object.hasOwn(DEFAULT_SETTINGS, name));
+  return { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
+}

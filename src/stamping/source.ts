@@ -1,0 +1,73 @@
+import type { HashKey } from './key.js';
+import { isNamespaceName, isObjectName, isRelevantAnnotation } from './names.js';
+import type { SourceObject, Strings } from './objects.js';
+
+export const SOURCE_KINDS = ['configmap', 'secret'] as const;
+export type SourceKind = (typeof SOURCE_KINDS)[number];
+
+/** `kind/name` in the workload's namespace, or `kind/namespace/name` in another. */
+export type SourceId = `${SourceKind}/${string}`;
+
+export interface SourceAddress {
+  kind: SourceKind;
+  namespace: string;
+  name: string;
+}
+
+/** A ConfigMap or Secret with its values replaced by keyed digests. */
+export interface Source {
+  resourceVersion: string;
+  annotations: Strings;
+  /** The digest of each key's value. */
+  values: ReadonlyMap<string, string>;
+  /** The keys in `binaryData`, which volumes show and the environment doesn't. */
+  binary: readonly string[];
+}
+
+/** What was read for a workload. `null` is an object known to be absent. */
+export type Sources = ReadonlyMap<SourceId, Source | null>;
+
+export function isSourceId(text: string): text is SourceId {
+  const [, namespace, name] = /^(?:configmap|secret)\/(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
+  return name !== undefined && isObjectName(name) && isNamespaceName(namespace ?? 'default');
+}
+
+export function addressOf(id: SourceId, workloadNamespace: string): SourceAddress {
+  const [kind, first, second] = id.split('/') as [SourceKind, string, string?];
+  return second === undefined
+    ? { kind, namespace: workloadNamespace, name: first }
+    : { kind, namespace: first, name: second };
+}
+
+/** One string for a source anywhere in the cluster. */
+export const addressKey = ({ kind, namespace, name }: SourceAddress) =>
+  `${kind}/${namespace}/${name}`;
+
+const NO_ANNOTATIONS: Strings = Object.freeze({});
+const NO_KEYS: readonly string[] = Object.freeze([]);
+
+export function relevantAnnotations(annotations: Strings | undefined): Strings {
+  const kept = Object.entries(annotations ?? {}).filter(([name]) => isRelevantAnnotation(name));
+  return kept.length > 0 ? Object.fromEntries(kept) : NO_ANNOTATIONS;
+}
+
+/** Digests each value. The result holds no plaintext, so it is safe to cache. */
+export function digestSource(key: HashKey, address: SourceAddress, object: SourceObject): Source {
+  const { kind, namespace, name } = address;
+  const values = new Map<string, string>();
+  const add = (data: Strings | undefined, encoding: BufferEncoding) => {
+    for (const [dataKey, value] of Object.entries(data ?? {})) {
+      const bytes = Buffer.from(value, encoding);
+      values.set(dataKey, key.digest('value', [namespace, kind, name, dataKey], bytes));
+    }
+  };
+  add(object.data, kind === 'secret' ? 'base64' : 'utf8');
+  if (kind === 'secret') add(object.stringData, 'utf8');
+  else add(object.binaryData, 'base64');
+  return {
+    resourceVersion: object.metadata?.resourceVersion ?? '',
+    annotations: relevantAnnotations(object.metadata?.annotations),
+    values,
+    binary: kind === 'configmap' && object.binaryData ? Object.keys(object.binaryData) : NO_KEYS,
+  };
+}

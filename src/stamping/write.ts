@@ -1,0 +1,80 @@
+import { RECORD, STAMP } from './names.js';
+import type { Strings } from './objects.js';
+import { parseRecord, type WorkloadRecord } from './record.js';
+import { Selection, type Listings } from './selection.js';
+import type { Settings } from './settings.js';
+import { addressOf, type SourceId, type SourceKind } from './source.js';
+import type { Watch } from './watch.js';
+import { sameTemplate, type Workload } from './workload.js';
+
+export const MAX_SOURCES = 1000;
+
+export class TooManySources extends Error {
+  constructor(count: number) {
+    super(`${count} sources, over the limit of ${MAX_SOURCES}`);
+  }
+}
+
+/** A source as the record watched it. */
+export interface RecordedWatch extends Watch {
+  digest: string;
+}
+
+/** A create or update of a workload: all that can be known of it before any source is read. */
+export class Write {
+  readonly warnings: string[] = [];
+  readonly selection: Selection;
+  /** The stored record, under whatever key it was made. */
+  readonly record: WorkloadRecord | undefined;
+  /** Every name that a stamp may be under, so that renaming the annotation rolls nothing. */
+  readonly stampNames: string[];
+  /** The write creates the workload or changes its pod template, so pods start anyway. */
+  readonly startsPods: boolean;
+
+  constructor(
+    readonly stored: Workload | undefined,
+    readonly incoming: Workload,
+    readonly settings: Settings,
+  ) {
+    this.selection = new Selection(incoming, settings, (message) => this.warnings.push(message));
+    this.record = parseRecord(stored?.annotations[RECORD]);
+    this.stampNames = [...new Set([settings.annotation, this.record?.annotation ?? STAMP, STAMP])];
+    this.startsPods = !stored || !sameTemplate(stored.template, incoming.template, this.stampNames);
+  }
+
+  /** Whether the outcome is the same whatever the sources hold. */
+  get needsNoSources(): boolean {
+    return this.selection.leftOut !== undefined || this.incoming.deleting;
+  }
+
+  get listedKinds(): SourceKind[] {
+    return this.needsNoSources ? [] : this.selection.listedKinds;
+  }
+
+  /** The sources that `decide` needs. Throws if there are more than MAX_SOURCES. */
+  sourcesToRead(listings: Listings = {}): SourceId[] {
+    if (this.needsNoSources) return [];
+    const recorded = this.recordedWatches().map(({ id }) => id);
+    const ids = [...new Set([...this.selection.candidates(listings), ...recorded])];
+    if (ids.length > MAX_SOURCES) throw new TooManySources(ids.length);
+    return ids;
+  }
+
+  /** What running pods are compared by: each recorded digest, under its recorded scope. */
+  recordedWatches(): RecordedWatch[] {
+    if (this.startsPods || !this.record) return [];
+    const { namespace, references } = this.incoming;
+    const byId = new Map(references.map((reference) => [reference.id, reference]));
+    const readable = [namespace, ...this.settings.sharedNamespaces];
+    return [...this.record.entries]
+      .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
+      .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
+      .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
+  }
+
+  /** The stamps on a version of the workload, by annotation name. */
+  stampsOn(workload: Workload | undefined): Strings {
+    const annotations = Object.entries(workload?.templateAnnotations ?? {});
+    return Object.fromEntries(annotations.filter(([name]) => this.stampNames.includes(name)));
+  }
+}
