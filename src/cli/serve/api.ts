@@ -1,0 +1,19 @@
+import type { ServingCertificate } from '../../http/certificate.js';
+import { createHttpsApp, type HttpsApp } from '../../http/server.js';
+import type { KeyStore } from '../../kube/key.js';
+import type { Namespaces } from '../../kube/namespaces.js';
+import type { Runtime } from './runtime.js';
+
+export interface ApiParts {
+  certificate: ServingCertificate;
+  keys: KeyStore;
+  namespaces: Namespaces;
+}
+
+/** The hash API's server, not yet listening. */
+export function createApi(
+  { draining }: Runtime,
+  { certificate }: ApiParts,
+): Promise<HttpsApp | undefined> {
+  return Promise.resolve(createHttpsApp({ certificate, draining }));
+}

@@ -1,0 +1,241 @@
+import type { IncomingMessage } from 'node:http';
+import type { KubeObject } from '../stamping/objects.js';
+import { codeOf } from '../support/errors.js';
+import { sleep, TimeoutError } from '../support/time.js';
+import { VERSION } from '../support/version.js';
+import { Connection, type Credentials } from './connection.js';
+import type { KubeConfig } from './kubeconfig.js';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_ATTEMPTS = 6;
+const metadataOnly = (as: string) => `application/json;as=${as};g=meta.k8s.io;v=v1`;
+
+/** The API server's refusal. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    readonly reason: string | undefined,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** No answer came from the API server. */
+export class ConnectionError extends Error {}
+
+export const hasStatus = (error: unknown, status: number): error is ApiError =>
+  error instanceof ApiError && error.status === status;
+
+export interface RequestOptions {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** Asks for each object's metadata alone. Its annotations can still hold Secret data. */
+  metadataOnly?: boolean;
+  /** Covers every attempt, and the whole body or stream. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface List<T> {
+  metadata: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
+  items: T[];
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+interface Status {
+  code?: number;
+  reason?: string;
+  message?: string;
+}
+
+/** Raw JSON to and from an API server. Typed clients drop fields, which digests can't afford. */
+export class KubeClient {
+  readonly #connection: Connection;
+
+  constructor(config: KubeConfig) {
+    this.#connection = new Connection(config);
+  }
+
+  get server(): string {
+    return this.#connection.server;
+  }
+
+  async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
+    const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : options.accept;
+    return parse(await this.#read(await this.#send(method, path, options, accept))) as T;
+  }
+
+  /** The body of a GET, unparsed. */
+  async text(path: string, options: RequestOptions = {}): Promise<string> {
+    return this.#read(await this.#send('GET', path, options, options.accept));
+  }
+
+  /** Undefined only if the API server says NotFound: a refusal or a time-out is never "absent". */
+  async get<T>(path: string, options: RequestOptions = {}): Promise<T | undefined> {
+    try {
+      return await this.request<T>('GET', path, options);
+    } catch (error) {
+      if (hasStatus(error, 404) && error.reason === 'NotFound') return undefined;
+      throw error;
+    }
+  }
+
+  /** One page of a list. */
+  async list<T>(path: string, options: RequestOptions = {}): Promise<List<T>> {
+    const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadataList') : undefined;
+    const page = await this.request<Omit<List<T>, 'items'> & { items: T[] | null }>('GET', path, {
+      ...options,
+      metadataOnly: false,
+      accept,
+    });
+    return { metadata: page.metadata, items: page.items ?? [] };
+  }
+
+  /** Every page of one consistent list. A page may be empty and still not be the last. */
+  async *pages<T>(path: string, options: RequestOptions = {}): AsyncGenerator<List<T>> {
+    let next: string | undefined;
+    do {
+      const query = { limit: 100, ...options.query, continue: next };
+      const page = await this.list<T>(path, { ...options, query });
+      next = page.metadata.continue;
+      yield page;
+    } while (next);
+  }
+
+  /** One watch request. It ends when the server ends it, and throws on an `ERROR` event. */
+  async *watch<T extends KubeObject>(
+    path: string,
+    options: RequestOptions,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : undefined;
+    const query = { ...options.query, watch: true, allowWatchBookmarks: true };
+    const response = await this.#send('GET', path, { ...options, query }, accept);
+    let partial = '';
+    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+      const lines = chunk.split('\n');
+      lines[0] = partial + (lines[0] ?? '');
+      partial = lines.pop() ?? '';
+      for (const line of lines) {
+        const event = parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+        if (event.type === 'ERROR') throw refusal(event.object.code ?? 500, event.object);
+        yield event;
+      }
+    }
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+
+  /** Retries where the server can't have acted: a stale connection, an expired token, a 429. */
+  async #send(method: string, path: string, options: RequestOptions, accept = 'application/json') {
+    const deadline = performance.now() + (options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    for (let attempt = 1; ; attempt++) {
+      const credentials = await this.#connection.credentials();
+      const last = attempt === MAX_ATTEMPTS;
+      const response = await this.#attempt(credentials, method, path, options, {
+        accept,
+        timeoutMs: deadline - performance.now(),
+        last,
+      });
+      if (!response) continue;
+      const status = response.statusCode ?? 0;
+      if (status >= 200 && status < 300) return response;
+      const body = await this.#read(response);
+      const waitMs = Number(response.headers['retry-after'] ?? 1) * 1000;
+      if (status === 401 && attempt === 1) this.#connection.forgetCredentials();
+      else if (status === 429 && !last && performance.now() + waitMs < deadline) {
+        await sleep(waitMs, options.signal);
+      } else throw refusal(status, parseStatus(body));
+    }
+  }
+
+  /** Resolves to undefined if a kept-alive connection turned out to be closed. */
+  #attempt(
+    credentials: Credentials,
+    method: string,
+    path: string,
+    { query, body, contentType = 'application/json', signal }: RequestOptions,
+    { accept, timeoutMs, last }: { accept: string; timeoutMs: number; last: boolean },
+  ): Promise<IncomingMessage | undefined> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const request = this.#connection.open(credentials, method, path + queryString(query), {
+        accept,
+        'user-agent': `confighash/${VERSION}`,
+        ...(body === undefined ? {} : { 'content-type': contentType }),
+      });
+      let response: IncomingMessage | undefined;
+      const fail = (error: Error) => (response ?? request).destroy(error);
+      const abort = () => fail(new Error('cancelled'));
+      const timer = setTimeout(() => {
+        this.#connection.dropIdle();
+        fail(new TimeoutError(timeoutMs));
+      }, timeoutMs);
+      signal?.addEventListener('abort', abort);
+      request.on('close', () => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+      });
+      request.on('response', (answer) => resolve((response = answer)));
+      request.on('error', (error) => {
+        const stale = request.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(codeOf(error));
+        if (stale) this.#connection.dropIdle();
+        if (stale && !last) resolve(undefined);
+        else reject(this.#unreachable(error));
+      });
+      request.end(body === undefined ? undefined : JSON.stringify(body));
+    });
+  }
+
+  #read(response: IncomingMessage): Promise<string> {
+    return new Promise((resolve, reject) => {
+      let text = '';
+      response.setEncoding('utf8');
+      response.on('data', (chunk: string) => (text += chunk));
+      response.on('end', () => resolve(text));
+      response.on('error', (error) => reject(this.#unreachable(error)));
+    });
+  }
+
+  #unreachable(cause: Error): ConnectionError {
+    const { host } = new URL(this.server);
+    return new ConnectionError(`cannot reach the API server at ${host}: ${codeOf(cause)}`);
+  }
+}
+
+function queryString(query: RequestOptions['query']): string {
+  if (!query) return '';
+  const parameters = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined) parameters.set(name, String(value));
+  }
+  return `?${parameters.toString()}`;
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes its input, which may be a Secret.
+    throw new ConnectionError('the API server sent an answer that is not JSON');
+  }
+}
+
+function parseStatus(text: string): Status {
+  try {
+    return parse(text) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+const refusal = (status: number, { reason, message }: Status) =>
+  new ApiError(status, reason, message ?? `the API server answered ${status}`);

@@ -1,0 +1,102 @@
+import http from 'node:http';
+import https from 'node:https';
+import { createSecureContext } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeConfig } from './kubeconfig.js';
+
+const CREDENTIALS_MS = 60_000;
+
+export interface Credentials {
+  agent: http.Agent;
+  headers: http.OutgoingHttpHeaders;
+  auth: string | null | undefined;
+}
+
+/** Authenticated, kept-alive connections to one API server. The library alone makes one per call. */
+export class Connection {
+  readonly server: string;
+  readonly #target: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
+  readonly #prefix: string;
+  #credentials: Promise<Credentials> | undefined;
+  #expires = 0;
+  #pool: { agent: http.Agent; tls: unknown } | undefined;
+
+  constructor(private readonly config: KubeConfig) {
+    this.server = config.getCurrentCluster()?.server ?? '';
+    const url = new URL(this.server);
+    const { protocol, hostname, port } = urlToHttpOptions(url);
+    this.#target = { protocol, hostname, port };
+    this.#prefix = url.pathname.replace(/\/$/, '');
+  }
+
+  credentials(): Promise<Credentials> {
+    if (!this.#credentials || performance.now() > this.#expires) {
+      this.#expires = performance.now() + CREDENTIALS_MS;
+      this.#credentials = this.#authenticate();
+      this.#credentials.catch(() => this.forgetCredentials());
+    }
+    return this.#credentials;
+  }
+
+  forgetCredentials(): void {
+    this.#credentials = undefined;
+  }
+
+  open(credentials: Credentials, method: string, path: string, headers: http.OutgoingHttpHeaders) {
+    return (this.#target.protocol === 'http:' ? http : https).request({
+      ...this.#target,
+      agent: credentials.agent,
+      auth: credentials.auth,
+      method,
+      path: this.#prefix + path,
+      headers: { ...credentials.headers, ...headers },
+    });
+  }
+
+  /** When one connection has gone silent or stale, its idle neighbours usually have too. */
+  dropIdle(): void {
+    for (const sockets of Object.values(this.#pool?.agent.freeSockets ?? {})) {
+      for (const socket of [...(sockets ?? [])]) socket.destroy();
+    }
+  }
+
+  close(): void {
+    this.#pool?.agent.destroy();
+  }
+
+  async #authenticate(): Promise<Credentials> {
+    const options: https.RequestOptions = {};
+    await this.config.applyToHTTPSOptions(options);
+    const headers = Object.entries(options.headers ?? {}).map(([name, value]) => [
+      name,
+      // A token file often ends in a newline.
+      String(value).trim(),
+    ]);
+    return {
+      agent: this.#agentFor(options),
+      headers: Object.fromEntries(headers) as http.OutgoingHttpHeaders,
+      auth: options.auth,
+    };
+  }
+
+  #agentFor(options: https.RequestOptions): http.Agent {
+    if (this.config.getCurrentCluster()?.proxyUrl || this.#target.protocol === 'http:') {
+      return options.agent as http.Agent;
+    }
+    const { ca, cert, key, servername, rejectUnauthorized } = options;
+    const tls = { ca, cert, key };
+    if (!this.#pool || !isDeepStrictEqual(this.#pool.tls, tls)) {
+      this.dropIdle();
+      const agent = new https.Agent({
+        keepAlive: true,
+        maxFreeSockets: 64,
+        secureContext: createSecureContext(tls),
+        ...(servername ? { servername } : {}),
+        ...(rejectUnauthorized === false ? { rejectUnauthorized } : {}),
+      });
+      this.#pool = { agent, tls };
+    }
+    return this.#pool.agent;
+  }
+}

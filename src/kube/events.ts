@@ -1,0 +1,83 @@
+import { randomBytes } from 'node:crypto';
+import type { WorkloadKind } from '../stamping/objects.js';
+import { messageOf } from '../support/errors.js';
+import type { Logger } from '../support/log.js';
+import { backoff, sleep } from '../support/time.js';
+import { ApiError, hasStatus, type KubeClient } from './client.js';
+import { resourcePath } from './paths.js';
+
+const MAX_QUEUED = 10_000;
+const MAX_MESSAGE_LENGTH = 1000;
+const ATTEMPTS = 6;
+
+export interface WorkloadEvent {
+  workload: { kind: WorkloadKind; namespace: string; name: string; uid: string };
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+export const eventsPath = (namespace: string) => resourcePath('v1', 'events', namespace);
+
+/** Sends Events one at a time, so that they never crowd out the writes that they report. */
+export class EventRecorder {
+  readonly #queue: (WorkloadEvent & { time: string })[] = [];
+  #sending: Promise<void> | undefined;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly log: Logger,
+  ) {}
+
+  record(event: WorkloadEvent): void {
+    const { kind, namespace, name } = event.workload;
+    const level = event.type === 'Warning' ? 'warn' : 'info';
+    this.log[level]({ kind, namespace, name, reason: event.reason }, event.message);
+    if (this.#queue.length >= MAX_QUEUED) return;
+    this.#queue.push({ ...event, time: new Date().toISOString() });
+    this.#sending ??= this.#drain();
+  }
+
+  /** Resolves when all that is queued has been sent or given up. */
+  async flushed(): Promise<void> {
+    await this.#sending;
+  }
+
+  async #drain(): Promise<void> {
+    for (let event; (event = this.#queue.shift());) await this.#send(event);
+    this.#sending = undefined;
+  }
+
+  async #send({ workload, type, reason, message, time }: WorkloadEvent & { time: string }) {
+    const prefix = workload.name.slice(0, 200).replace(/[-.]+$/, '');
+    const body = {
+      metadata: { name: `${prefix}.${randomBytes(8).toString('hex')}` },
+      involvedObject: { apiVersion: 'apps/v1', ...workload },
+      source: { component: 'confighash' },
+      reportingComponent: 'confighash',
+      type,
+      reason,
+      message: message.slice(0, MAX_MESSAGE_LENGTH),
+      firstTimestamp: time,
+      lastTimestamp: time,
+      count: 1,
+    };
+    for (let attempt = 1; ; attempt++) {
+      try {
+        await this.client.request('POST', eventsPath(workload.namespace), {
+          body,
+          timeoutMs: 5000,
+        });
+        return;
+      } catch (error) {
+        if (hasStatus(error, 409)) return;
+        const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
+        if (refused || attempt === ATTEMPTS) {
+          this.log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');
+          return;
+        }
+        await sleep(backoff(attempt, 5000));
+      }
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import { HashKey, KEY_BYTES } from '../stamping/key.js';
+import type { SourceObject } from '../stamping/objects.js';
+import { messageOf, UserError } from '../support/errors.js';
+import { ApiError, type KubeClient } from './client.js';
+import { FreshReads } from './fresh.js';
+import { createSecretOnce } from './own-secret.js';
+import { sourcePath } from './paths.js';
+import { reflect, type ReflectorContext } from './reflector.js';
+
+export const KEY_SECRET = 'confighash-key';
+
+export interface KeyLocation {
+  namespace: string;
+  name: string;
+}
+
+/** The key in its Secret, or undefined if there is no such Secret. */
+export async function readKey(client: KubeClient, location: KeyLocation, timeoutMs?: number) {
+  const path = sourcePath('secret', location.namespace, location.name);
+  const secret = await client.get<SourceObject>(path, { timeoutMs });
+  return secret && keyIn(secret, location);
+}
+
+function keyIn(secret: SourceObject, { namespace, name }: KeyLocation): HashKey {
+  const bytes = Buffer.from(secret.data?.key ?? '', 'base64');
+  if (bytes.length >= KEY_BYTES) return new HashKey(bytes);
+  throw new UserError(
+    `Secret ${namespace}/${name} needs at least ${KEY_BYTES} random bytes under "key"; fix or delete it`,
+  );
+}
+
+/** The key that all replicas share: created if absent, and followed when it is replaced. */
+export class KeyStore {
+  readonly #listeners = new Set<() => void>();
+  readonly #reads = new FreshReads<void>();
+
+  private constructor(
+    private readonly context: ReflectorContext,
+    private readonly location: KeyLocation,
+    public current: HashKey,
+  ) {}
+
+  static async open(context: ReflectorContext, location: KeyLocation): Promise<KeyStore> {
+    const key =
+      (await readKey(context.client, location)) ?? (await create(context.client, location));
+    return new KeyStore(context, location, key);
+  }
+
+  /** Calls `listener` after each replacement, until `signal` aborts. */
+  onChange(listener: () => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+  }
+
+  /** Reads the Secret now. If it is gone or unusable, the last good key stays in use. */
+  refresh(): Promise<void> {
+    return this.#reads.read('key', async () => {
+      const { client, log } = this.context;
+      const key = await readKey(client, this.location, 5000).catch((error: unknown) => {
+        if (!(error instanceof UserError)) throw error;
+        log.error({ error: error.message }, 'the key Secret is unusable; keeping the last key');
+        return this.current;
+      });
+      if (!key) log.warn('the key Secret is gone; keeping the last key until there is a new one');
+      if (!key || key.id === this.current.id) return;
+      log.info({ keyId: key.id }, 'the key was replaced');
+      this.current = key;
+      for (const listener of this.#listeners) listener();
+    });
+  }
+
+  follow(signal: AbortSignal): Promise<void> {
+    const { namespace, name } = this.location;
+    const retry = (error: unknown) => {
+      this.context.log.warn({ error: messageOf(error) }, 'cannot read the key Secret; retrying');
+      if (!signal.aborted) setTimeout(changed, 2000).unref();
+    };
+    const changed = () => void this.refresh().catch(retry);
+    const query = { fieldSelector: `metadata.name=${name}` };
+    return reflect(
+      this.context,
+      { path: sourcePath('secret', namespace), query, metadataOnly: true },
+      {
+        async replace(items) {
+          await items[Symbol.asyncIterator]().next();
+          changed();
+        },
+        update: changed,
+        remove: changed,
+      },
+      signal,
+    );
+  }
+}
+
+async function create(client: KubeClient, location: KeyLocation): Promise<HashKey> {
+  const { namespace, name } = location;
+  const data = { key: randomBytes(KEY_BYTES).toString('base64') };
+  try {
+    return keyIn(await createSecretOnce(client, namespace, name, { data }), location);
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.status >= 500) throw error;
+    const fix =
+      error.status === 404
+        ? `create the namespace ${namespace}`
+        : 'create it yourself, or grant create and patch on it';
+    throw new UserError(`${error.message}; ${fix}`);
+  }
+}

@@ -1,0 +1,37 @@
+import { randomUUID } from 'node:crypto';
+import type { SourceObject } from '../stamping/objects.js';
+import { ApiError, hasStatus, type KubeClient } from './client.js';
+import { sourcePath } from './paths.js';
+
+/**
+ * Creates a Secret unless it exists, and returns what is stored, so replicas that race agree.
+ *
+ * It is a server-side apply, because RBAC can confine that to one name and cannot confine a POST.
+ * Each attempt has its own field manager, so a late one conflicts instead of overwriting.
+ */
+export async function createSecretOnce(
+  client: KubeClient,
+  namespace: string,
+  name: string,
+  content: { type?: string; data: Record<string, string> },
+): Promise<SourceObject> {
+  const path = sourcePath('secret', namespace, name);
+  const labels = { 'app.kubernetes.io/name': 'confighash' };
+  try {
+    return await client.request<SourceObject>('PATCH', path, {
+      query: { fieldManager: `confighash-${randomUUID()}` },
+      contentType: 'application/apply-patch+yaml',
+      body: { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace, labels }, ...content },
+    });
+  } catch (error) {
+    if (hasStatus(error, 409)) return client.request<SourceObject>('GET', path);
+    if (!(error instanceof ApiError)) throw error;
+    // A policy that rejects the Secret may quote it.
+    const answer = `${error.status} ${error.reason ?? ''}`.trim();
+    throw new ApiError(
+      error.status,
+      error.reason,
+      `cannot create Secret ${namespace}/${name}: ${answer}`,
+    );
+  }
+}

@@ -1,0 +1,34 @@
+import { UserError } from '../support/errors.js';
+import { mapLimited } from '../support/limit.js';
+import type { KubeClient } from './client.js';
+import { resourcePath } from './paths.js';
+
+export interface Permission {
+  verbs: readonly string[];
+  group: string;
+  resource: string;
+  /** Undefined is the whole cluster. */
+  namespace?: string;
+  name?: string;
+}
+
+/** Throws, naming each of the permissions that the client lacks. */
+export async function requirePermissions(client: KubeClient, needed: Permission[]): Promise<void> {
+  const path = resourcePath('authorization.k8s.io/v1', 'selfsubjectaccessreviews');
+  const lacking = await mapLimited(needed, 8, async ({ verbs, ...target }) => {
+    const denied: string[] = [];
+    for (const verb of verbs) {
+      const body = { spec: { resourceAttributes: { verb, ...target } } };
+      const review = await client.request<{ status: { allowed: boolean } }>('POST', path, { body });
+      if (!review.status.allowed) denied.push(verb);
+    }
+    const { group, resource, namespace, name } = target;
+    const what = [[resource, group].filter(Boolean).join('.'), name].filter(Boolean).join('/');
+    const where = namespace === undefined ? 'cluster-wide' : `in ${namespace}`;
+    return denied.length > 0 ? [`${denied.join(', ')} ${what} ${where}`] : [];
+  });
+  const missing = lacking.flat();
+  if (missing.length > 0) {
+    throw new UserError(`missing permissions; grant its account: ${missing.join('; ')}`);
+  }
+}

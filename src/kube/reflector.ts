@@ -1,0 +1,100 @@
+import type { KubeObject } from '../stamping/objects.js';
+import { messageOf } from '../support/errors.js';
+import type { Logger } from '../support/log.js';
+import { backoff, jitter, sleep } from '../support/time.js';
+import { ApiError, type KubeClient, type RequestOptions } from './client.js';
+
+const MAX_BACKOFF_MS = 10_000;
+/** A watch that ends sooner than this counts as a failure, so that the loop never spins. */
+const MIN_WATCH_MS = 1000;
+
+export interface WatchHandler<T> {
+  /** The whole collection, at first and whenever events may have been lost. It may stop early. */
+  replace(items: AsyncIterable<T>): Promise<void>;
+  update(object: T): void;
+  remove(object: T): void;
+}
+
+export interface WatchTarget extends Pick<RequestOptions, 'query' | 'metadataOnly'> {
+  path: string;
+}
+
+export interface WatchHealth {
+  /** A list finished, an event came, or the server ended a watch in good order. */
+  progressed(watch: string): void;
+  failed(watch: string): void;
+  stopped(watch: string): void;
+}
+
+export interface ReflectorContext {
+  client: KubeClient;
+  log: Logger;
+  health: WatchHealth;
+  /** Watches are renewed after this long, which bounds how long a silent one goes unnoticed. */
+  watchTimeoutMs: number;
+}
+
+/**
+ * Lists a collection and follows it until `signal` aborts, through any failure. It keeps no objects.
+ * The library's informer keeps them whole, stops at the first error and can't detect silence.
+ */
+export async function reflect<T extends KubeObject>(
+  { client, log, health, watchTimeoutMs }: ReflectorContext,
+  { path, query, metadataOnly }: WatchTarget,
+  handler: WatchHandler<T>,
+  signal: AbortSignal,
+): Promise<void> {
+  // Two watches of one collection must not pass for each other in the metrics.
+  const label = [path, ...Object.values(query ?? {})].join(' ');
+  let resourceVersion: string | undefined;
+  let failures = 0;
+
+  async function list() {
+    let listed: string | undefined;
+    async function* items() {
+      for await (const page of client.pages<T>(path, { query, metadataOnly, signal })) {
+        listed ??= page.metadata.resourceVersion;
+        yield* page.items;
+      }
+    }
+    await handler.replace(items());
+    resourceVersion = listed;
+    health.progressed(label);
+  }
+
+  async function watch() {
+    const started = performance.now();
+    const timeoutSeconds = Math.ceil(jitter(watchTimeoutMs) / 1000);
+    for await (const { type, object } of client.watch<T>(path, {
+      query: { ...query, resourceVersion, timeoutSeconds },
+      timeoutMs: timeoutSeconds * 1100 + 1000,
+      metadataOnly,
+      signal,
+    })) {
+      if (type === 'DELETED') handler.remove(object);
+      else if (type !== 'BOOKMARK') handler.update(object);
+      resourceVersion = object.metadata?.resourceVersion ?? resourceVersion;
+      failures = 0;
+      health.progressed(label);
+    }
+    if (performance.now() - started < MIN_WATCH_MS) throw new Error('the watch closed at once');
+    failures = 0;
+    health.progressed(label);
+  }
+
+  health.progressed(label);
+  for (;;) {
+    try {
+      await (resourceVersion === undefined ? list() : watch());
+    } catch (error) {
+      if (signal.aborted) break;
+      // 410 is a version that is too old and 504 one that is too new, as after an etcd restore.
+      if (error instanceof ApiError && error.status !== 429) resourceVersion = undefined;
+      const expired = error instanceof ApiError && error.status === 410;
+      log[expired ? 'debug' : 'warn']({ path, error: messageOf(error) }, 'watch failed; retrying');
+      if (!expired) health.failed(label);
+      await sleep(backoff(++failures, MAX_BACKOFF_MS), signal);
+    }
+  }
+  health.stopped(label);
+}

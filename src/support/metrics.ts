@@ -1,0 +1,51 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { VERSION } from './version.js';
+
+export type Metrics = ReturnType<typeof createMetrics>;
+
+/** No label holds the name of a workload or a source, so the number of series stays small. */
+export function createMetrics() {
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  const config = <L extends string>(name: string, help: string, labelNames: L[]) => ({
+    name: `confighash_${name}`,
+    help,
+    labelNames,
+    registers: [registry],
+  });
+  const counter = <L extends string>(name: string, help: string, ...labels: L[]) =>
+    new Counter(config(name, help, labels));
+  const gauge = <L extends string>(name: string, help: string, ...labels: L[]) =>
+    new Gauge(config(name, help, labels));
+
+  gauge('build_info', 'The running version.', 'version').set({ version: VERSION }, 1);
+  return {
+    registry,
+    admissions: counter('admissions_total', 'Reviews answered, by outcome.', 'outcome'),
+    admissionSeconds: new Histogram({
+      ...config('admission_duration_seconds', 'Time taken to answer a review.', []),
+      buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5],
+    }),
+    rolls: counter('rolls_total', 'Rolls caused by config alone.', 'kind'),
+    deferrals: counter('rolls_deferred_total', 'Times that a roll began to wait.', 'reason'),
+    waiting: gauge('rolls_waiting', 'Rolls that are waiting now.', 'reason'),
+    workloads: gauge('workloads', 'Workloads in enabled namespaces.', 'state'),
+    adoptionBlocked: gauge('adoption_blocked', 'Workloads that a write would restart.'),
+    webhookUnreachable: counter('webhook_unreachable_total', 'Writes made without the webhook.'),
+    reconcileErrors: counter('reconcile_errors_total', 'Attempts at a workload that failed.'),
+    queueDepth: gauge('queue_depth', 'Workloads that the controller has yet to look at.'),
+    leader: gauge('leader', '1 on the replica that holds the Lease.'),
+    key: gauge('key_info', 'The id of the key in use.', 'key_id'),
+    watchProgress: gauge(
+      'watch_last_progress_timestamp_seconds',
+      'When a watch was last known to work.',
+      'watch',
+    ),
+    watchErrors: counter('watch_errors_total', 'Lists and watches that failed.', 'watch'),
+    certificateExpiry: gauge(
+      'certificate_expiry_timestamp_seconds',
+      'When the serving certificate expires.',
+    ),
+    certificateErrors: counter('certificate_errors_total', 'Certificates that were unusable.'),
+  };
+}

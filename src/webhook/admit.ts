@@ -1,0 +1,117 @@
+import { ApiError, ConnectionError } from '../kube/client.js';
+import type { KeyStore } from '../kube/key.js';
+import type { Namespaces } from '../kube/namespaces.js';
+import type { SourceReader } from '../kube/sources.js';
+import { isNamespaceName } from '../stamping/names.js';
+import { isWorkloadKind } from '../stamping/objects.js';
+import { jsonPatch } from '../stamping/patch.js';
+import { carryForward, decide, type Decision } from '../stamping/rule.js';
+import type { Settings } from '../stamping/settings.js';
+import { FIELD_MANAGER, signalFromFieldManager } from '../stamping/signal.js';
+import { describeWorkload } from '../stamping/workload.js';
+import { TooManySources, Write } from '../stamping/write.js';
+import { messageOf } from '../support/errors.js';
+import type { Logger } from '../support/log.js';
+import type { Metrics } from '../support/metrics.js';
+import { TimeoutError, withDeadline } from '../support/time.js';
+import type { AdmissionRequest, Answer } from './review.js';
+import type { Admit } from './routes.js';
+
+export interface AdmissionContext {
+  settings: Settings;
+  keys: Pick<KeyStore, 'current' | 'refresh'>;
+  namespaces: Pick<Namespaces, 'cached' | 'fresh'>;
+  reader: Pick<SourceReader, 'readFor'>;
+  log: Logger;
+  metrics: Metrics;
+}
+
+type Outcome = Decision['outcome'] | 'skipped' | 'degraded' | 'error';
+
+const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
+type Result = Answer & { outcome: Outcome };
+
+/** Maps a request to an answer. It has no side effects, and it never throws. */
+export function createAdmit(context: AdmissionContext): Admit {
+  const { log, metrics } = context;
+  for (const outcome of ['degraded', 'error']) metrics.admissions.inc({ outcome }, 0);
+  return async (request, budgetMs) => {
+    const stop = metrics.admissionSeconds.startTimer();
+    const { outcome, ...answer } = await admit(context, request, budgetMs).catch(
+      (error: unknown): Result => {
+        log.error({ error: messageOf(error) }, 'cannot process a review');
+        const warning = 'cannot process this object, so it is left as it is';
+        return { outcome: 'error', patch: [], warnings: [warning] };
+      },
+    );
+    stop();
+    metrics.admissions.inc({ outcome });
+    return answer;
+  };
+}
+
+async function admit(
+  context: AdmissionContext,
+  request: AdmissionRequest,
+  budgetMs: number,
+): Promise<Result> {
+  const { kind: type, namespace = '', name, operation, object, oldObject } = request;
+  const kind = type?.kind;
+  if (type?.group !== 'apps' || !isWorkloadKind(kind) || request.subResource) return SKIPPED;
+  if (operation !== 'CREATE' && operation !== 'UPDATE') return SKIPPED;
+  if (!object || !isNamespaceName(namespace)) return SKIPPED;
+
+  const stored = oldObject ? describeWorkload(kind, oldObject, namespace) : undefined;
+  const write = new Write(stored, describeWorkload(kind, object, namespace), context.settings);
+  const answer = (decision: Decision, outcome: Outcome) => ({
+    outcome,
+    patch: jsonPatch(object, write, decision),
+    warnings: decision.warnings,
+  });
+  try {
+    const fieldManager = request.options?.fieldManager;
+    const decision = await withDeadline(readAndDecide(context, write, fieldManager), budgetMs);
+    return decision ? answer(decision, decision.outcome) : SKIPPED;
+  } catch (error) {
+    context.log.warn({ kind, namespace, name, error: messageOf(error) }, 'cannot read its config');
+    const warning = `config not checked (${causeOf(error)}); the stamp is unchanged for now`;
+    return answer(carryForward(write, warning), 'degraded');
+  }
+}
+
+/** Undefined if the namespace is not enabled. */
+async function readAndDecide(
+  { keys, namespaces, reader }: AdmissionContext,
+  write: Write,
+  fieldManager: string | undefined,
+): Promise<Decision | undefined> {
+  const { namespace } = write.incoming;
+  const cached = namespaces.cached(namespace);
+  const annotations = cached ?? (await namespaces.fresh(namespace));
+  if (!annotations) return undefined;
+  // Another replica may know of a new key first, and a record under it must not count as empty.
+  if (write.record && write.record.keyId !== keys.current.id) await keys.refresh();
+
+  const key = keys.current;
+  const signal = signalFromFieldManager(fieldManager);
+  const expectsRoll = cached !== undefined && fieldManager === FIELD_MANAGER;
+  const [sources, namespaceAnnotations] = await Promise.all([
+    reader.readFor(write, key),
+    expectsRoll ? namespaces.fresh(namespace) : annotations,
+  ]);
+  if (!namespaceAnnotations) return undefined;
+  const facts = { key, sources, signal, namespaceAnnotations, now: Date.now() };
+  const decision = decide(write, facts);
+  if (decision.changed.length === 0 || expectsRoll || !cached) return decision;
+
+  // A hold that was put on the namespace a moment ago must stop this roll.
+  const fresh = await namespaces.fresh(namespace);
+  return fresh && decide(write, { ...facts, namespaceAnnotations: fresh });
+}
+
+function causeOf(error: unknown): string {
+  if (error instanceof ApiError) return `the API server answered ${error.status}`;
+  if (error instanceof TimeoutError) return 'reads took too long';
+  if (error instanceof ConnectionError) return 'the API server is unreachable';
+  return error instanceof TooManySources ? error.message : 'internal error';
+}

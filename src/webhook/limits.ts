@@ -1,0 +1,61 @@
+import { Refusal } from './review.js';
+
+const MIB = 1024 * 1024;
+
+/** A review holds two objects of up to 3 MB, and Go can escape one character into six. */
+export const MAX_BODY_BYTES = 20 * MIB;
+export const MAX_DEPTH = 100;
+export const MAX_CONTAINERS = 400_000;
+export const MAX_VALUES = 1_500_000;
+
+const LARGE_BODY_BYTES = MIB / 4;
+const IN_FLIGHT_BYTES = { large: 24 * MIB, any: 32 * MIB };
+/** Charged for each request, so that tiny ones are bounded in number too. */
+const OVERHEAD_BYTES = 32 * 1024;
+
+/** Bounds the memory of the reviews under way. Large ones can't crowd out those of normal size. */
+export class InFlight {
+  #bytes = 0;
+
+  /** Returns the function that gives the room back. */
+  admit(contentLength: number): () => void {
+    if (contentLength > MAX_BODY_BYTES) throw tooLarge();
+    const bytes = contentLength + OVERHEAD_BYTES;
+    if (this.#bytes + bytes > IN_FLIGHT_BYTES[bytes > LARGE_BODY_BYTES ? 'large' : 'any']) {
+      throw new Refusal(429, 'too many reviews are under way');
+    }
+    this.#bytes += bytes;
+    return () => (this.#bytes -= bytes);
+  }
+}
+
+export const tooLarge = () => new Refusal(413, `the body is over ${MAX_BODY_BYTES / MIB} MiB`);
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] =
+  Buffer.from('"\\,[]{}');
+
+/** Parses a body, unless its shape would take many times its size in memory. */
+export function parseBounded(body: Buffer): unknown {
+  let depth = 0;
+  let containers = 0;
+  let values = 0;
+  for (let at = 0; at < body.length; at++) {
+    const byte = body[at];
+    if (byte === QUOTE) {
+      while (++at < body.length && body[at] !== QUOTE) if (body[at] === BACKSLASH) at++;
+    } else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) {
+      containers++;
+      if (++depth > MAX_DEPTH) throw new Refusal(400, `the body nests over ${MAX_DEPTH} deep`);
+    } else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) depth--;
+    else if (byte === COMMA) values++;
+  }
+  if (containers > MAX_CONTAINERS || values > MAX_VALUES) {
+    const limits = `${MAX_VALUES} values or ${MAX_CONTAINERS} objects and arrays`;
+    throw new Refusal(413, `the body has over ${limits}`);
+  }
+  try {
+    return JSON.parse(body.toString());
+  } catch {
+    throw new Refusal(400, 'not an AdmissionReview v1: the body is not valid JSON');
+  }
+}

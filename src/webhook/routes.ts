@@ -1,0 +1,42 @@
+import type { FastifyError } from 'fastify';
+import type { HttpsApp } from '../http/server.js';
+import { parseDuration } from '../stamping/duration.js';
+import { InFlight, MAX_BODY_BYTES, parseBounded, tooLarge } from './limits.js';
+import { Refusal, requestIn, reviewFor, type AdmissionRequest, type Answer } from './review.js';
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+
+export type Admit = (request: AdmissionRequest, budgetMs: number) => Promise<Answer>;
+
+/** How long reads may take. The API server rounds its timeout up to whole seconds. */
+function budgetFor(timeout: unknown): number {
+  const ms = (typeof timeout === 'string' ? parseDuration(timeout) : 0) || DEFAULT_TIMEOUT_MS;
+  return Math.max(Math.min(ms, 30_000) - 1500, 400);
+}
+
+export function registerWebhook(app: HttpsApp, admit: Admit): void {
+  const inFlight = new InFlight();
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  app.setErrorHandler((thrown: FastifyError | Refusal, _request, reply) => {
+    const error = thrown.statusCode === 413 && !(thrown instanceof Refusal) ? tooLarge() : thrown;
+    const code = error.statusCode ?? 500;
+    return reply.code(code).send({ code, message: code < 500 ? error.message : 'internal error' });
+  });
+
+  app.post<{ Body: Buffer | undefined; Querystring: { timeout?: unknown } }>(
+    '/mutate',
+    {
+      bodyLimit: MAX_BODY_BYTES,
+      onRequest({ headers }, reply, done) {
+        const unknown = headers['transfer-encoding'] ? MAX_BODY_BYTES : 0;
+        reply.raw.once('close', inFlight.admit(Number(headers['content-length'] ?? unknown)));
+        done();
+      },
+    },
+    async ({ body, query }) => {
+      const request = requestIn(parseBounded(body ?? Buffer.alloc(0)));
+      return reviewFor(request.uid, await admit(request, budgetFor(query.timeout)));
+    },
+  );
+}
