@@ -1,0 +1,51 @@
+import 'reflect-metadata';
+import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
+import * as x509 from '@peculiar/x509';
+
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const DAY_MS = 24 * 3_600_000;
+
+const generateKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+
+const validity = (days: number) => ({
+  serialNumber: `01${randomBytes(8).toString('hex')}`,
+  notBefore: new Date(Date.now() - 30 * DAY_MS),
+  notAfter: new Date(Date.now() + days * DAY_MS),
+  signingAlgorithm: ALGORITHM,
+});
+
+export type Authority = Awaited<ReturnType<typeof createAuthority>>;
+
+/** A throwaway certificate authority. Certificates and keys are in PEM. */
+export async function createAuthority() {
+  const keys = await generateKeys();
+  const name = `CN=test-ca-${randomBytes(4).toString('hex')}`;
+  const root = await x509.X509CertificateGenerator.createSelfSigned({
+    ...validity(365),
+    name,
+    keys,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+    ],
+  });
+  return {
+    cert: `${root.toString('pem')}\n`,
+    /** A pair for servers or clients with these DNS names and IP addresses. */
+    async issue(hosts: string[], days = 90) {
+      const { publicKey, privateKey } = await generateKeys();
+      const names = hosts.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value }) as const);
+      const cert = await x509.X509CertificateGenerator.create({
+        ...validity(days),
+        subject: 'CN=test',
+        issuer: name,
+        publicKey,
+        signingKey: keys.privateKey,
+        extensions: [new x509.SubjectAlternativeNameExtension(names)],
+      });
+      const key = KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
+      return { cert: `${cert.toString('pem')}\n`, key };
+    },
+  };
+}

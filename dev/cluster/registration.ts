@@ -1,0 +1,68 @@
+import { namespacePath, resourcePath } from '../../src/kube/paths.js';
+import { ENABLED } from '../../src/stamping/names.js';
+import { WORKLOAD_RESOURCES } from '../../src/stamping/objects.js';
+import type { ControlPlane } from './control-plane.js';
+import { waitFor } from './process.js';
+import type { Replica } from './replica.js';
+
+export const webhookPath = (name: string) =>
+  resourcePath('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations', undefined, name);
+
+/** Registers a webhook for workloads in namespaces with a label. They are called in name order. */
+export async function registerWebhook(
+  plane: ControlPlane,
+  { name, url, label }: { name: string; url: string; label: string },
+): Promise<void> {
+  const webhook = {
+    name: `${name}.confighash.dev`,
+    clientConfig: { url, caBundle: btoa(plane.authority.cert) },
+    rules: [
+      {
+        apiGroups: ['apps'],
+        apiVersions: ['v1'],
+        operations: ['CREATE', 'UPDATE'],
+        resources: Object.values(WORKLOAD_RESOURCES),
+      },
+    ],
+    namespaceSelector: { matchLabels: { [label]: 'true' } },
+    admissionReviewVersions: ['v1'],
+    failurePolicy: 'Ignore',
+    sideEffects: 'None',
+    reinvocationPolicy: 'IfNeeded',
+    timeoutSeconds: 5,
+  };
+  await plane.client.request('PATCH', webhookPath(name), {
+    query: { fieldManager: 'setup' },
+    contentType: 'application/apply-patch+yaml',
+    body: {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'MutatingWebhookConfiguration',
+      metadata: { name },
+      webhooks: [webhook],
+    },
+  });
+}
+
+/** Points the API server at a replica, and waits until a dry run reaches it. */
+export async function registerConfighash(plane: ControlPlane, replica: Replica): Promise<void> {
+  await registerWebhook(plane, { name: 'confighash', url: replica.webhookUrl, label: ENABLED });
+  const label = (value: string | null) =>
+    plane.client.request('PATCH', namespacePath('kube-public'), {
+      contentType: 'application/merge-patch+json',
+      body: { metadata: { labels: { [ENABLED]: value } } },
+    });
+  await label('true');
+  const labels = { app: 'probe' };
+  const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app' }] } };
+  const body = {
+    metadata: { name: 'probe' },
+    spec: { selector: { matchLabels: labels }, template },
+  };
+  const before = await replica.metric('confighash_admissions_total');
+  await waitFor('the webhook to be called', async () => {
+    const path = resourcePath('apps/v1', 'deployments', 'kube-public');
+    await plane.client.request('POST', path, { query: { dryRun: 'All' }, body });
+    return (await replica.metric('confighash_admissions_total')) > before;
+  });
+  await label(null);
+}

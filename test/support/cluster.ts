@@ -1,0 +1,55 @@
+import { afterAll, beforeAll } from '@jest/globals';
+import { ControlPlane, SERVER_USER } from '../../dev/cluster/control-plane.js';
+import { registerConfighash } from '../../dev/cluster/registration.js';
+import { CONFIGHASH, Replica } from '../../dev/cluster/replica.js';
+import { Scene } from './scene.js';
+
+/** Timings for tests. Later flags win. */
+export const QUICK = ['--settle=300ms', '--lease-duration=6s'];
+
+/**
+ * Boots a control plane for the enclosing `describe`. With `serve`, a list of flags, it also starts
+ * confighash and registers its webhook.
+ */
+export function useCluster({ serve = undefined, ...options } = {}) {
+  const scenes = [];
+  const cluster = {
+    plane: undefined,
+    replica: undefined,
+    async scene(sceneOptions?) {
+      scenes.push(await Scene.open(cluster.plane, sceneOptions));
+      return scenes.at(-1);
+    },
+    /** Stops confighash if it runs, and starts it on the same ports. */
+    async restart(args = serve, replicaOptions = {}) {
+      await cluster.replica?.daemon.stop();
+      const ports = cluster.replica?.ports;
+      const all = { args: [...QUICK, ...args], ports, ...replicaOptions };
+      cluster.replica = await Replica.start(cluster.plane, all);
+    },
+    /** The requests that `confighash serve` has made. */
+    requests: () => cluster.plane.requests().filter(({ user }) => user.username === SERVER_USER),
+    /** Its writes to workloads, leaving out dry runs and those that `Scene.settled` provokes. */
+    writes: (scene) =>
+      cluster
+        .requests()
+        .filter(({ verb, requestURI }) => verb === 'patch' && !requestURI.includes('dryRun'))
+        .map(({ objectRef }) => objectRef)
+        .filter(({ namespace, name }) => namespace === scene.namespace && !/^sentinel/.test(name))
+        .map(({ resource, name }) => `${resource}/${name}`),
+    /** Runs the command against this cluster. */
+    confighash: (args, runOptions?) =>
+      cluster.plane.run(process.execPath, [CONFIGHASH, ...args], runOptions),
+  };
+  beforeAll(async () => {
+    cluster.plane = await ControlPlane.start({ audit: true, ...options });
+    if (!serve) return;
+    await cluster.restart();
+    await registerConfighash(cluster.plane, cluster.replica);
+  });
+  afterAll(async () => {
+    for (const scene of scenes) scene.close();
+    await cluster.plane?.stop();
+  });
+  return cluster;
+}

@@ -1,0 +1,20 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { describe } from '@jest/globals';
+
+/** Other projects' manifests. They are not part of this repository. */
+export const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/corpus');
+
+const unavailable = JSON.parse(process.env.CONFIGHASH_TEST_UNAVAILABLE ?? '{}');
+
+/**
+ * A `describe` for tests that need 'control-plane', 'corpus' or a tool of dev/cluster/binaries.ts.
+ * Without it they are skipped, and the run says so.
+ */
+export function needs(...wanted) {
+  const lacking = wanted.find((need) =>
+    need === 'corpus' ? !existsSync(CORPUS) : need in unavailable,
+  );
+  return (title, body) =>
+    lacking ? describe.skip(`${title} [skipped: ${lacking}]`, body) : describe(title, body);
+}
