@@ -24,7 +24,7 @@ export function announce(
 ): void {
   const { workload } = tracked;
   if (before.annotations[RECORD] === workload.annotations[RECORD]) return;
-  const old = new Write(before, before, context.settings);
+  const old = Write.unchanged(before, context.settings);
   const record = parseRecord(workload.annotations[RECORD]);
   if (!record) return;
 

@@ -56,8 +56,7 @@ export async function nudge(
 }
 
 function unchangedWrite({ incoming, settings }: Write, object: WorkloadObject): Write {
-  const workload = describeWorkload(incoming.kind, object);
-  return new Write(workload, workload, settings);
+  return Write.unchanged(describeWorkload(incoming.kind, object), settings);
 }
 
 /**

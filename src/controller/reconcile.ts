@@ -81,7 +81,7 @@ async function assess(
   const { workload } = tracked;
   const { namespace } = workload;
   tracked.settling = false;
-  const write = new Write(workload, workload, settings);
+  const write = Write.unchanged(workload, settings);
 
   // Subscribing comes before reading, so that no change falls between the two.
   const listingTopics = write.listedKinds.map((kind) => listingTopic(kind, namespace));

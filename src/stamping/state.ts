@@ -1,5 +1,7 @@
 import { describeWaiting } from './pacing.js';
+import type { Waiting } from './record.js';
 import type { Decision } from './rule.js';
+import type { SourceId } from './source.js';
 import type { Write } from './write.js';
 
 export const WORKLOAD_STATES = [
@@ -17,6 +19,9 @@ export interface Standing {
   reason?: string;
 }
 
+const NO_SOURCE: Standing = { state: 'left-out', reason: 'it has no watched source' };
+const UNRECORDED: Standing = { state: 'unrecorded', reason: 'its config is not on record yet' };
+
 /** How a stored workload stands, given the decision for a write that changes nothing. */
 export function standingOf(write: Write, decision: Decision, keyId: string): Standing {
   const { outcome, changed, missing, waiting, record } = decision;
@@ -26,15 +31,31 @@ export function standingOf(write: Write, decision: Decision, keyId: string): Sta
       reason: write.selection.leftOut?.reason ?? decision.warnings.at(-1),
     };
   }
+  const held = obstacle(missing, changed, waiting);
+  if (held) return held;
+  if (changed.length > 0) return { state: 'pending', reason: `${changed.join(', ')} changed` };
+  if (record === undefined) return NO_SOURCE;
+  return write.record?.keyId === keyId ? { state: 'current' } : UNRECORDED;
+}
+
+/** How it stands by its record alone, for callers that can read neither the key nor its sources. */
+export function recordedStanding(write: Write): Standing {
+  const { record, selection } = write;
+  if (selection.leftOut && !record?.entries.size)
+    return { state: 'left-out', ...selection.leftOut };
+  if (!record) return selection.candidates({}).length > 0 ? UNRECORDED : NO_SOURCE;
+  const { missing, waiting } = record;
+  return obstacle(missing, waiting?.sources ?? [], waiting) ?? { state: 'current' };
+}
+
+function obstacle(
+  missing: SourceId[],
+  changed: SourceId[],
+  waiting: Waiting | undefined,
+): Standing | undefined {
   if (missing.length > 0) {
     const held = changed.length > 0 ? `; the roll for ${changed.join(', ')} waits` : '';
     return { state: 'missing', reason: `needs ${missing.join(', ')}${held}` };
   }
-  if (waiting) return { state: 'waiting', reason: describeWaiting(waiting) };
-  if (changed.length > 0) return { state: 'pending', reason: `${changed.join(', ')} changed` };
-  if (record === undefined) return { state: 'left-out', reason: 'it has no watched source' };
-  if (write.record?.keyId !== keyId) {
-    return { state: 'unrecorded', reason: 'its config is not on record yet' };
-  }
-  return { state: 'current' };
+  return waiting && { state: 'waiting', reason: describeWaiting(waiting) };
 }

@@ -42,6 +42,11 @@ export class Write {
     this.startsPods = !stored || !sameTemplate(stored.template, incoming.template, this.stampNames);
   }
 
+  /** The write that an empty patch makes, whose decision says what a stored workload is owed. */
+  static unchanged(workload: Workload, settings: Settings): Write {
+    return new Write(workload, workload, settings);
+  }
+
   /** Whether the outcome is the same whatever the sources hold. */
   get needsNoSources(): boolean {
     return this.selection.leftOut !== undefined || this.incoming.deleting;

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
+import jsonPatchLibrary from 'fast-json-patch';
+import { HashKey } from '../../src/stamping/key.js';
+import { jsonPatch } from '../../src/stamping/patch.js';
+import { decide } from '../../src/stamping/rule.js';
+import { DEFAULT_SETTINGS } from '../../src/stamping/settings.js';
+import { addressOf, digestSource } from '../../src/stamping/source.js';
+import { describeWorkload } from '../../src/stamping/workload.js';
+import { Write } from '../../src/stamping/write.js';
+import { recordOf, stampOf } from './objects.js';
+
+export const testKey = (byte = 1) => new HashKey(Buffer.alloc(32, byte));
+export const copy = (value) => JSON.parse(JSON.stringify(value));
+
+/** Some sources and one workload, run through the rule and its patch with no cluster. */
+export class World {
+  key = testKey();
+  now = Date.parse('2030-01-07T12:00:00Z');
+  namespace = 'shop';
+  namespaceAnnotations = {};
+  objects = new Map();
+  settings;
+  stored;
+  decision;
+  /** Changes of the stored pod template. */
+  rolls = 0;
+
+  constructor(settings = {}) {
+    this.settings = { ...DEFAULT_SETTINGS, ...settings };
+  }
+
+  set(...sources) {
+    for (const source of sources) {
+      const { name, namespace = this.namespace } = source.metadata;
+      this.objects.set(`${source.kind.toLowerCase()}/${namespace}/${name}`, source);
+    }
+    return this;
+  }
+
+  remove(id) {
+    const { kind, namespace, name } = addressOf(id, this.namespace);
+    this.objects.delete(`${kind}/${namespace}/${name}`);
+    return this;
+  }
+
+  /** The rule's answer to a write, without storing it. */
+  admit(incoming, signal = { type: 'wait' }) {
+    const view = (object) => object && describeWorkload(object.kind, object, this.namespace);
+    const write = new Write(view(this.stored), view(incoming), this.settings);
+    const names = (kind) =>
+      [...this.objects.keys()]
+        .filter((id) => id.startsWith(`${kind}/${this.namespace}/`))
+        .map((id) => id.split('/')[2]);
+    const listings = Object.fromEntries(write.listedKinds.map((kind) => [kind, names(kind)]));
+    const read = (id) => {
+      const address = addressOf(id, this.namespace);
+      const object = this.objects.get(`${address.kind}/${address.namespace}/${address.name}`);
+      return [id, object ? digestSource(this.key, address, object) : null];
+    };
+    const sources = new Map(write.sourcesToRead(listings).map(read));
+    const decision = decide(write, { ...this, sources, signal });
+    const patch = jsonPatch(incoming, write, decision);
+    const object = jsonPatchLibrary.applyPatch(copy(incoming), copy(patch), true).newDocument;
+    // The API server stores no empty map.
+    for (const { metadata } of [object, object.spec.template]) {
+      if (metadata?.annotations && !Object.keys(metadata.annotations).length)
+        delete metadata.annotations;
+    }
+    return { decision, patch, object };
+  }
+
+  /** Creates or replaces the workload. */
+  write(incoming, signal?) {
+    const { decision, object } = this.admit(incoming, signal);
+    const template = ({ spec }) => spec.template;
+    if (this.stored && !isDeepStrictEqual(template(this.stored), template(object))) this.rolls++;
+    Object.assign(this, { stored: object, decision });
+    return this;
+  }
+
+  /** Stores a workload as if confighash were not there. */
+  existing(object) {
+    this.stored = object;
+    return this;
+  }
+
+  /** The controller's empty patch. */
+  nudge(signal?) {
+    return this.write(this.stored, signal);
+  }
+
+  annotate(annotations) {
+    const next = copy(this.stored);
+    next.metadata.annotations = { ...next.metadata.annotations, ...annotations };
+    return this.write(copy(next));
+  }
+
+  later(ms) {
+    this.now += ms;
+    return this;
+  }
+
+  get stamp() {
+    return stampOf(this.stored);
+  }
+
+  get record() {
+    return recordOf(this.stored);
+  }
+}
