@@ -51,6 +51,7 @@ export class ControlPlane {
   readonly serverToken = randomBytes(16).toString('hex');
   readonly #daemons: Daemon[] = [];
   #apiServer: Daemon | undefined;
+  #manager: Daemon | undefined;
 
   private constructor(
     /** Signs the API server's certificate, and any that a caller needs. */
@@ -173,9 +174,13 @@ export class ControlPlane {
     );
     await etcd.until('healthy etcd', async () => (await fetch(`${this.etcdUrl}/health`)).ok);
     await this.#startApiServer();
-    if (this.options.controllers === false) return;
+    if (this.options.controllers !== false) await this.restartControllers();
+  }
 
-    const manager = this.spawn('controllers', this.binaries['kube-controller-manager'], [
+  /** After an outage the controller manager backs off for up to a minute, and a new one doesn't. */
+  async restartControllers(): Promise<void> {
+    await this.#manager?.stop('SIGKILL');
+    this.#manager = this.spawn('controllers', this.binaries['kube-controller-manager'], [
       `--kubeconfig=${this.kubeconfig}`,
       '--leader-elect=false',
       '--secure-port=0',
@@ -184,7 +189,7 @@ export class ControlPlane {
       '--controllers=deployment,replicaset,statefulset,daemonset,serviceaccount,namespace,garbagecollector,clusterrole-aggregation',
     ]);
     const account = resourcePath('v1', 'serviceaccounts', 'default', 'default');
-    await manager.until('running controller manager', () => this.client.get(account));
+    await this.#manager.until('running controller manager', () => this.client.get(account));
   }
 
   async #startApiServer(): Promise<void> {

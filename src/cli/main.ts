@@ -6,8 +6,11 @@ import { registerDiff } from './diff.js';
 import { registerDoctor } from './doctor.js';
 import { registerHash } from './hash.js';
 import { printable } from './output.js';
+import { registerRelease } from './release.js';
 import { registerServe } from './serve.js';
 import { registerStamp } from './stamp.js';
+import { registerStatus } from './status.js';
+import { registerWhy } from './why.js';
 
 /** 1 is kept for an answer: differences, or failed checks. */
 const ERROR_EXIT_CODE = 2;
@@ -19,7 +22,16 @@ const program = new Command('confighash')
   .exitOverride();
 
 // A command's file only declares its flags. Its action imports the rest, which keeps start-up short.
-for (const register of [registerServe, registerDoctor, registerHash, registerStamp, registerDiff]) {
+for (const register of [
+  registerServe,
+  registerDoctor,
+  registerStatus,
+  registerWhy,
+  registerRelease,
+  registerHash,
+  registerStamp,
+  registerDiff,
+]) {
   register(program);
 }
 

@@ -1,5 +1,7 @@
 import { settingsFrom, type Settings } from '../stamping/settings.js';
-import type { Lease } from './lease.js';
+import { hasStatus, type KubeClient } from './client.js';
+import { LEASE_NAME, leasePath, type Lease } from './lease.js';
+import { resourcePath } from './paths.js';
 
 const ANNOTATION = 'confighash.dev/settings';
 
@@ -19,4 +21,28 @@ export function readPublished(lease: Lease | undefined): Published | undefined {
   } catch {
     return undefined;
   }
+}
+
+export const DEFAULT_NAMESPACE = 'confighash-system';
+
+interface Registration {
+  webhooks?: { clientConfig: { service?: { namespace: string } } }[];
+}
+
+/** Turns a 403 into undefined, for callers that can make do without the answer. */
+export function unlessForbidden(error: unknown): undefined {
+  if (!hasStatus(error, 403)) throw error;
+}
+
+/** Finds the server's namespace by its webhook's Service, and its settings on its Lease. */
+export async function findInstallation(client: KubeClient, given: string | undefined) {
+  const path = resourcePath('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations');
+  const query = { labelSelector: 'app.kubernetes.io/name=confighash' };
+  const registered = given
+    ? undefined
+    : await client.list<Registration>(path, { query }).catch(unlessForbidden);
+  const service = registered?.items[0]?.webhooks?.[0]?.clientConfig.service;
+  const namespace = given ?? service?.namespace ?? DEFAULT_NAMESPACE;
+  const lease = await client.get<Lease>(leasePath(namespace, LEASE_NAME)).catch(unlessForbidden);
+  return { namespace, published: readPublished(lease) };
 }
