@@ -12,8 +12,9 @@ export interface ApiParts {
 
 /** The hash API's server, not yet listening. */
 export function createApi(
-  { draining }: Runtime,
+  { draining, options }: Runtime,
   { certificate }: ApiParts,
 ): Promise<HttpsApp | undefined> {
+  if (options.disableApi) return Promise.resolve(undefined);
   return Promise.resolve(createHttpsApp({ certificate, draining }));
 }
