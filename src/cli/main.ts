@@ -6,6 +6,7 @@ import { registerDiff } from './diff.js';
 import { registerDoctor } from './doctor.js';
 import { registerHash } from './hash.js';
 import { printable } from './output.js';
+import { registerPlan } from './plan.js';
 import { registerRelease } from './release.js';
 import { registerServe } from './serve.js';
 import { registerStamp } from './stamp.js';
@@ -27,6 +28,7 @@ for (const register of [
   registerDoctor,
   registerStatus,
   registerWhy,
+  registerPlan,
   registerRelease,
   registerHash,
   registerStamp,
