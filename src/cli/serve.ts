@@ -14,6 +14,7 @@ import {
   port,
 } from './options.js';
 import { API_FLAGS, type ApiOptions } from './serve/api-flags.js';
+import { keepHeapSmall } from './serve/heap.js';
 import { TLS_FLAGS, type TlsOptions } from './serve/tls-flags.js';
 
 /** Durations are in milliseconds. */
@@ -121,6 +122,9 @@ export function registerServe(program: Command): void {
   const command = program
     .command('serve')
     .description('run the webhook, the controller and the hash API')
-    .action(async (options: ServeOptions) => (await import('./serve/run.js')).serve(options));
+    .action(async (options: ServeOptions) => {
+      keepHeapSmall();
+      await (await import('./serve/run.js')).serve(options);
+    });
   for (const option of FLAGS) command.addOption(option);
 }

@@ -23,8 +23,11 @@ export class HashKey {
    * object-hash treats Buffers and repeated references ambiguously.
    */
   digest(purpose: string, fields: readonly string[], bytes?: Uint8Array): string {
-    const hmac = createHmac('sha256', this.#secret);
-    objectHash.writeToStream([`confighash/v1/${purpose}`, ...fields], { respectType: false }, hmac);
+    // One call into OpenSSL for the whole frame costs far less than two for each string.
+    let framed = '';
+    const sink = { update: (text: string) => (framed += text) };
+    objectHash.writeToStream([`confighash/v1/${purpose}`, ...fields], { respectType: false }, sink);
+    const hmac = createHmac('sha256', this.#secret).update(framed);
     if (bytes) hmac.update(bytes);
     return hmac.digest('hex');
   }

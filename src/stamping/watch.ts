@@ -83,6 +83,7 @@ export function digestWatch(
   const { kind, namespace, name } = addressOf(watch.id, workloadNamespace);
   // Who reads named keys cannot tell an absent object from one without those keys.
   const presence = !watchesEveryKey(watch) ? 'keys' : source ? 'present' : 'absent';
-  const values = [...visibleValues(watch, source)].flat();
-  return key.digest('source', [namespace, kind, name, presence, ...values]).slice(0, 16);
+  const fields = [namespace, kind, name, presence];
+  for (const [dataKey, value] of visibleValues(watch, source)) fields.push(dataKey, value);
+  return key.digest('source', fields).slice(0, 16);
 }

@@ -31,23 +31,28 @@ export class InFlight {
 
 export const tooLarge = () => new Refusal(413, `the body is over ${MAX_BODY_BYTES / MIB} MiB`);
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] =
-  Buffer.from('"\\,[]{}');
-
 /** Parses a body, unless its shape would take many times its size in memory. */
 export function parseBounded(body: Buffer): unknown {
   let depth = 0;
   let containers = 0;
   let values = 0;
   for (let at = 0; at < body.length; at++) {
-    const byte = body[at];
-    if (byte === QUOTE) {
-      while (++at < body.length && body[at] !== QUOTE) if (body[at] === BACKSLASH) at++;
-    } else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) {
-      containers++;
-      if (++depth > MAX_DEPTH) throw new Refusal(400, `the body nests over ${MAX_DEPTH} deep`);
-    } else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) depth--;
-    else if (byte === COMMA) values++;
+    switch (body[at]) {
+      case 0x22: // A string runs to the next quote that no backslash escapes.
+        while (++at < body.length && body[at] !== 0x22) if (body[at] === 0x5c) at++;
+        break;
+      case 0x5b: // [
+      case 0x7b: // {
+        containers++;
+        if (++depth > MAX_DEPTH) throw new Refusal(400, `the body nests over ${MAX_DEPTH} deep`);
+        break;
+      case 0x5d: // ]
+      case 0x7d: // }
+        depth--;
+        break;
+      case 0x2c: // ,
+        values++;
+    }
   }
   if (containers > MAX_CONTAINERS || values > MAX_VALUES) {
     const limits = `${MAX_VALUES} values or ${MAX_CONTAINERS} objects and arrays`;

@@ -1,0 +1,67 @@
+import { resourcePath } from '../../src/kube/paths.js';
+import { mapLimited } from '../../src/support/limit.js';
+import { sleep } from '../../src/support/time.js';
+import { stampOf } from '../support/objects.js';
+import { consumerOf, median, range, sourceOf, Stage, timed, times } from './stage.js';
+
+const CONSUMERS = 1000;
+
+export const benchFanOut = () =>
+  Stage.run(['--settle=0s', '--flap-limit=0'], async (stage) => {
+    const { client } = stage.plane;
+    const apps = range(CONSUMERS).map((index) => consumerOf(`app-${index}`, ['secret/shared']));
+    const [idle, ours] = [await stage.scene('idle'), await stage.scene()];
+    await stage.startBaseline('idle');
+    for (const scene of [idle, ours]) {
+      await scene.put(sourceOf('secret/shared'));
+      await stage.create(scene, apps);
+    }
+
+    const loop = (parallel, value) =>
+      timed(() =>
+        mapLimited(apps, parallel, (app) =>
+          idle.patch(app, { spec: { template: { metadata: { annotations: { value } } } } }),
+        ),
+      );
+    const rotate = async (salt) => {
+      const path = resourcePath('apps/v1', 'deployments', ours.namespace);
+      const { metadata, items } = await client.list(path, { query: { limit: 1 } });
+      const options = { query: { resourceVersion: metadata.resourceVersion }, timeoutMs: 300_000 };
+      const stamped = new Set();
+      return timed(async () => {
+        await ours.put(sourceOf('secret/shared', salt));
+        for await (const { type, object } of client.watch(path, options)) {
+          if (type === 'MODIFIED' && stampOf(object) !== stampOf(items[0]))
+            stamped.add(object.metadata.name);
+          if (stamped.size === CONSUMERS) return;
+        }
+        throw new Error('the watch ended before every consumer was stamped');
+      });
+    };
+
+    const rounds = [];
+    for (const round of range(3)) {
+      rounds.push([await loop(1, `a${round}`), await loop(16, `b${round}`), await rotate(round)]);
+      // The Events of that round are still being sent.
+      await sleep(8000);
+    }
+    const [serial, parallel, rolled] = range(3).map((column) =>
+      median(rounds.map((row) => row[column])),
+    );
+    const result = (base) =>
+      `${times(rolled / base)} (${(rolled / 1000).toFixed(1)} s against ${(base / 1000).toFixed(1)} s)`;
+    return [
+      {
+        measure: 'One Secret with 1,000 consumers, against a bare loop of patches',
+        result: result(serial),
+        bar: '2x',
+        met: rolled / serial <= 2,
+      },
+      {
+        measure: 'The same, against 16 loops side by side',
+        result: result(parallel),
+        bar: '',
+        met: true,
+      },
+    ];
+  });

@@ -1,0 +1,38 @@
+import { availableParallelism, cpus } from 'node:os';
+import { formatTable } from '../../src/cli/output.js';
+import { benchChurn } from './churn.js';
+import { benchFanOut } from './fan-out.js';
+import { benchLatency } from './latency.js';
+import { benchMemory } from './memory.js';
+import { benchScale } from './scale.js';
+
+const BENCHMARKS = {
+  latency: benchLatency,
+  memory: benchMemory,
+  'fan-out': benchFanOut,
+  scale: benchScale,
+  churn: benchChurn,
+};
+
+const asked = process.argv.slice(2);
+const names = asked.length > 0 ? asked : Object.keys(BENCHMARKS).filter((name) => name !== 'churn');
+if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {
+  console.error(`Name any of: ${Object.keys(BENCHMARKS).join(', ')}`);
+  process.exit(2);
+}
+
+console.log(`Node ${process.version} on ${availableParallelism()} cores of ${cpus()[0].model}`);
+let missed = false;
+for (const name of names) {
+  console.log(`\n${name}`);
+  const rows = await BENCHMARKS[name]();
+  missed ||= rows.some(({ met }) => !met);
+  const cells = rows.map(({ measure, result, bar, met }) => [
+    measure,
+    result,
+    bar && `bar ${bar}`,
+    met ? '' : 'MISSED',
+  ]);
+  process.stdout.write(rows.length > 0 ? formatTable(cells) : 'skipped: see docs/performance.md\n');
+}
+process.exit(missed ? 1 : 0);

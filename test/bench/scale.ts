@@ -1,0 +1,114 @@
+import { sleep } from '../../src/support/time.js';
+import { startProxy } from '../faults/proxy.js';
+import { consumerOf, median, memoryOf, range, sourceOf, Stage, times } from './stage.js';
+
+const PER_NAMESPACE = 250;
+const IDLE_MS = 100_000;
+
+/** Adds namespaces of 250 workloads, each with a ConfigMap and a Secret of its own. */
+async function populate(stage, namespaces) {
+  const scenes = [];
+  for (let added = 0; added < namespaces; added++) {
+    const scene = await stage.scene();
+    const idsOf = (index) => [`configmap/app-${index}`, `secret/app-${index}`];
+    await stage.create(
+      scene,
+      range(PER_NAMESPACE)
+        .flatMap(idsOf)
+        .map((id) => sourceOf(id)),
+    );
+    await stage.create(
+      scene,
+      range(PER_NAMESPACE).map((index) => consumerOf(`app-${index}`, idsOf(index))),
+    );
+    scenes.push(scene);
+  }
+  return scenes;
+}
+
+async function measure(stage, workloads, idle, ours) {
+  const starts = [];
+  for (let round = 0; round < 3; round++) starts.push(await stage.restart(workloads));
+  const [floor, latency] = await stage.interleave([idle, ours], 'app-0', 400);
+  return {
+    latency: latency / floor,
+    ready: median(starts.map(({ readyMs }) => readyMs)),
+    sync: median(starts.map(({ syncMs }) => syncMs)),
+    memory: memoryOf(stage.replica.daemon),
+  };
+}
+
+/** What a restarted server asks of the API server until it is in sync, and then when idle. */
+async function observeRequests(stage, workloads) {
+  const proxy = await startProxy(stage.plane);
+  const requests = [];
+  proxy.onRequest = (line) => requests.push(line);
+  await stage.restart(workloads, {
+    kubeconfig: stage.plane.writeKubeconfig('proxied', stage.plane.serverToken, proxy.url),
+  });
+  await sleep(2000);
+  const synced = requests.length;
+  await sleep(IDLE_MS);
+  proxy.close();
+  return {
+    writes: requests.filter((line) => !line.startsWith('GET') && line.includes('/apis/apps/'))
+      .length,
+    chatter: requests.slice(synced).filter((line) => !/watch=true|\/leases\//.test(line)).length,
+  };
+}
+
+export const benchScale = () =>
+  Stage.run([], async (stage) => {
+    const idle = await stage.scene('idle');
+    await stage.create(idle, [consumerOf('app-0', ['configmap/app-0', 'secret/app-0'])]);
+    await stage.startBaseline('idle');
+    const scenes = await populate(stage, 2);
+    const small = await measure(stage, 500, idle, scenes[0]);
+    scenes.push(...(await populate(stage, 18)));
+    await stage.addBallast(scenes, 500);
+    // This process saw all of it being created; the next ones find it there.
+    const growing = memoryOf(stage.replica.daemon);
+    const large = await measure(stage, 5000, idle, scenes[0]);
+    const peak = Math.max(growing, large.memory);
+    const { writes, chatter } = await observeRequests(stage, 5000);
+    await stage.replica.daemon.stop();
+    const informers = memoryOf(await stage.startBaseline('informer', scenes));
+
+    const growth = (measureName, field, format, bar) => ({
+      measure: `From 500 to 5,000 workloads: ${measureName}`,
+      result: `${times(large[field] / small[field])} (${format(small[field])} to ${format(large[field])})`,
+      bar: `${bar}x`,
+      met: large[field] / small[field] <= bar,
+    });
+    const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
+    return [
+      {
+        measure: 'Peak memory: 5,000 workloads, 10,000 sources, 500 MB unreferenced',
+        result: `${peak} MB`,
+        bar: '200 MB',
+        met: peak <= 200,
+      },
+      {
+        measure: 'The same, against the informer design',
+        result: `${times(peak / informers)} (${informers} MB)`,
+        bar: '0.2x',
+        met: peak / informers <= 0.2,
+      },
+      growth('latency over the idle webhook', 'latency', times, 1.2),
+      growth('time to ready', 'ready', seconds, 1.2),
+      growth('full sync', 'sync', seconds, 10),
+      growth('peak memory', 'memory', (megabytes) => `${megabytes} MB`, 10),
+      {
+        measure: 'Writes to workloads after a restart',
+        result: `${writes}`,
+        bar: '0',
+        met: writes === 0,
+      },
+      {
+        measure: `Requests in ${IDLE_MS / 1000} idle seconds, but for watches and the Lease`,
+        result: `${chatter}`,
+        bar: '0',
+        met: chatter === 0,
+      },
+    ];
+  });

@@ -1,0 +1,149 @@
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { ControlPlane } from '../../dev/cluster/control-plane.js';
+import { freePort, waitFor } from '../../dev/cluster/process.js';
+import { registerConfighash, registerWebhook } from '../../dev/cluster/registration.js';
+import { Replica } from '../../dev/cluster/replica.js';
+import { mapLimited } from '../../src/support/limit.js';
+import { sleep } from '../../src/support/time.js';
+import { configMap, reading, secret, workload } from '../support/objects.js';
+import { Scene } from '../support/scene.js';
+
+const BASELINES = fileURLToPath(new URL('baselines.js', import.meta.url));
+
+export const range = (count) => Array.from({ length: count }, (_, index) => index);
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const times = (ratio) => `${ratio.toFixed(2)}x`;
+
+export async function timed(work) {
+  const started = performance.now();
+  await work();
+  return performance.now() - started;
+}
+
+/** In MB of 10^6 bytes. `VmHWM` is the peak of the resident set, and `VmRSS` its present size. */
+export function memoryOf({ pid }, field = 'VmHWM') {
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+  return Math.round((Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024) / 1e6);
+}
+
+/** A source with five keys of 40 bytes. */
+export function sourceOf(id, salt = '') {
+  const [kind, name] = id.split('/');
+  const data = Object.fromEntries(
+    range(5).map((key) => [`KEY_${key}`, `${salt}${name}-${key}`.padEnd(40, '.')]),
+  );
+  return (kind === 'secret' ? secret : configMap)(name, data);
+}
+
+export const consumerOf = (name, ids) => workload('Deployment', name, reading(...ids));
+
+/** A control plane with confighash, for one benchmark. With no controller manager, nothing else runs. */
+export class Stage {
+  plane;
+  replica;
+
+  static async run(args, benchmark) {
+    const stage = new Stage();
+    stage.plane = await ControlPlane.start({ controllers: false });
+    try {
+      stage.replica = await Replica.start(stage.plane, { args });
+      await registerConfighash(stage.plane, stage.replica);
+      return await benchmark(stage);
+    } finally {
+      await stage.plane.stop();
+    }
+  }
+
+  /** A namespace that confighash serves, or else the baseline of that name, or else nobody. */
+  async scene(server = 'confighash') {
+    const scene = await Scene.open(this.plane, { enabled: server === 'confighash' });
+    scene.close();
+    if (server !== 'confighash') await scene.patchNamespace({ labels: { [server]: 'true' } });
+    return scene;
+  }
+
+  async startBaseline(design, scenes = []) {
+    const { plane, replica } = this;
+    const port = await freePort();
+    const { cert, key } = replica.files;
+    const args = [
+      design,
+      String(port),
+      cert,
+      key,
+      plane.kubeconfig,
+      ...scenes.map((each) => each.namespace),
+    ];
+    const daemon = plane.spawn(design, process.execPath, [
+      '--max-old-space-size=8192',
+      BASELINES,
+      ...args,
+    ]);
+    await waitFor(design, () => daemon.output().includes('listening'), 600_000);
+    await registerWebhook(plane, {
+      name: design,
+      label: design,
+      url: `https://127.0.0.1:${port}/`,
+    });
+    await sleep(1000);
+    return daemon;
+  }
+
+  create(scene, objects) {
+    return mapLimited(objects, 8, async (body) => {
+      await this.plane.client.request('POST', scene.path(body, false), { body });
+    });
+  }
+
+  /** Secrets of 500 kB that nothing references, like Helm's releases. */
+  async addBallast(scenes, megabytes) {
+    const release = 'x'.repeat(500_000);
+    for (const index of range(megabytes * 2)) {
+      const body = secret(
+        `sh.helm.release.v1.app.v${index}`,
+        { release },
+        { labels: { owner: 'helm' } },
+      );
+      await this.create(scenes[index % scenes.length], [body]);
+    }
+  }
+
+  /** Replaces confighash. Returns how long it took to be ready, and to have checked every workload. */
+  async restart(workloads, options = {}) {
+    await this.replica.daemon.stop();
+    const { ports } = this.replica;
+    const readyMs = await timed(
+      async () => (this.replica = await Replica.start(this.plane, { ports, ...options })),
+    );
+    const current = () => this.replica.metric('confighash_workloads{state="current"}');
+    const syncMs = await timed(() =>
+      waitFor('a full sync', async () => (await current()) >= workloads, 600_000),
+    );
+    return { readyMs, syncMs };
+  }
+
+  /** The median time to change the image of each scene's Deployment, taken turn by turn. */
+  async interleave(scenes, name, rounds) {
+    const samples = scenes.map(() => []);
+    const warmUp = rounds / 2;
+    for (const round of range(warmUp + rounds)) {
+      for (const turn of range(scenes.length)) {
+        // Each update leaves work behind, so none always follows the same other.
+        const index = (turn * (round % 2 ? 1 : scenes.length - 1) + (round >> 1)) % scenes.length;
+        const body = [
+          {
+            op: 'replace',
+            path: '/spec/template/spec/containers/0/image',
+            value: `app:${performance.now()}`,
+          },
+        ];
+        const path = scenes[index].path(consumerOf(name, []));
+        const options = { contentType: 'application/json-patch+json', body };
+        const ms = await timed(() => this.plane.client.request('PATCH', path, options));
+        if (round >= warmUp) samples[index].push(ms);
+      }
+    }
+    return samples.map(median);
+  }
+}
