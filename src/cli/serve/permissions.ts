@@ -1,5 +1,6 @@
 import { LEASE_NAME } from '../../kube/lease.js';
 import type { Permission } from '../../kube/permissions.js';
+import { REGISTRATIONS } from '../../kube/registration.js';
 import { WORKLOAD_RESOURCES } from '../../stamping/objects.js';
 import type { ServeOptions } from '../serve.js';
 
@@ -33,5 +34,14 @@ export function corePermissions(options: ServeOptions): Permission[] {
     { verbs: READ, group: '', resource: 'secrets', namespace: own, name: keySecret },
     { verbs: ['create'], ...leases },
     { verbs: ['get', 'update'], ...leases, name: LEASE_NAME },
+  ];
+}
+
+/** What it takes to keep a certificate in that Secret, and its CA in the webhook's caBundle. */
+export function selfManagedPermissions(options: ServeOptions, secret: string): Permission[] {
+  const secrets = { group: '', resource: 'secrets', namespace: options.namespace };
+  return [
+    { verbs: [...READ, 'create', 'patch'], ...secrets, name: secret },
+    { verbs: [...READ, 'patch'], ...REGISTRATIONS, name: options.webhookConfiguration },
   ];
 }

@@ -1,6 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { certificateFromFiles, readPem, type ServingCertificate } from '../../http/certificate.js';
+import { requirePermissions } from '../../kube/permissions.js';
 import { UserError } from '../../support/errors.js';
+import { SelfManagedTls } from '../../tls/self-managed.js';
+import { selfManagedPermissions } from './permissions.js';
 import type { Runtime } from './runtime.js';
 
 export interface Tls {
@@ -10,12 +13,35 @@ export interface Tls {
 
 /** The serving certificate, kept current until the server has stopped. */
 export async function startTls(runtime: Runtime): Promise<Tls> {
-  const { tlsCertFile: cert, tlsKeyFile: key, clientCaFile } = runtime.options;
-  if (!cert || !key) throw new UserError('no certificate; pass --tls-cert-file and --tls-key-file');
+  const { tlsManagedSecret: secret, clientCaFile } = runtime.options;
   return {
     clientCa: clientCaFile ? await readClientCa(clientCaFile) : undefined,
-    certificate: await certificateFromFiles(runtime, { cert, key }, runtime.stopped),
+    certificate: await (secret ? selfManaged(runtime, secret) : fromFiles(runtime)),
   };
+}
+
+function fromFiles(runtime: Runtime): Promise<ServingCertificate> {
+  const { tlsCertFile: cert, tlsKeyFile: key } = runtime.options;
+  if (cert && key) return certificateFromFiles(runtime, { cert, key }, runtime.stopped);
+  throw new UserError(
+    'no certificate; pass --tls-cert-file and --tls-key-file, or --tls-managed-secret',
+  );
+}
+
+async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCertificate> {
+  const { namespace, keySecret, webhookConfiguration: registration } = runtime.options;
+  const { tlsDnsNames: dnsNames, tlsDuration: durationMs } = runtime.options;
+  if (dnsNames.length === 0) {
+    throw new UserError(
+      `--tls-managed-secret needs --tls-dns-names, such as confighash.${namespace}.svc`,
+    );
+  }
+  if (secret === keySecret) {
+    throw new UserError('--tls-managed-secret and --key-secret must name different Secrets');
+  }
+  await requirePermissions(runtime.client, selfManagedPermissions(runtime.options, secret));
+  const options = { namespace, secret, registration, dnsNames, durationMs };
+  return new SelfManagedTls(runtime, options).start(runtime.stopped);
 }
 
 async function readClientCa(file: string): Promise<string> {

@@ -1,0 +1,44 @@
+import type { KubeObject } from '../stamping/objects.js';
+import type { KubeClient } from './client.js';
+import { resourcePath } from './paths.js';
+
+export interface Webhook {
+  name: string;
+  clientConfig: {
+    caBundle?: string;
+    service?: { namespace: string; name: string; port?: number };
+  };
+  rules?: { apiGroups?: string[]; operations?: string[]; resources?: string[] }[];
+  failurePolicy?: string;
+  reinvocationPolicy?: string;
+}
+
+/** A MutatingWebhookConfiguration. */
+export interface Registration extends KubeObject {
+  webhooks?: Webhook[];
+}
+
+export const REGISTRATIONS = {
+  group: 'admissionregistration.k8s.io',
+  resource: 'mutatingwebhookconfigurations',
+};
+
+export const registrationPath = (name?: string) =>
+  resourcePath(`${REGISTRATIONS.group}/v1`, REGISTRATIONS.resource, undefined, name);
+
+/** Gives every webhook this caBundle, provided that the registration is still as it was read. */
+export async function setCaBundle(
+  client: KubeClient,
+  { metadata, webhooks = [] }: Registration,
+  pem: string,
+): Promise<void> {
+  const caBundle = btoa(pem);
+  if (webhooks.every(({ clientConfig }) => clientConfig.caBundle === caBundle)) return;
+  await client.request('PATCH', registrationPath(metadata?.name), {
+    contentType: 'application/strategic-merge-patch+json',
+    body: {
+      metadata: { resourceVersion: metadata?.resourceVersion },
+      webhooks: webhooks.map(({ name }) => ({ name, clientConfig: { caBundle } })),
+    },
+  });
+}

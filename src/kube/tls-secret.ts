@@ -1,0 +1,71 @@
+import type { SourceObject } from '../stamping/objects.js';
+import type { TlsState } from '../tls/renewal.js';
+import { ApiError, type KubeClient } from './client.js';
+import { createSecretOnce } from './own-secret.js';
+import { sourcePath } from './paths.js';
+
+export interface StoredTls extends TlsState {
+  /** Undefined if there is no Secret. */
+  resourceVersion: string | undefined;
+}
+
+/** The Secret in which replicas share a certificate that they manage themselves. */
+export class TlsSecret {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly namespace: string,
+    private readonly name: string,
+  ) {}
+
+  get #path(): string {
+    return sourcePath('secret', this.namespace, this.name);
+  }
+
+  async read(): Promise<StoredTls> {
+    return decode(await this.client.get<SourceObject>(this.#path));
+  }
+
+  /** Returns what is stored afterwards, which is another replica's state if that one came first. */
+  async write(state: TlsState, resourceVersion: string | undefined): Promise<StoredTls> {
+    const { client, namespace, name } = this;
+    const data = {
+      'ca.crt': btoa(state.bundle),
+      'tls.crt': btoa(state.current.cert),
+      'tls.key': btoa(state.current.key),
+    };
+    if (resourceVersion === undefined) {
+      const content = { type: 'kubernetes.io/tls', data };
+      return decode(await createSecretOnce(client, namespace, name, content));
+    }
+    const next = {
+      'next.crt': state.next ? btoa(state.next.cert) : null,
+      'next.key': state.next ? btoa(state.next.key) : null,
+    };
+    try {
+      return decode(
+        await client.request<SourceObject>('PATCH', this.#path, {
+          contentType: 'application/merge-patch+json',
+          body: { metadata: { resourceVersion }, data: { ...data, ...next } },
+        }),
+      );
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      const { status, reason } = error;
+      if (status === 409) return this.read();
+      // A policy that rejects the Secret may quote it.
+      const answer = `${status} ${reason ?? ''}`.trim();
+      throw new ApiError(status, reason, `cannot update Secret ${namespace}/${name}: ${answer}`);
+    }
+  }
+}
+
+function decode(secret: SourceObject | undefined): StoredTls {
+  const text = (key: string) => atob(secret?.data?.[key] ?? '');
+  const pair = (prefix: string) => ({ cert: text(`${prefix}.crt`), key: text(`${prefix}.key`) });
+  return {
+    resourceVersion: secret?.metadata?.resourceVersion,
+    bundle: text('ca.crt'),
+    current: pair('tls'),
+    next: text('next.crt') ? pair('next') : undefined,
+  };
+}
