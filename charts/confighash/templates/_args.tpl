@@ -1,0 +1,55 @@
+{{/* The flags of `confighash serve` that values decide, as a map. Empty ones are left out. */}}
+{{- define "confighash.flags" -}}
+{{- with .Values -}}
+namespaces: {{ join "," .watchNamespaces | quote }}
+key-secret: {{ include "confighash.keySecret" $ | quote }}
+host: {{ quote .listenAddress }}
+port: {{ quote .webhook.port }}
+metrics-port: {{ quote .metrics.port }}
+{{- if .api.enabled }}
+api-port: {{ quote .api.port }}
+api-audiences: {{ join "," .api.audiences | quote }}
+{{- end }}
+{{- if eq .tls.mode "selfManaged" }}
+tls-managed-secret: {{ include "confighash.tlsSecret" $ | quote }}
+tls-dns-names: {{ include "confighash.dnsNames" $ | quote }}
+tls-duration: {{ quote .tls.selfManaged.duration }}
+webhook-configuration: {{ include "confighash.name" $ | quote }}
+{{- else }}
+tls-cert-file: /etc/confighash/tls/tls.crt
+tls-key-file: /etc/confighash/tls/tls.key
+{{- end }}
+{{- if .webhook.clientCaConfigMap }}
+client-ca-file: /etc/confighash/client-ca/ca.crt
+{{- end }}
+settle: {{ quote .settle }}
+annotation: {{ quote .annotation }}
+adopt: {{ quote .adopt }}
+opt-in: {{ quote .optIn }}
+compat: {{ join "," .compat | quote }}
+shared-namespaces: {{ join "," .sharedNamespaces | quote }}
+flap-limit: {{ quote .flapLimit }}
+max-concurrent-rollouts: {{ quote .maxConcurrentRollouts }}
+rollout-timeout: {{ quote .rolloutTimeout }}
+lease-duration: {{ quote .leaseDuration }}
+watch-timeout: {{ quote .watchTimeout }}
+shutdown-delay: {{ quote .shutdownDelay }}
+log-level: {{ quote .logLevel }}
+{{- end -}}
+{{- end -}}
+
+{{- define "confighash.args" -}}
+- serve
+- --namespace=$(POD_NAMESPACE)
+{{- range $flag, $value := include "confighash.flags" . | fromYaml }}
+{{- if $value }}
+- {{ printf "--%s=%s" $flag $value | quote }}
+{{- end }}
+{{- end }}
+{{- if not .Values.api.enabled }}
+- --disable-api
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,91 @@
+{{/* Short enough for the suffixes that other objects add. */}}
+{{- define "confighash.name" -}}
+{{- $derived := ternary .Release.Name (printf "%s-confighash" .Release.Name) (contains "confighash" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $derived | replace "." "-" | trunc 50 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* The commands find an installation by app.kubernetes.io/name, so it cannot be overridden. */}}
+{{- define "confighash.selector" -}}
+app.kubernetes.io/name: confighash
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "confighash.labels" -}}
+{{- $own := dict "app.kubernetes.io/version" .Chart.AppVersion "app.kubernetes.io/managed-by" .Release.Service -}}
+{{- merge (include "confighash.selector" . | fromYaml) $own .Values.commonLabels | toYaml -}}
+{{- end -}}
+
+{{/* Takes root, and optionally suffix, labels, and namespace ("" for a cluster-scoped object). */}}
+{{- define "confighash.metadata" -}}
+name: {{ printf "%s%s" (include "confighash.name" .root) (.suffix | default "") | quote }}
+{{- with ternary .namespace .root.Release.Namespace (hasKey . "namespace") }}
+namespace: {{ quote . }}
+{{- end }}
+labels:
+  {{- merge (include "confighash.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
+{{- end -}}
+
+{{- define "confighash.image" -}}
+{{- with .Values.image -}}
+{{- if .digest -}}
+{{ .repository }}@{{ .digest }}
+{{- else -}}
+{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "confighash.serviceAccount" -}}
+{{- .Values.serviceAccount.name | default (include "confighash.name" .) -}}
+{{- end -}}
+
+{{- define "confighash.keySecret" -}}
+{{- .Values.key.existingSecret | default "confighash-key" -}}
+{{- end -}}
+
+{{/* Each mode has a Secret of its own, so that a change of mode never leaves two writers on one. */}}
+{{- define "confighash.tlsSecret" -}}
+{{- if eq .Values.tls.mode "existingSecret" -}}
+{{ .Values.tls.existingSecret.name }}
+{{- else -}}
+{{ include "confighash.name" . }}{{ ternary "-tls" "-managed-tls" (eq .Values.tls.mode "certManager") }}
+{{- end -}}
+{{- end -}}
+
+{{/* Comma-separated. The API server checks the first. */}}
+{{- define "confighash.dnsNames" -}}
+{{- $service := printf "%s.%s.svc" (include "confighash.name" .) .Release.Namespace -}}
+{{- concat (list $service (printf "%s.cluster.local" $service)) .Values.tls.extraDnsNames | uniq | join "," -}}
+{{- end -}}
+
+{{/* Takes root and namespace, as confighash.metadata does. Binds the role of the same name. */}}
+{{- define "confighash.binding" -}}
+{{- $kind := ternary "ClusterRole" "Role" (eq .namespace "") -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include "confighash.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ (include "confighash.metadata" . | fromYaml).name | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "confighash.serviceAccount" .root | quote }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end -}}
+
+{{- define "confighash.sourceRules" -}}
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [get, list, watch]
+{{- end -}}
+
+{{- define "confighash.workloadRules" -}}
+- apiGroups: [apps]
+  resources: [deployments, statefulsets, daemonsets]
+  verbs: [get, list, watch, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end -}}

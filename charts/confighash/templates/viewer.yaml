@@ -1,0 +1,11 @@
+{{- if and .Values.rbac.create .Values.api.enabled }}
+# For observers of the hash API. It grants nothing on the objects themselves.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "confighash.metadata" (dict "root" . "namespace" "" "suffix" "-viewer") | nindent 2 }}
+rules:
+  - apiGroups: [confighash.dev]
+    resources: [clusters, configmaps, secrets, deployments, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+{{- end }}

@@ -1,0 +1,173 @@
+# Durations are written as in Go: 500ms, 30s, 1h30m.
+
+image:
+  # Where the image that you built from the Dockerfile is pushed.
+  repository: confighash
+  # Empty is the chart's appVersion.
+  tag: ''
+  # sha256:... It wins over the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Read and act in these namespaces only, through Roles. Each must exist, and still needs the label
+# confighash.dev/enabled=true. Empty is the whole cluster.
+watchNamespaces: []
+
+# How long a workload's config must be quiet before it rolls.
+settle: 5s
+# The pod template annotation that holds the stamp.
+annotation: confighash.dev/config-hash
+# For workloads that already run: "record" their config, or "restart" them.
+adopt: record
+# Watch "all" workloads in an enabled namespace, or only "annotated" ones.
+optIn: all
+# Honour the annotations of these tools: reloader, wave.
+compat: []
+# Namespaces whose objects Wave's extra-configmaps and extra-secrets may name.
+sharedNamespaces: []
+
+# The most rolls of one workload, as ROLLS/DURATION. 0 is no limit.
+flapLimit: 5/10m
+# Roll the consumers of a change in waves of this size. 0 is no limit.
+maxConcurrentRollouts: 0
+# When a rollout in a wave counts as failed.
+rolloutTimeout: 10m
+
+# How long a dead leader keeps the Lease.
+leaseDuration: 15s
+# How often watches are renewed, which bounds how long a silent one goes unnoticed.
+watchTimeout: 1m
+# How long a pod goes on serving after SIGTERM, while the API server learns that it is leaving.
+shutdownDelay: 5s
+# debug, info, warn or error.
+logLevel: info
+# More flags for `confighash serve`. They come last, so they win.
+extraArgs: []
+extraEnv: []
+
+key:
+  # A Secret in the release's namespace with at least 32 random bytes under "key". If empty, the
+  # server creates confighash-key, which is no part of the release and so outlives it.
+  existingSecret: ''
+
+tls:
+  # certManager, existingSecret or selfManaged.
+  mode: certManager
+  # More names for the certificate, such as one under which you expose the hash API.
+  # Not used with existingSecret.
+  extraDnsNames: []
+  certManager:
+    # Your own issuer, as {name, kind, group}. It must fill in ca.crt. If empty, the chart makes a
+    # self-signed root and a CA issuer.
+    issuerRef: {}
+    duration: 2160h
+  existingSecret:
+    # A kubernetes.io/tls Secret in the release's namespace, valid for <Service>.<namespace>.svc.
+    name: ''
+    # Its CA, in PEM. Leave it empty only if webhook.annotations has an injector fill it in.
+    caBundle: ''
+  selfManaged:
+    # The lifetime of each certificate and its CA, at most a year.
+    duration: 8760h
+
+webhook:
+  # The pod's port. Private GKE control planes reach nodes only on 443 and 10250.
+  port: 10250
+  # Ignore lets a write through unstamped while confighash is down, and the controller catches up.
+  # Fail rejects it.
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  # For the MutatingWebhookConfiguration.
+  annotations: {}
+  # A ConfigMap in the release's namespace with a CA under "ca.crt". If set, only clients with a
+  # certificate from it can connect, so the API server must be configured to present one.
+  clientCaConfigMap: ''
+
+api:
+  # The hash API.
+  enabled: true
+  # The pod's port.
+  port: 8443
+  # Accept only tokens for one of these audiences. Empty accepts those for the API server.
+  audiences: []
+
+metrics:
+  # The pod's port for probes and metrics.
+  port: 8080
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Added to every alert, for routing.
+    alertLabels: {}
+    # Keep it well above watchTimeout.
+    stalledWatchSeconds: 600
+    # Keep it below a sixth of the certificate's duration.
+    certificateExpiryDays: 14
+
+networkPolicy:
+  # Each list holds NetworkPolicy peers. A port whose list is empty is closed.
+  enabled: false
+  # Required: where the API server's calls come from, usually an ipBlock.
+  webhookFrom: []
+  apiFrom: []
+  metricsFrom: []
+  # Egress rules. Empty leaves egress open. confighash calls only the API server.
+  egress: []
+
+replicaCount: 2
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+# For control planes that cannot reach pod addresses, such as EKS with a custom CNI. All three
+# ports must be free on the nodes, and 10250 is the kubelet's.
+hostNetwork: false
+# The address that all ports listen on. Use "::" where pods have IPv6 addresses.
+listenAddress: 0.0.0.0
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# Empty prefers different nodes and zones.
+topologySpreadConstraints: []
+priorityClassName: ''
+# Keep it 15 s above shutdownDelay.
+terminationGracePeriodSeconds: 30
+
+# The restricted Pod Security Standard. The image names its own user, so OpenShift may choose one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+serviceAccount:
+  create: true
+  # Empty is the name of the other objects.
+  name: ''
+  annotations: {}
+rbac:
+  # False leaves all roles to you. The server names those that it lacks when it starts.
+  create: true
+
+# The name of the objects. Empty derives it from the release's.
+fullnameOverride: ''
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
