@@ -1,0 +1,43 @@
+# Everything, with the chart's defaults. It needs cert-manager.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+# Change it here. An overlay would move the objects but not run the replacements again.
+namespace: confighash-system
+
+# No image is published. Build the Dockerfile, push it, and name it here.
+images:
+  - name: confighash
+    newName: confighash
+    newTag: 0.1.0
+
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - server.yaml
+  - webhook.yaml
+  - ../certs
+
+labels:
+  - pairs:
+      app.kubernetes.io/name: confighash
+      app.kubernetes.io/instance: confighash
+
+replacements:
+  - source: { kind: Service, name: confighash, fieldPath: metadata.namespace }
+    targets:
+      - select: { kind: Certificate, name: confighash }
+        fieldPaths: [spec.dnsNames.*]
+        options: { delimiter: ., index: 1 }
+      - select: { kind: MutatingWebhookConfiguration }
+        fieldPaths: [webhooks.0.namespaceSelector.matchExpressions.0.values.0]
+  - source: { kind: Certificate, name: confighash, fieldPath: metadata.namespace }
+    targets:
+      - select: { kind: MutatingWebhookConfiguration }
+        fieldPaths: ['metadata.annotations.[cert-manager.io/inject-ca-from]']
+        options: { delimiter: /, index: 0 }
+  - source: { kind: Certificate, name: confighash, fieldPath: metadata.name }
+    targets:
+      - select: { kind: MutatingWebhookConfiguration }
+        fieldPaths: ['metadata.annotations.[cert-manager.io/inject-ca-from]']
+        options: { delimiter: /, index: 1 }
