@@ -1,0 +1,53 @@
+# Publishes the image and the chart for a tag such as v0.1.0. It needs these repository settings:
+#   variables  IMAGE_REPOSITORY (HOST/PATH/confighash), CHART_REPOSITORY (HOST/PATH, on that host)
+#   secrets    REGISTRY_USERNAME, REGISTRY_PASSWORD
+name: Publish
+
+on:
+  push:
+    tags: ['v*']
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    uses: ./.github/workflows/test.yaml
+
+  publish:
+    needs: test
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    env:
+      IMAGE: ${{ vars.IMAGE_REPOSITORY }}
+      CHARTS: ${{ vars.CHART_REPOSITORY }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Check the settings and the tag
+        run: |
+          : "${IMAGE:?set the repository variable IMAGE_REPOSITORY}"
+          : "${CHARTS:?set the repository variable CHART_REPOSITORY}"
+          version=$(jq -r .version package.json)
+          if [ "$GITHUB_REF_NAME" != "v$version" ]; then
+            echo "The tag is $GITHUB_REF_NAME, but package.json says $version." >&2
+            exit 1
+          fi
+          echo "VERSION=$version" >> "$GITHUB_ENV"
+      - uses: docker/setup-buildx-action@v3
+      - uses: azure/setup-helm@v4
+      - name: Log in
+        env:
+          USERNAME: ${{ secrets.REGISTRY_USERNAME }}
+          PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+        run: |
+          docker login "${IMAGE%%/*}" --username "$USERNAME" --password-stdin <<< "$PASSWORD"
+          helm registry login "${CHARTS%%/*}" --username "$USERNAME" --password-stdin <<< "$PASSWORD"
+      - name: Push the image
+        run: docker buildx build --push --platform linux/amd64,linux/arm64 --sbom=true --tag "$IMAGE:$VERSION" .
+      - name: Push the chart, pointing at that image
+        run: |
+          yq --inplace '.image.repository = strenv(IMAGE)' charts/confighash/values.yaml
+          helm package charts/confighash
+          helm push "confighash-$VERSION.tgz" "oci://$CHARTS"
