@@ -13,6 +13,7 @@ import {
 import { describeWorkload } from '../stamping/workload.js';
 import { Write } from '../stamping/write.js';
 import { at, isObject, type Json, type JsonObject } from './json.js';
+import { isBase64 } from './scalars.js';
 
 export interface StampOptions {
   /** At least 32 bytes. Without a key, a Secret that the workload watches is refused. */
@@ -128,9 +129,4 @@ function checkedSource({ kind, name }: SourceAddress, object: object): SourceObj
   });
   const metadata = asStored(at(object, 'metadata') as JsonObject) as SourceObject['metadata'];
   return { metadata, ...Object.fromEntries(fields) };
-}
-
-function isBase64(text: string): boolean {
-  const joined = text.replace(/[\r\n]/g, '');
-  return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined);
 }

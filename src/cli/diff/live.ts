@@ -1,0 +1,71 @@
+import { at, type JsonObject } from '../../drift/json.js';
+import { findSchema } from '../../drift/schema.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { resourcePath } from '../../kube/paths.js';
+import { UserError } from '../../support/errors.js';
+import { sleep } from '../../support/time.js';
+import type { Manifest, ManifestObject } from '../manifests/read.js';
+
+/** The server publishes a new CustomResourceDefinition's schema a moment after it serves the kind. */
+const SCHEMA_WAITS_MS = [250, 500, 1000, 2000, 4000];
+
+/** Finds the object that applying a manifest would write. */
+export class LiveObjects {
+  readonly #discovery: Discovery;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly manifests: readonly Manifest[],
+    private readonly namespace: string,
+    /** The namespace came from `-n`, so objects may not name another. */
+    private readonly isExplicit: boolean,
+  ) {
+    this.#discovery = new Discovery(client);
+  }
+
+  /** The namespace of a cluster-scoped object is empty. */
+  async read(object: ManifestObject) {
+    const { apiVersion, kind, metadata } = object;
+    const { name } = metadata;
+    if (!name)
+      throw new UserError('an object with only a generateName has nothing to compare with');
+    const resource = await this.#discovery.resource(apiVersion, kind);
+    const namespaced = resource?.namespaced ?? this.#definedInInput(object).namespaced;
+    const namespace = namespaced ? metadata.namespace || this.namespace : undefined;
+    if (this.isExplicit && namespace !== undefined && namespace !== this.namespace) {
+      throw new UserError(`its namespace is ${namespace}, but -n says ${this.namespace}`);
+    }
+    const path = resource && resourcePath(apiVersion, resource.name, namespace, name);
+    const live = path ? await this.client.get<JsonObject>(path) : undefined;
+    return { name, namespace: namespace ?? '', live };
+  }
+
+  /** The OpenAPI document that has the object's kind. */
+  async openapi(object: ManifestObject): Promise<object> {
+    const { apiVersion, kind } = object;
+    for (const wait of [...SCHEMA_WAITS_MS, 0]) {
+      const document = await this.#discovery.openapi(apiVersion);
+      if (findSchema(document, object)) return document;
+      await sleep(wait);
+      this.#discovery.forgetOpenapi(apiVersion);
+    }
+    throw new UserError(
+      `the API server publishes no OpenAPI v3 schema for ${kind} in ${apiVersion}`,
+    );
+  }
+
+  /** An unknown kind is a mistake, unless the same input brings its definition. */
+  #definedInInput({ apiVersion, kind }: ManifestObject): { namespaced: boolean } {
+    const definition = this.manifests.find(
+      ({ object }) =>
+        object.kind === 'CustomResourceDefinition' &&
+        at(object, 'spec', 'names', 'kind') === kind &&
+        at(object, 'spec', 'group') === apiVersion.split('/')[0],
+    );
+    if (definition) return { namespaced: at(definition.object, 'spec', 'scope') !== 'Cluster' };
+    throw new UserError(
+      `the API server has no kind ${kind} in ${apiVersion}; is its CRD installed?`,
+    );
+  }
+}

@@ -1,0 +1,164 @@
+/** What the API server does to built-in types and leaves out of its OpenAPI documents. */
+import { at, type Json, type JsonObject } from './json.js';
+import type { Schema } from './schema.js';
+
+/** A value, or one that depends on the stored object around the field. */
+type Default = Json | ((parent: JsonObject, field: string) => Json | undefined);
+
+/** The server allocates the value, and keeps it when an update leaves it out. */
+const allocated: Default = (parent, field) => parent[field];
+
+const FILE_MODE = { defaultMode: 0o644 };
+const ROLLING = {
+  type: 'RollingUpdate',
+  rollingUpdate: ({ type }: JsonObject) => (type === 'RollingUpdate' ? {} : undefined),
+};
+const WEBHOOK = {
+  failurePolicy: 'Fail',
+  matchPolicy: 'Equivalent',
+  namespaceSelector: {},
+  objectSelector: {},
+  timeoutSeconds: 10,
+};
+const RBAC = 'rbac.authorization.k8s.io';
+
+function pullPolicy({ image }: JsonObject): string {
+  const isPinned = typeof image === 'string' && /^[^@]*(?:@|:[^/]*$)/.test(image);
+  return isPinned && !/:latest(?:@|$)/.test(image) ? 'IfNotPresent' : 'Always';
+}
+
+const DEFAULTS: Record<string, Record<string, Default>> = {
+  PodSpec: {
+    dnsPolicy: 'ClusterFirst',
+    restartPolicy: 'Always',
+    schedulerName: 'default-scheduler',
+    securityContext: {},
+    terminationGracePeriodSeconds: 30,
+    serviceAccount: ({ serviceAccountName }) => serviceAccountName,
+    serviceAccountName: ({ serviceAccount }) => serviceAccount,
+  },
+  Container: {
+    imagePullPolicy: pullPolicy,
+    terminationMessagePath: '/dev/termination-log',
+    terminationMessagePolicy: 'File',
+  },
+  Probe: { timeoutSeconds: 1, periodSeconds: 10, successThreshold: 1, failureThreshold: 3 },
+  HTTPGetAction: { path: '/', scheme: 'HTTP' },
+  ObjectFieldSelector: { apiVersion: 'v1' },
+  ResourceFieldSelector: { divisor: '0' },
+  Volume: { emptyDir: {} },
+  HostPathVolumeSource: { type: '' },
+  ConfigMapVolumeSource: FILE_MODE,
+  SecretVolumeSource: FILE_MODE,
+  DownwardAPIVolumeSource: FILE_MODE,
+  ProjectedVolumeSource: FILE_MODE,
+  ServiceAccountTokenProjection: { expirationSeconds: 3600 },
+  PersistentVolumeClaim: { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+  PersistentVolumeClaimSpec: { volumeMode: 'Filesystem' },
+  PersistentVolumeClaimStatus: { phase: 'Pending' },
+  PersistentVolumeSpec: { volumeMode: 'Filesystem', persistentVolumeReclaimPolicy: 'Retain' },
+  LimitRangeItem: {
+    default: (item) => (item.type === 'Container' ? item.max : undefined),
+    defaultRequest: (item) =>
+      item.type === 'Container'
+        ? { ...(item.min as JsonObject), ...(item.default as JsonObject) }
+        : undefined,
+  },
+  Secret: { type: 'Opaque' },
+  ServiceSpec: {
+    type: 'ClusterIP',
+    sessionAffinity: 'None',
+    sessionAffinityConfig: {},
+    internalTrafficPolicy: 'Cluster',
+    externalTrafficPolicy: 'Cluster',
+    allocateLoadBalancerNodePorts: true,
+    clusterIP: allocated,
+    clusterIPs: allocated,
+    ipFamilies: allocated,
+    ipFamilyPolicy: allocated,
+    healthCheckNodePort: allocated,
+  },
+  SessionAffinityConfig: { clientIP: {} },
+  ClientIPConfig: { timeoutSeconds: 10_800 },
+  ServicePort: { targetPort: ({ port }) => port, nodePort: allocated },
+  EndpointPort: { protocol: 'TCP', name: '' },
+  DeploymentSpec: { replicas: 1, revisionHistoryLimit: 10, progressDeadlineSeconds: 600 },
+  DeploymentStrategy: ROLLING,
+  RollingUpdateDeployment: { maxSurge: '25%', maxUnavailable: '25%' },
+  ReplicaSetSpec: { replicas: 1 },
+  StatefulSetSpec: {
+    replicas: 1,
+    revisionHistoryLimit: 10,
+    podManagementPolicy: 'OrderedReady',
+    persistentVolumeClaimRetentionPolicy: {},
+  },
+  StatefulSetPersistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' },
+  StatefulSetUpdateStrategy: ROLLING,
+  RollingUpdateStatefulSetStrategy: { partition: 0 },
+  DaemonSetSpec: { revisionHistoryLimit: 10 },
+  DaemonSetUpdateStrategy: ROLLING,
+  RollingUpdateDaemonSet: { maxSurge: 0, maxUnavailable: 1 },
+  CronJobSpec: {
+    concurrencyPolicy: 'Allow',
+    suspend: false,
+    successfulJobsHistoryLimit: 3,
+    failedJobsHistoryLimit: 1,
+  },
+  PodFailurePolicyOnPodConditionsPattern: { status: 'True' },
+  HorizontalPodAutoscalerSpec: { minReplicas: 1 },
+  NetworkPolicyPort: { protocol: 'TCP' },
+  NetworkPolicySpec: { policyTypes: ({ egress }) => ['Ingress', ...(egress ? ['Egress'] : [])] },
+  IngressClassParametersReference: { scope: 'Cluster' },
+  RoleRef: { apiGroup: RBAC },
+  Subject: { apiGroup: ({ kind }) => (kind === 'ServiceAccount' ? undefined : RBAC) },
+  StorageClass: { reclaimPolicy: 'Delete', volumeBindingMode: 'Immediate' },
+  PriorityClass: { preemptionPolicy: 'PreemptLowerPriority' },
+  ValidatingWebhook: WEBHOOK,
+  MutatingWebhook: { ...WEBHOOK, reinvocationPolicy: 'Never' },
+  MatchResources: { matchPolicy: 'Equivalent', namespaceSelector: {}, objectSelector: {} },
+  RuleWithOperations: { scope: '*' },
+  NamedRuleWithOperations: { scope: '*' },
+  ServiceReference: { port: 443 },
+  CustomResourceDefinitionSpec: { conversion: { strategy: 'None' } },
+  CustomResourceDefinitionNames: {
+    singular: ({ kind }) => (kind as string).toLowerCase(),
+    listKind: ({ kind }) => `${kind as string}List`,
+  },
+};
+
+/** The default that OpenAPI doesn't give for a field of a stored object. */
+export function unpublishedDefault({ type = '' }: Schema, parent: JsonObject, field: string) {
+  const rule = at(DEFAULTS, type, field) as Default | undefined;
+  return typeof rule === 'function' ? rule(parent, field) : rule;
+}
+
+/**
+ * Go drops a zero unless the field is a pointer, and OpenAPI doesn't say which are. Most strings are
+ * not pointers, and most booleans and numbers are. These are the exceptions.
+ */
+const POINTER_STRINGS = new Set(['storageClassName', 'volumeAttributesClassName']);
+const PLAIN_SCALARS = new Set(
+  `hostIPC hostNetwork hostPID hostPort stdin stdinOnce tty readOnly paused minReadySeconds
+  initialDelaySeconds timeoutSeconds periodSeconds successThreshold failureThreshold nodePort
+  targetPort healthCheckNodePort publishNotReadyAddresses unschedulable globalDefault clusterScope
+  insecureSkipTLSVerify preserveUnknownFields deprecated priority nullable uniqueItems
+  exclusiveMinimum exclusiveMaximum x-kubernetes-embedded-resource
+  x-kubernetes-int-or-string`.split(/\s+/),
+);
+
+/** Whether the server reads this value of a struct's field as if the field were left out. */
+export function meansUnset(parent: Schema, field: string, value: Json): boolean {
+  if (!parent.builtIn || !parent.names(field)) return false;
+  if (value === '') return !POINTER_STRINGS.has(field) && parent.field(field).type !== 'JSON';
+  if (parent.type === 'CSIVolumeSource') return false;
+  return (value === 0 || value === false) && PLAIN_SCALARS.has(field);
+}
+
+/** Map entries that the server adds in the name of whoever creates the object. */
+export const ADDED_ENTRIES = [
+  'kubernetes.io/metadata.name',
+  'deprecated.daemonset.template.generation',
+];
+
+/** Kinds in which it fills whole maps that way: requests from limits, labels from the template. */
+export const KINDS_WITH_FILLED_MAPS: readonly unknown[] = ['Pod', 'Job', 'ReplicationController'];

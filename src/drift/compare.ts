@@ -1,0 +1,150 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RECORD, STAMP } from '../stamping/names.js';
+import { parseRecord } from '../stamping/record.js';
+import { fieldPath, findDifferences, type Difference } from './differences.js';
+import { at, isObject, withValue, type Json, type JsonObject } from './json.js';
+import {
+  ANNOTATIONS,
+  declaredPart,
+  isSecret,
+  MANIFEST_HASH,
+  manifestHash,
+  TEMPLATE_ANNOTATIONS,
+} from './manifest-hash.js';
+import { DEFAULT_MANAGER, Ownership } from './ownership.js';
+import { findSchema } from './schema.js';
+
+export interface CompareOptions {
+  /** The server's answer to `GET /openapi/v3/apis/GROUP/VERSION`, or `/openapi/v3/api/v1`. */
+  openapi: object;
+  /** The manager that applies the manifest. The default is `kubectl`. */
+  fieldManager?: string;
+  /** Managers whose changes don't count while the manifest is known to be unchanged. */
+  ignoreManagers?: readonly string[];
+  /** Takes an equal manifest hash as proof of all that it covers. */
+  trustHash?: boolean;
+  /** Hears of a change by an ignored manager that could not be forgiven. */
+  warn?: (message: string) => void;
+}
+
+export interface Verdict {
+  state: 'synced' | 'missing' | 'outdated' | 'drifted';
+  /** Such as `spec.template.spec.containers[name=app].image`. */
+  paths: string[];
+}
+
+/** Whether the manifest has changed since it was applied. */
+type History = 'changed' | 'unchanged' | 'unknown';
+
+const pathOf = (...names: string[]) => names.reduce(fieldPath, '');
+const HASH_PATH = pathOf(...ANNOTATIONS, MANIFEST_HASH);
+const STAMP_PATH = pathOf(...TEMPLATE_ANNOTATIONS, STAMP);
+
+/** Compares a manifest with the live object, as raw JSON with its `managedFields`, if there is one. */
+export function compare(
+  manifest: object,
+  live: object | undefined,
+  options: CompareOptions,
+): Verdict {
+  if (!live) return { state: 'missing', paths: [] };
+  const declared = JSON.parse(JSON.stringify(manifest)) as JsonObject;
+  const actual = live as JsonObject;
+  const schema = findSchema(options.openapi, declared);
+  if (!schema) throw new Error('the OpenAPI document has no schema for this apiVersion and kind');
+
+  const ownership = new Ownership(actual, schema.root, options.fieldManager ?? DEFAULT_MANAGER);
+  const evidence = weigh(declared, actual, ownership.lastApplied);
+  const skipped = skippedPaths(declared, actual, schema.separateStatus);
+  const comparable = (object: JsonObject) =>
+    skipped.reduce((rest, path) => withValue(rest, path, undefined), declaredPart(object));
+  const isTrusted = options.trustHash === true && evidence.sameHash;
+
+  const judged = findDifferences(
+    comparable(withStringData(declared)),
+    comparable(actual),
+    schema.root,
+    ownership,
+  ).flatMap((difference) => {
+    const { path } = difference;
+    const isValue = isSecret(declared) && /^data\b/.test(path);
+    if (path === STAMP_PATH) return { path, isEdit: true };
+    if (isTrusted && !isValue) return [];
+    const history = isValue ? evidence.secretValues : evidence.manifest;
+    return judge(difference, history, ownership, options);
+  });
+
+  const paths = [...new Set(judged.map(({ path }) => path))];
+  if (evidence.newHash) return { state: 'outdated', paths: paths.length > 0 ? paths : [HASH_PATH] };
+  if (paths.length === 0) return { state: 'synced', paths };
+  return { state: judged.some(({ isEdit }) => isEdit) ? 'outdated' : 'drifted', paths };
+}
+
+/** Nothing if the difference doesn't count. Otherwise, whether an edit to the manifest made it. */
+function judge(
+  { kind, path, owned }: Difference,
+  history: History,
+  ownership: Ownership,
+  { ignoreManagers = [], warn }: CompareOptions,
+): { path: string; isEdit: boolean }[] {
+  const isOwn = kind === 'removed' || (owned !== undefined && ownership.isOwn(owned));
+  // This very manifest put it there, so it is a default.
+  if (history === 'unchanged' && isOwn && kind !== 'changed') return [];
+  const holders = owned && !isOwn && ignoreManagers.length > 0 ? ownership.holders(owned) : [];
+  const ignored = holders.find((manager) => ignoreManagers.includes(manager));
+  if (ignored !== undefined && history === 'unchanged') return [];
+  if (ignored !== undefined && history === 'unknown') {
+    warn?.(
+      `${ignored} set ${path}, but nothing shows that the manifest is unchanged, so it counts`,
+    );
+  }
+  return [{ path, isEdit: history === 'changed' || (history === 'unknown' && isOwn) }];
+}
+
+/** What the manifest hash and a client-side apply's copy of the manifest show. */
+function weigh(declared: JsonObject, live: JsonObject, lastApplied: JsonObject | undefined) {
+  const hash = manifestHash(declared);
+  const [carried, recorded] = [declared, live].map((each) =>
+    at(each, ...ANNOTATIONS, MANIFEST_HASH),
+  );
+  // A manifest edited after stamping would be applied with its old hash.
+  const isStale = carried !== undefined && carried !== hash;
+  const sameHash = !isStale && recorded === hash;
+  const newHash =
+    (carried !== undefined || recorded !== undefined) && (carried ?? hash) !== recorded;
+
+  const history = (isSame: boolean): History => (isSame ? 'unchanged' : 'changed');
+  let manifest: History = isStale ? 'changed' : 'unknown';
+  if (sameHash || newHash) manifest = history(sameHash);
+  else if (lastApplied) manifest = history(manifestHash(lastApplied) === hash);
+
+  let secretValues: History = manifest === 'changed' ? manifest : 'unknown';
+  if (manifest === 'unchanged' && lastApplied && isSecret(declared)) {
+    const [now, then] = [declared, lastApplied].map((each) => withStringData(each).data);
+    secretValues = history(isDeepStrictEqual(now, then));
+  }
+  return { sameHash, newHash, manifest, secretValues };
+}
+
+/** A stamp counts only where the manifest sets it and no webhook overrules that. */
+function skippedPaths(declared: JsonObject, live: JsonObject, separateStatus: boolean): string[][] {
+  const text = at(live, ...ANNOTATIONS, RECORD);
+  const renamed = parseRecord(typeof text === 'string' ? text : undefined)?.annotation;
+  const counts = text === undefined && at(declared, ...TEMPLATE_ANNOTATIONS, STAMP) !== undefined;
+  const stamps = counts ? [] : [STAMP, ...(renamed === undefined ? [] : [renamed])];
+  return [
+    ...stamps.map((name) => [...TEMPLATE_ANNOTATIONS, name]),
+    ...(separateStatus ? [['status']] : []),
+  ];
+}
+
+/** The server moves a Secret's `stringData` into `data`. */
+function withStringData(object: JsonObject): JsonObject {
+  const { stringData, ...rest } = object;
+  if (!isSecret(object) || !isObject(stringData)) return object;
+  const encoded = Object.entries(stringData).map(([key, value]): [string, Json] => [
+    key,
+    typeof value === 'string' ? Buffer.from(value).toString('base64') : value,
+  ]);
+  const data = { ...(isObject(rest.data) ? rest.data : {}), ...Object.fromEntries(encoded) };
+  return { ...rest, data };
+}

@@ -1,0 +1,185 @@
+import { ADDED_ENTRIES, meansUnset, unpublishedDefault } from './built-ins.js';
+import { fieldStep, itemStep, keyOf, SELF, type Fields } from './fields.js';
+import { at, isObject, type Json, type JsonObject } from './json.js';
+import { canonical } from './manifest-hash.js';
+import type { Ownership } from './ownership.js';
+import { sameScalar } from './scalars.js';
+import type { Schema } from './schema.js';
+
+export interface Difference {
+  /**
+   * `removed`: it was applied, and is no longer declared. `surplus`: a built-in field with no known
+   * default is set in a value that an apply replaces whole, and is not declared.
+   */
+  kind: 'changed' | 'removed' | 'surplus';
+  path: string;
+  /** The field whose owner made the difference. Undefined where nobody owns it: a gap, an order. */
+  owned: readonly string[] | undefined;
+}
+
+/** A position in the two objects. */
+interface Place {
+  path: string;
+  steps: readonly string[];
+  schema: Schema;
+  /** Inside a value that an apply replaces whole. `steps` stops at that value. */
+  whole: boolean;
+  inMap?: boolean;
+  claimed?: Fields;
+  held?: Fields;
+  /** `claimed` can't be trusted for named fields of built-in types. */
+  includesDefaults: boolean;
+}
+
+/** What a forced server-side apply of `declared` would change in `live`. */
+export function findDifferences(
+  declared: JsonObject,
+  live: JsonObject,
+  schema: Schema,
+  { claimed, held, includesDefaults }: Pick<Ownership, 'claimed' | 'held' | 'includesDefaults'>,
+): Difference[] {
+  const root = { path: '', steps: [], schema, whole: false, claimed, held, includesDefaults };
+  return compareObjects(declared, live, root);
+}
+
+export const fieldPath = (parent: string, name: string) =>
+  /^[\w-]+$/.test(name) ? `${parent}${parent && '.'}${name}` : `${parent}[${JSON.stringify(name)}]`;
+
+function enter(place: Place, step: string, path: string, schema: Schema, inMap = false): Place {
+  if (place.whole) return { ...place, path, schema, inMap };
+  const [claimed, held] = [place.claimed?.get(step), place.held?.get(step)];
+  return { ...place, path, schema, inMap, steps: [...place.steps, step], claimed, held };
+}
+
+const replacing = (place: Place): Place => ({ ...place, whole: true });
+
+const changed = ({ path, steps }: Place, kind: Difference['kind'] = 'changed'): Difference[] => [
+  { kind, path, owned: steps },
+];
+
+const unowned = ({ path }: Place): Difference[] => [{ kind: 'changed', path, owned: undefined }];
+
+/** An apply merges it part by part. */
+const isGranular = (value: Json, schema: Schema) =>
+  Array.isArray(value) ? schema.listKeys !== undefined : isObject(value) && !schema.isAtomic;
+
+const emptyLike = (value: Json): Json => (Array.isArray(value) ? [] : {});
+
+const isEmpty = (value: Json) => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
+
+/** Go drops an empty list or map, but not an empty struct. */
+const isDropped = (value: Json, schema: Schema) =>
+  schema.builtIn &&
+  isEmpty(value) &&
+  (Array.isArray(value) ? schema.type !== 'JSON' : schema.isMap);
+
+function compareValues(declared: Json, live: Json | undefined, place: Place): Difference[] {
+  const { schema } = place;
+  if (live == null) {
+    if (declared === null || isDropped(declared, schema)) return [];
+    // The entries of a map or a keyed list are more use than its name.
+    const hasEntries = isGranular(declared, schema) && !schema.isStruct && !isEmpty(declared);
+    const entries = hasEntries ? compareValues(declared, emptyLike(declared), place) : [];
+    if (entries.length > 0) return entries;
+    return place.whole ? changed(place) : unowned(place);
+  }
+  if (isObject(declared) && isObject(live)) {
+    return compareObjects(declared, live, schema.isAtomic ? replacing(place) : place);
+  }
+  if (Array.isArray(declared) && Array.isArray(live)) {
+    const keys = place.whole ? undefined : schema.listKeys;
+    return keys ? compareKeyed(declared, live, keys, place) : compareInOrder(declared, live, place);
+  }
+  return sameScalar(declared, live, schema, place.inMap ?? false) ? [] : changed(place);
+}
+
+function compareObjects(declared: JsonObject, live: JsonObject, place: Place): Difference[] {
+  const parent = place.schema;
+  return [...new Set([...Object.keys(declared), ...Object.keys(live)])].flatMap((name) => {
+    const [wanted, actual] = [at(declared, name), at(live, name)];
+    if (wanted === actual) return [];
+    const isNamed = parent.names(name);
+    const schema = parent.field(name);
+    const here = enter(place, fieldStep(name), fieldPath(place.path, name), schema, !isNamed);
+    if (wanted === null && parent.builtIn && parent.isMap) {
+      return compareValues(schema.type === 'Quantity' ? '0' : '', actual, here);
+    }
+    if (wanted != null && !meansUnset(parent, name, wanted) && !isDropped(wanted, schema)) {
+      return compareValues(wanted, actual, here);
+    }
+    if (actual == null) return [];
+
+    const unpublished = unpublishedDefault(parent, live, name);
+    const fallback = unpublished ?? (isNamed ? schema.default : undefined);
+    const isDefault = () =>
+      (fallback !== undefined && compareValues(fallback, actual, replacing(here)).length === 0) ||
+      (isNamed && isDropped(actual, schema));
+    if (wanted === undefined && !place.whole) {
+      if (!here.claimed || (place.includesDefaults && ADDED_ENTRIES.includes(name))) return [];
+      return isDefault() ? [] : removal(actual, here, isNamed, parent.builtIn);
+    }
+    if (!place.whole && isGranular(actual, schema)) {
+      return compareValues(emptyLike(actual), actual, here);
+    }
+    if (isDefault()) return [];
+    if (isObject(fallback)) return compareValues(fallback, actual, replacing(here));
+    const isUnknown = wanted === undefined && isNamed && parent.builtIn && fallback === undefined;
+    return changed(here, isUnknown ? 'surplus' : 'changed');
+  });
+}
+
+/** An apply removes what its manager claimed and no longer declares, unless another holds it. */
+function removal(live: Json, place: Place, isNamed: boolean, builtIn: boolean): Difference[] {
+  // Holding a part of a named field keeps the field. A list's or a map's entry must itself be held.
+  const isHeld = isNamed ? place.held !== undefined : place.held?.has(SELF) === true;
+  if (!isNamed && !isHeld) return changed(place, 'removed');
+  const { schema } = place;
+  const granular = isGranular(live, schema);
+  const parts = granular ? compareValues(emptyLike(live), live, place) : [];
+  if (parts.length > 0 || isHeld || (place.includesDefaults && builtIn)) return parts;
+  // Entries that nobody owns came from admission, which would add them again.
+  return granular && !schema.isStruct && !isEmpty(live) ? [] : changed(place, 'removed');
+}
+
+function compareInOrder(declared: Json[], live: Json[], place: Place): Difference[] {
+  if (declared.length !== live.length) return changed(place);
+  const { path, schema } = place;
+  return declared.flatMap((item, index) => {
+    if (item === live[index]) return [];
+    const here = enter(replacing(place), '', `${path}[${index}]`, schema.items);
+    return compareValues(item ?? schema.items.default ?? null, live[index], here);
+  });
+}
+
+function compareKeyed(declared: Json[], live: Json[], keys: string[], place: Place): Difference[] {
+  const { items } = place.schema;
+  const placeOf = (item: Json, step: string) => {
+    const fields = keyOf(item, keys, items).map(([key, value]) => `${key}=${label(value)}`);
+    const id = keys.length === 0 ? `=${label(item)}` : fields.join(',');
+    return enter(place, step, `${place.path}[${id}]`, items);
+  };
+  // A client-side apply can store two items with one key. They pair up in order.
+  const unmatched = new Map<string, { item: Json; index: number }[]>();
+  live.forEach((item, index) => {
+    const step = itemStep(item, keys, items);
+    unmatched.set(step, [...(unmatched.get(step) ?? []), { item, index }]);
+  });
+  const order: number[] = [];
+  const differences = declared.flatMap((item) => {
+    const step = itemStep(item, keys, items);
+    const match = unmatched.get(step)?.shift();
+    if (!match) return unowned(placeOf(item, step));
+    order.push(match.index);
+    return compareValues(item, match.item, placeOf(item, step));
+  });
+  const removed = [...unmatched].flatMap(([step, rest]) =>
+    place.claimed?.has(step)
+      ? rest.flatMap(({ item }) => removal(item, placeOf(item, step), false, items.builtIn))
+      : [],
+  );
+  const isReordered = order.some((index, i) => index < (order[i - 1] ?? 0));
+  return [...(isReordered ? unowned(place) : []), ...differences, ...removed];
+}
+
+const label = (value: Json) =>
+  typeof value === 'string' && /^[\w./-]+$/.test(value) ? value : canonical(value);

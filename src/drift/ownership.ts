@@ -1,0 +1,94 @@
+import { KINDS_WITH_FILLED_MAPS } from './built-ins.js';
+import { addDeclared, addManaged, reaches, type Fields } from './fields.js';
+import { at, isObject, type Json, type JsonObject } from './json.js';
+import { ANNOTATIONS, LAST_APPLIED } from './manifest-hash.js';
+import type { Schema } from './schema.js';
+
+export const DEFAULT_MANAGER = 'kubectl';
+
+/** The names under which kubectl writes a manifest other than by server-side apply. */
+const CLIENT_SIDE = 'kubectl-client-side-apply';
+const KUBECTL_WRITERS = [CLIENT_SIDE, 'kubectl-create', 'kubectl-replace'];
+
+interface Entry {
+  manager: string;
+  isApply: boolean;
+  isSubresource: boolean;
+  fieldsV1: Json | undefined;
+}
+
+/** Who wrote what in a live object, from the point of view of the manager that applies it. */
+export class Ownership {
+  /** The fields of the manifest that was last applied. */
+  readonly claimed: Fields = new Map();
+  /** The fields that other managers hold, which an apply would not remove. */
+  readonly held: Fields = new Map();
+  /** The object was created or replaced, so `claimed` includes defaults. */
+  readonly includesDefaults: boolean;
+  /** The manifest itself, where a client-side apply left it. */
+  readonly lastApplied: JsonObject | undefined;
+  readonly #own: Fields = new Map();
+  readonly #others: Entry[];
+
+  constructor(live: JsonObject, schema: Schema, manager: string) {
+    const entries = entriesOf(live);
+    const names = manager === DEFAULT_MANAGER ? [manager, ...KUBECTL_WRITERS] : [manager];
+    const writers = entries.filter((each) => !each.isSubresource && names.includes(each.manager));
+    const applies = writers.filter(({ isApply }) => isApply);
+    const annotators = entries.filter(({ fieldsV1 }) =>
+      at(fieldsV1, ...[...ANNOTATIONS, LAST_APPLIED].map((name) => `f:${name}`)),
+    );
+    // kubectl's own server-side apply keeps the annotation up to date. Other managers leave it stale.
+    const isCurrent = applies.length === 0 || manager === DEFAULT_MANAGER;
+    this.lastApplied = isCurrent ? lastAppliedOf(live) : undefined;
+
+    const isClientSide = applies.length === 0 || annotators.some((each) => writers.includes(each));
+    const own = !isClientSide ? applies : this.lastApplied ? [...writers, ...annotators] : writers;
+    this.#others = entries.filter((each) => !own.includes(each));
+    for (const { fieldsV1 } of own) addManaged(this.#own, fieldsV1);
+    for (const { fieldsV1 } of this.#others) addManaged(this.held, fieldsV1);
+
+    this.includesDefaults = applies.length === 0 && !this.lastApplied;
+    if (isClientSide && this.lastApplied) addDeclared(this.claimed, this.lastApplied, schema);
+    if (!this.includesDefaults) {
+      for (const { fieldsV1 } of applies) addManaged(this.claimed, fieldsV1);
+    } else if (!KINDS_WITH_FILLED_MAPS.includes(live.kind)) this.claimed = this.#own;
+  }
+
+  /** Whether the applier was the last to set a field: another's edit would have taken it away. */
+  isOwn(steps: readonly string[]): boolean {
+    if (reaches(this.#own, steps)) return true;
+    // A Secret's `stringData` is claimed under that name and stored in `data`.
+    const [first, ...rest] = steps;
+    const isWritten = first === 'f:data' && reaches(this.#own, ['f:stringData', ...rest]);
+    return isWritten && !reaches(this.held, steps);
+  }
+
+  /** The other managers that hold a field. */
+  holders(steps: readonly string[]): string[] {
+    return this.#others
+      .filter(({ fieldsV1 }) => reaches(addManaged(new Map(), fieldsV1), steps))
+      .map(({ manager }) => manager);
+  }
+}
+
+function entriesOf(live: JsonObject): Entry[] {
+  const entries = at(live, 'metadata', 'managedFields');
+  return (Array.isArray(entries) ? entries : []).map((entry) => ({
+    manager: (at(entry, 'manager') ?? '') as string,
+    isApply: at(entry, 'operation') === 'Apply',
+    isSubresource: Boolean(at(entry, 'subresource')),
+    fieldsV1: at(entry, 'fieldsV1'),
+  }));
+}
+
+function lastAppliedOf(live: JsonObject): JsonObject | undefined {
+  const text = at(live, ...ANNOTATIONS, LAST_APPLIED);
+  if (typeof text !== 'string') return undefined;
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
