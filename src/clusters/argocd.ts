@@ -1,0 +1,63 @@
+import type { DocumentReader } from './document.js';
+import { Unreadable, type Fields, type Reading, type Value } from './value.js';
+
+const CREDENTIALS = ['username', 'password', 'bearerToken', 'awsAuthConfig', 'execProviderConfig'];
+const TLS = 'tlsClientConfig';
+const TLS_CREDENTIALS = ['certData', 'keyData'];
+
+/** The keys of the Secret that Argo CD reads. */
+export const ARGOCD_KEYS = [
+  'clusterResources',
+  'config',
+  'name',
+  'namespaces',
+  'project',
+  'server',
+  'shard',
+];
+
+/** Reads a cluster Secret as Argo CD does. `bytesOf` gives no bytes for an absent key. */
+export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentReader): Reading {
+  // One character a byte, so that no two values read alike.
+  const text = (key: string) => bytesOf(key).toString('latin1');
+  const bytes = bytesOf('config');
+  const config = (bytes.length > 0 ? reader.json(bytes) : null) ?? new Map<string, Value>();
+  if (!(config instanceof Map)) throw new Unreadable('the config is not a JSON object');
+
+  const server = withoutTrailingSlashes(text('server'));
+  const [credentials, rest] = split(config, CREDENTIALS);
+  const tls = rest.get(TLS) ?? new Map<string, Value>();
+  if (!(tls instanceof Map)) throw new Unreadable(`the config's ${TLS} is not an object`);
+  const [tlsCredentials, tlsRest] = split(tls, TLS_CREDENTIALS);
+  rest.delete(TLS);
+
+  const namespaces = text('namespaces')
+    .split(',')
+    .map((name) => name.trim());
+  return {
+    server,
+    config: [server, text('name'), config],
+    // A field of unknown meaning may point elsewhere, which is the graver of the two readings.
+    connection: [server, rest, tlsRest],
+    credentials: [credentials, tlsCredentials],
+    scope: [
+      [...new Set(namespaces)].filter(Boolean).sort(),
+      text('project'),
+      String(text('clusterResources') === 'true'),
+      text('shard'),
+    ],
+  };
+}
+
+/** The named fields, and the others. */
+function split(fields: Fields, names: readonly string[]): [Fields, Fields] {
+  const only = (named: boolean) => [...fields].filter(([key]) => names.includes(key) === named);
+  return [new Map(only(true)), new Map(only(false))];
+}
+
+/** `/\/+$/` takes quadratic time on a long run of slashes. */
+function withoutTrailingSlashes(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === '/') end--;
+  return text.slice(0, end);
+}

@@ -1,0 +1,83 @@
+import type { HashKey } from '../stamping/key.js';
+import type { SourceObject, Strings } from '../stamping/objects.js';
+import type { SourceKind } from '../stamping/source.js';
+import { ARGOCD_KEYS, readArgoCd } from './argocd.js';
+import type { ClusterFormat, Discovery } from './discovery.js';
+import { DocumentReader } from './document.js';
+import { readKubeconfig } from './kubeconfig.js';
+import { originOf } from './origin.js';
+import { canonical, Unreadable, type Reading, type Value } from './value.js';
+
+/** All that may be told of a cluster's Secret. */
+export interface ClusterHashes {
+  namespace: string;
+  name: string;
+  format: ClusterFormat;
+  server?: string;
+  configHash: string;
+  scopeHash?: string;
+  parts?: { connection: string; credentials: string };
+  keyId: string;
+  error?: string;
+}
+
+/** Bound to the object, so that a guess can't be tested in another. It has the shape of a stamp. */
+function hash(key: HashKey, purpose: string, kind: SourceKind, object: SourceObject, text: string) {
+  const { namespace = '', name = '' } = object.metadata ?? {};
+  return `h${key.digest(purpose, [namespace, kind, name], Buffer.from(text)).slice(0, 23)}`;
+}
+
+const entriesOf = (data: Strings = {}, keys = Object.keys(data).sort()) =>
+  keys.map((key) => [key, data[key] ?? null]);
+
+/** The hash of every key and value of a ConfigMap or Secret, as the API server returns it. */
+export function hashObject(key: HashKey, kind: SourceKind, object: SourceObject): string {
+  const text = JSON.stringify([entriesOf(object.data), entriesOf(object.binaryData)]);
+  return hash(key, 'object', kind, object, text);
+}
+
+/** Never throws: a config that can't be read gets an `error` and a hash of its bytes. */
+export function hashCluster(key: HashKey, secret: SourceObject, found: Discovery): ClusterHashes {
+  const { namespace = '', name = '' } = secret.metadata ?? {};
+  const { format } = found;
+  const digest = (part: string, text: string) =>
+    hash(key, `cluster/${format}/${part}`, 'secret', secret, text);
+  try {
+    const reading = read(secret, found);
+    const part = (each: keyof Reading) => digest(each, canonical(reading[each]));
+    return {
+      namespace,
+      name,
+      format,
+      server: originOf(reading.server),
+      configHash: part('config'),
+      scopeHash: part('scope'),
+      parts: { connection: part('connection'), credentials: part('credentials') },
+      keyId: key.id,
+    };
+  } catch (thrown) {
+    const entries = entriesOf(secret.data, format === 'argocd' ? ARGOCD_KEYS : found.keys);
+    // A library's own message may quote its input.
+    const error = thrown instanceof Unreadable ? thrown.message : 'the config cannot be parsed';
+    const configHash = digest('bytes', JSON.stringify(entries));
+    return { namespace, name, format, configHash, keyId: key.id, error };
+  }
+}
+
+function read({ data = {} }: SourceObject, { format, keys }: Discovery): Reading {
+  const reader = new DocumentReader();
+  const bytesOf = (key: string) => Buffer.from(data[key] ?? '', 'base64');
+  if (format === 'argocd') return readArgoCd(bytesOf, reader);
+  const readings = keys.map((key) => [key, readKubeconfig(reader.yaml(bytesOf(key)))] as const);
+  const [first, second] = readings;
+  if (!first) throw new Unreadable('the Secret has no data');
+  if (!second) return first[1];
+  const byKey = (part: keyof Reading): Value => readings.map(([key, each]) => [key, each[part]]);
+  return {
+    server: null,
+    config: byKey('config'),
+    connection: byKey('connection'),
+    credentials: byKey('credentials'),
+    scope: byKey('scope'),
+  };
+}
