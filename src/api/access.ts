@@ -1,0 +1,89 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import type { Reviewer, User } from '../kube/reviews.js';
+import { MAX_NEW_TOKENS, REVIEW_MS, STRANGER_RATE } from './limits.js';
+import { RateLimit } from './quotas.js';
+import type { Resource } from './routes.js';
+import { Refusal } from './status.js';
+
+const GROUP = 'confighash.dev';
+const CACHE = { max: 1000, ttl: REVIEW_MS };
+
+export interface Action {
+  verb: 'get' | 'list' | 'watch';
+  resource: Resource;
+  namespace?: string;
+  name?: string;
+}
+
+const fingerprint = (text: string) => createHash('sha256').update(text).digest('base64');
+
+export function bearerToken(authorization: string | undefined): string | undefined {
+  return /^Bearer +([!-~]+)$/i.exec(authorization ?? '')?.[1];
+}
+
+/** Who a caller is and what they may do. Whatever it can't confirm, it refuses. */
+export class Access {
+  readonly #users = new LRUCache<string, Promise<User>>(CACHE);
+  readonly #decisions = new LRUCache<string, Promise<boolean>>(CACHE);
+  readonly #strangers = new RateLimit(STRANGER_RATE);
+  #unconfirmed = 0;
+
+  constructor(
+    private readonly reviewer: Reviewer,
+    private readonly audiences: readonly string[],
+  ) {}
+
+  /** Counts a request that no accepted token accounts for, or throws a 429. */
+  admitStranger(address: string): void {
+    if (this.#strangers.take(address)) return;
+    throw new Refusal(429, 'too many requests from this address without an accepted token');
+  }
+
+  /** For a new request, whose token may be anything. */
+  async authenticate(token: string, address: string): Promise<User> {
+    if (this.#users.has(fingerprint(token))) return this.userOf(token);
+    this.admitStranger(address);
+    if (this.#unconfirmed >= MAX_NEW_TOKENS) {
+      throw new Refusal(429, 'too many tokens are waiting for review');
+    }
+    this.#unconfirmed++;
+    try {
+      const user = await this.userOf(token);
+      this.#strangers.giveBack(address);
+      return user;
+    } finally {
+      this.#unconfirmed--;
+    }
+  }
+
+  userOf(token: string): Promise<User> {
+    return remember(this.#users, token, async () => {
+      const user = await this.reviewer.userOf(token, this.audiences);
+      if (user) return user;
+      const audience = this.audiences.join(' or ') || 'the API server';
+      throw new Refusal(401, `the token is invalid, has expired or is not meant for ${audience}`);
+    });
+  }
+
+  /** Nothing has been read yet, so a refusal can't depend on what exists. */
+  async authorize(user: User, action: Action): Promise<void> {
+    const attributes = { ...action, group: GROUP, version: 'v1' };
+    const ask = () => this.reviewer.allows(user, attributes);
+    if (await remember(this.#decisions, JSON.stringify([user, attributes]), ask)) return;
+    const { verb, resource, namespace } = action;
+    const where = namespace === undefined ? 'across the cluster' : `in namespace ${namespace}`;
+    throw new Refusal(403, `${user.username} may not ${verb} ${resource}.${GROUP} ${where}`);
+  }
+}
+
+/** Concurrent callers share one review, and a failed one is forgotten. */
+function remember<T>(cache: LRUCache<string, Promise<T>>, text: string, ask: () => Promise<T>) {
+  const key = fingerprint(text);
+  const known = cache.get(key);
+  if (known) return known;
+  const answer = ask();
+  cache.set(key, answer);
+  answer.catch(() => cache.peek(key) === answer && cache.delete(key));
+  return answer;
+}

@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import type { FastifyReply } from 'fastify';
+import { sleep } from '../support/time.js';
+import { REFUSAL_MS, STALL_MS } from './limits.js';
+import type { Refusal } from './status.js';
+
+const HEADERS = {
+  'content-type': 'application/json; charset=utf-8',
+  'cache-control': 'private, no-cache',
+  'x-content-type-options': 'nosniff',
+};
+
+/** Sends JSON, or 304 if the caller has it. The ETag digests only what the body shows anyway. */
+export function answer(reply: FastifyReply, json: string): void {
+  const etag = `"${createHash('sha256').update(json).digest('base64url').slice(0, 22)}"`;
+  const held = (reply.request.headers['if-none-match'] ?? '').split(',').map((tag) => tag.trim());
+  const isHeld = held.some((tag) => [etag, `W/${etag}`, '*'].includes(tag));
+  reply.headers({ ...HEADERS, etag });
+  send(reply.code(isHeld ? 304 : 200), isHeld ? undefined : json);
+}
+
+export async function refuse(reply: FastifyReply, { code, status }: Refusal): Promise<void> {
+  await sleep(REFUSAL_MS);
+  if (code === 401) reply.header('www-authenticate', 'Bearer');
+  if (code === 405) reply.headers({ allow: 'GET', connection: 'close' });
+  if (code === 429 || code === 503) reply.header('retry-after', '1');
+  send(reply.code(code).headers(HEADERS), JSON.stringify(status));
+}
+
+function send(reply: FastifyReply, body: string | undefined): void {
+  const stall = setTimeout(() => reply.raw.destroy(), STALL_MS).unref();
+  reply.raw.once('close', () => clearTimeout(stall));
+  void reply.send(body);
+}

@@ -1,0 +1,36 @@
+import type { Server } from 'node:https';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { CONNECTION_RATE, MAX_CONNECTIONS, MAX_PIPELINED } from './limits.js';
+import { RateLimit } from './quotas.js';
+import { Refusal } from './status.js';
+
+/** Bounds what clients can cost before any token is checked: handshakes, sockets and pipelining. */
+export function limitConnections(server: Server, onDrop: () => void): void {
+  const drop = (socket: Duplex) => {
+    if (!socket.destroyed) onDrop();
+    socket.destroy();
+  };
+  server.maxConnections = MAX_CONNECTIONS;
+  server.on('drop', onDrop);
+  const handshakes = new RateLimit(CONNECTION_RATE);
+  server.on('connection', (socket) => handshakes.take('') || drop(socket));
+  const unanswered = new WeakMap<Socket, number>();
+  server.prependListener('request', ({ socket }, response) => {
+    const count = (change: number) => (unanswered.get(socket) ?? 0) + change;
+    if (count(1) > MAX_PIPELINED) drop(socket);
+    unanswered.set(socket, count(1));
+    response.once('close', () => unanswered.set(socket, count(-1)));
+  });
+}
+
+/** Answers what never became a request. */
+export function refuseMalformed({ code }: { code: string }, socket: Socket): void {
+  const cause = code === 'HPE_HEADER_OVERFLOW' ? 'has over 16 KiB of headers' : 'is not valid HTTP';
+  if (socket.writable && code.startsWith('HPE_')) {
+    const body = JSON.stringify(new Refusal(400, `the request ${cause}`).status);
+    const headers = `content-type: application/json\r\ncontent-length: ${body.length}`;
+    socket.write(`HTTP/1.1 400 Bad Request\r\n${headers}\r\nconnection: close\r\n\r\n${body}`);
+  }
+  socket.destroy();
+}

@@ -1,0 +1,29 @@
+import { ApiError, ConnectionError } from '../kube/client.js';
+import type { Logger } from '../support/log.js';
+import { Refusal } from './status.js';
+
+export const unavailable = () =>
+  new Refusal(
+    503,
+    "the Kubernetes API server did not answer confighash; confighash's log says why",
+  );
+
+/** What to tell the caller of any error. The cause goes to the log if it can't quote a Secret. */
+export function toRefusal(error: unknown, log: Logger): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof ApiError || error instanceof ConnectionError) {
+    // A 403 names the right that is missing. Other messages can quote an object or a token.
+    const isOpaque = error instanceof ApiError && error.status !== 403;
+    const cause = isOpaque ? `the API server answered ${error.status}` : error.message;
+    log.warn({ error: cause }, 'the hash API cannot answer');
+    return unavailable();
+  }
+  if (error instanceof DOMException) {
+    log.warn({ error: error.name }, 'the hash API cannot answer');
+    return unavailable();
+  }
+  // The stack starts with the message.
+  const at = error instanceof Error ? error.stack?.slice(String(error).length).trim() : undefined;
+  log.error({ error: error instanceof Error ? error.name : typeof error, at }, 'hash API failure');
+  return new Refusal(500, 'internal error');
+}

@@ -1,0 +1,58 @@
+import { isNamespaceName, isObjectName } from '../stamping/names.js';
+import { MAX_PAGE_ITEMS } from './limits.js';
+import type { Route } from './routes.js';
+import { Refusal } from './status.js';
+
+export interface RawInput {
+  params: { namespace?: string; name?: string };
+  query: Record<string, string | string[] | undefined>;
+}
+
+export interface Input {
+  namespace?: string;
+  name?: string;
+  watch: boolean;
+  limit: number;
+  /** The id of the last item of the page before. */
+  after: string;
+}
+
+export const continueToken = (id: string) => Buffer.from(id).toString('base64url');
+
+/** Checks a request's path and query. No message repeats them. */
+export function readInput({ verb }: Route, { params, query }: RawInput): Input {
+  const { namespace, name } = params;
+  if (namespace !== undefined && !isNamespaceName(namespace)) {
+    throw new Refusal(400, 'the namespace is not a valid namespace name');
+  }
+  if (name !== undefined && !isObjectName(name)) {
+    throw new Refusal(400, 'the name is not a valid object name');
+  }
+  const known = verb === 'list' ? ['limit', 'continue', 'watch'] : [];
+  for (const [parameter, value] of Object.entries(query)) {
+    if (!known.includes(parameter)) {
+      throw new Refusal(400, 'unknown parameter; only lists take any: limit, continue and watch');
+    }
+    if (Array.isArray(value)) throw new Refusal(400, `${parameter} is given more than once`);
+  }
+  const { limit, continue: token, watch = 'false' } = query as Record<string, string | undefined>;
+  if (!/^(?:true|false|1|0)$/.test(watch)) throw new Refusal(400, 'watch must be true or false');
+  const isWatch = watch === 'true' || watch === '1';
+  if (isWatch && (limit ?? token) !== undefined) {
+    throw new Refusal(400, 'a stream has no pages; leave out limit and continue');
+  }
+  return { namespace, name, watch: isWatch, limit: readLimit(limit), after: readToken(token) };
+}
+
+function readLimit(text = String(MAX_PAGE_ITEMS)): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_PAGE_ITEMS) return Number(text);
+  throw new Refusal(400, `limit must be a whole number from 1 to ${MAX_PAGE_ITEMS}`);
+}
+
+function readToken(token = ''): string {
+  const id = Buffer.from(token, 'base64url').toString();
+  const [namespace = '', name = '', ...rest] = id.split('/');
+  const isId = isNamespaceName(namespace) && isObjectName(name) && rest.length === 0;
+  if (token === '' || (isId && continueToken(id) === token)) return id;
+  throw new Refusal(400, 'continue must be the metadata.continue of the page before');
+}

@@ -1,0 +1,32 @@
+/** What one replica grants. docs/hash-api.md states each of these. */
+
+export interface Rate {
+  perSecond: number;
+  burst: number;
+}
+
+export const CALLER_RATE: Rate = { perSecond: 20, burst: 100 };
+/** Requests from one address that no accepted token accounts for. */
+export const STRANGER_RATE: Rate = { perSecond: 5, burst: 50 };
+export const CONNECTION_RATE: Rate = { perSecond: 100, burst: 300 };
+
+export const MAX_CONNECTIONS = 300;
+export const MAX_PIPELINED = 4;
+export const MAX_NEW_TOKENS = 64;
+export const REQUESTS = { each: 16, all: 64 };
+export const STREAMS = { each: 10, all: 100 };
+/** Different lists that are streamed at once. */
+export const MAX_FEEDS = 32;
+
+export const MAX_PAGE_ITEMS = 500;
+export const MAX_PAGE_BYTES = 512 * 1024;
+export const MAX_BACKLOG_BYTES = 1024 * 1024;
+
+export const REQUEST_MS = 30_000;
+/** How long a client may leave its socket full. */
+export const STALL_MS = 10_000;
+export const IDLE_CONNECTION_MS = 30_000;
+/** How long a review's answer is used, and how often a stream's access is checked. */
+export const REVIEW_MS = 5000;
+/** Each refusal waits this long, which caps what a client that retries at once can cost. */
+export const REFUSAL_MS = 100;

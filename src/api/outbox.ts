@@ -1,0 +1,69 @@
+import type { Writable } from 'node:stream';
+import { MAX_BACKLOG_BYTES, STALL_MS } from './limits.js';
+
+/** Writes a stream's events at its reader's pace, and cuts off a reader that falls behind. */
+export class Outbox {
+  /** Items are shared between streams, so they are joined into lines only as they are written. */
+  #queue: { type: string; json: string }[] = [];
+  #next = 0;
+  #bytes = 0;
+  readonly #maxBytes: number;
+  #stall: NodeJS.Timeout | undefined;
+
+  /** The state that a stream begins with doesn't count as backlog. */
+  constructor(
+    private readonly sink: Writable,
+    initial: readonly string[],
+    private readonly onCutOff: () => void,
+  ) {
+    for (const json of initial) this.#add('ADDED', json);
+    this.#maxBytes = this.#bytes + MAX_BACKLOG_BYTES;
+    sink.on('close', () => clearTimeout(this.#stall));
+    sink.on('drain', () => this.#flush());
+    this.#flush();
+  }
+
+  send(type: string, json: string): void {
+    this.#add(type, json);
+    if (!this.#stall) this.#flush();
+    else if (this.#bytes > this.#maxBytes) this.#cutOff();
+  }
+
+  /** Drops what is queued, and ends with this event. */
+  end(type: string, json: string): void {
+    if (!this.#isOpen) return;
+    this.sink.end(line(type, json));
+    this.#stall ??= setTimeout(() => this.sink.destroy(), STALL_MS);
+  }
+
+  get #isOpen(): boolean {
+    return !this.sink.destroyed && !this.sink.writableEnded;
+  }
+
+  #add(type: string, json: string): void {
+    this.#queue.push({ type, json });
+    this.#bytes += json.length;
+  }
+
+  #flush(): void {
+    if (!this.#isOpen) return;
+    clearTimeout(this.#stall);
+    this.#stall = undefined;
+    for (let event; !this.#stall && (event = this.#queue[this.#next]); this.#next++) {
+      this.#bytes -= event.json.length;
+      const hasRoom = this.sink.write(line(event.type, event.json));
+      if (!hasRoom) this.#stall = setTimeout(() => this.#cutOff(), STALL_MS);
+    }
+    if (this.#next * 2 < this.#queue.length) return;
+    this.#queue = this.#queue.slice(this.#next);
+    this.#next = 0;
+  }
+
+  #cutOff(): void {
+    if (this.sink.destroyed) return;
+    this.sink.destroy();
+    this.onCutOff();
+  }
+}
+
+const line = (type: string, json: string) => `{"type":"${type}","object":${json}}\n`;

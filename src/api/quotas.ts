@@ -1,0 +1,65 @@
+import { LRUCache } from 'lru-cache';
+import type { Rate } from './limits.js';
+import { Refusal } from './status.js';
+
+const REMEMBERED = 2000;
+
+/** A token bucket for each name. */
+export class RateLimit {
+  readonly #buckets = new LRUCache<string, { tokens: number; at: number }>({ max: REMEMBERED });
+
+  constructor(
+    private readonly rate: Rate,
+    private readonly now = () => performance.now(),
+  ) {}
+
+  /** False if the name has used up its share. */
+  take(name: string): boolean {
+    const { burst, perSecond } = this.rate;
+    const now = this.now();
+    const { tokens: left, at } = this.#buckets.get(name) ?? { tokens: burst, at: now };
+    const tokens = Math.min(burst, left + ((now - at) * perSecond) / 1000);
+    this.#buckets.set(name, { tokens: tokens >= 1 ? tokens - 1 : tokens, at: now });
+    return tokens >= 1;
+  }
+
+  giveBack(name: string): void {
+    const bucket = this.#buckets.get(name);
+    if (bucket) bucket.tokens++;
+  }
+}
+
+/** Counts what callers hold open, each and together. */
+export class Slots {
+  readonly #held = new Map<string, number>();
+  #total = 0;
+
+  constructor(
+    private readonly what: string,
+    private readonly max: { each: number; all: number },
+  ) {}
+
+  get total(): number {
+    return this.#total;
+  }
+
+  /** Takes a slot until `signal` aborts, or throws a 429. */
+  hold(caller: string, signal: AbortSignal): void {
+    signal.throwIfAborted();
+    const { what, max } = this;
+    if ((this.#held.get(caller) ?? 0) >= max.each) {
+      throw new Refusal(429, `a caller may have ${max.each} ${what} at once`);
+    }
+    if (this.#total >= max.all)
+      throw new Refusal(429, `a replica serves ${max.all} ${what} at once`);
+    this.#add(caller, 1);
+    signal.addEventListener('abort', () => this.#add(caller, -1));
+  }
+
+  #add(caller: string, change: number): void {
+    const count = (this.#held.get(caller) ?? 0) + change;
+    if (count > 0) this.#held.set(caller, count);
+    else this.#held.delete(caller);
+    this.#total += change;
+  }
+}

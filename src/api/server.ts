@@ -1,0 +1,80 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Registry } from 'prom-client';
+import type { ServingCertificate } from '../http/certificate.js';
+import { createHttpsApp, type HttpsApp } from '../http/server.js';
+import { refuse } from './answer.js';
+import { limitConnections, refuseMalformed } from './connections.js';
+import { toRefusal } from './failures.js';
+import { IDLE_CONNECTION_MS } from './limits.js';
+import { createApiMetrics } from './metrics.js';
+import { OPENAPI_URL, ROUTES } from './routes.js';
+import type { Service, ServiceOptions } from './service.js';
+import { Refusal } from './status.js';
+
+export interface ApiServerOptions extends ServiceOptions {
+  certificate: ServingCertificate;
+  registry: Registry;
+}
+
+type Work = (request: FastifyRequest, reply: FastifyReply, closed: AbortSignal) => Promise<void>;
+
+/** The hash API's server, not yet listening. The first request loads all that answers one. */
+export function createApiServer(options: ApiServerOptions): HttpsApp {
+  const { certificate, draining, log } = options;
+  const metrics = createApiMetrics(options.registry);
+  let loaded: Promise<Service> | undefined;
+  const service = () =>
+    (loaded ??= import('./service.js').then(({ Service }) => new Service(options, metrics)));
+
+  const handler =
+    (resource: string, work: Work) => async (request: FastifyRequest, reply: FastifyReply) => {
+      const { socket } = request.raw;
+      if (socket.destroyed) return reply.hijack();
+      const closed = new AbortController();
+      // A response that waits behind another on its connection hears nothing of that closing.
+      const close = () => {
+        socket.off('close', close);
+        closed.abort();
+      };
+      socket.once('close', close);
+      reply.raw.once('close', close);
+      const stopTimer = metrics.seconds.startTimer();
+      await work(request, reply, closed.signal).catch((error: unknown) =>
+        closed.signal.aborted ? undefined : refuse(reply, toRefusal(error, log)),
+      );
+      if (closed.signal.aborted && !reply.raw.headersSent) return reply.hijack();
+      stopTimer();
+      metrics.requests.inc({ resource, code: reply.raw.statusCode });
+      return reply;
+    };
+  const refusing = (code: Refusal['code'], message: string) =>
+    handler('none', () => Promise.reject(new Refusal(code, message)));
+  const badUrl = refusing(400, 'the URL is malformed, or a name in it is too long');
+  const badMethod = refusing(405, 'the hash API answers only GET');
+
+  const app = createHttpsApp({
+    certificate,
+    draining,
+    fastify: {
+      keepAliveTimeout: IDLE_CONNECTION_MS,
+      exposeHeadRoutes: false,
+      routerOptions: { maxParamLength: 1024 },
+      frameworkErrors: (_error, request, reply) => void badUrl(request, reply),
+      clientErrorHandler: refuseMalformed,
+    },
+  });
+  limitConnections(app.server, () => metrics.dropped.inc());
+  // Before any body is read.
+  app.addHook('onRequest', (request, reply, done) => {
+    if (request.method === 'GET') done();
+    else void badMethod(request, reply);
+  });
+  app.setNotFoundHandler(refusing(404, `there is no such route; ${OPENAPI_URL} lists them`));
+  const describe: Work = async (request, reply) => (await service()).describe(request, reply);
+  app.get(OPENAPI_URL, handler('openapi', describe));
+  for (const route of ROUTES) {
+    const serve: Work = async (...exchange) => (await service()).serve(route, ...exchange);
+    app.get(route.url, handler(route.resource, serve));
+  }
+  return app;
+}

@@ -1,0 +1,143 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { BoundedReader } from '../kube/bounded-reader.js';
+import { KubeClient } from '../kube/client.js';
+import type { KubeConfig } from '../kube/kubeconfig.js';
+import { Reviewer } from '../kube/reviews.js';
+import { SharedWatches } from '../kube/shared-watches.js';
+import { Access, bearerToken, type Action } from './access.js';
+import { answer } from './answer.js';
+import { Clusters } from './clusters.js';
+import type { Address, Collection, Pass, Tools } from './collection.js';
+import { readConfig } from './configs.js';
+import type { FeedContext } from './feed.js';
+import { readInput, type Input, type RawInput } from './input.js';
+import { CALLER_RATE, REQUEST_MS, REQUESTS } from './limits.js';
+import type { ApiMetrics } from './metrics.js';
+import { Pacer } from './pacer.js';
+import { readPage } from './page.js';
+import { RateLimit, Slots } from './quotas.js';
+import type { ListResource, Resource, Route } from './routes.js';
+import type { Item, Page } from './schemas.js';
+import { Refusal } from './status.js';
+import { Streams } from './streams.js';
+import { Workloads } from './workloads.js';
+
+export interface ServiceOptions extends Pick<
+  FeedContext,
+  'settings' | 'reach' | 'keys' | 'namespaces' | 'log'
+> {
+  kubeconfig: KubeConfig;
+  audiences: readonly string[];
+  watchTimeoutMs: number;
+  draining: AbortSignal;
+}
+
+/** Takes a request through authentication, limits and authorization to its answer. */
+export class Service {
+  readonly #tools: Tools;
+  readonly #access: Access;
+  readonly #streams: Streams;
+  readonly #collections: Record<ListResource, Collection> & { clusters: Clusters };
+  readonly #rate = new RateLimit(CALLER_RATE);
+  readonly #requests = new Slots('requests', REQUESTS);
+  #document: Promise<string> | undefined;
+
+  constructor(
+    private readonly options: ServiceOptions,
+    metrics: ApiMetrics,
+  ) {
+    // Connections of its own, so that admission never waits for one.
+    const client = new KubeClient(options.kubeconfig);
+    const tools = { ...options, reader: new BoundedReader(client), pacer: new Pacer() };
+    const watches = new SharedWatches({ ...options, client });
+    this.#tools = tools;
+    this.#access = new Access(new Reviewer(client), options.audiences);
+    this.#streams = new Streams({ ...tools, watches, metrics });
+    this.#collections = {
+      clusters: new Clusters(tools),
+      deployments: new Workloads(tools, 'Deployment'),
+      statefulsets: new Workloads(tools, 'StatefulSet'),
+      daemonsets: new Workloads(tools, 'DaemonSet'),
+    };
+    Object.assign(metrics.open, { streams: () => this.#streams.size, watches: () => watches.size });
+  }
+
+  /** The OpenAPI document, which needs no token. */
+  async describe(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    this.#access.admitStranger(request.ip);
+    this.#document ??= import('./openapi.js').then((module) => module.openApiDocument());
+    answer(reply, await this.#document);
+  }
+
+  /** `closed` aborts when the response is over, for whatever reason. */
+  async serve(route: Route, request: FastifyRequest, reply: FastifyReply, closed: AbortSignal) {
+    const access = this.#access;
+    const token = bearerToken(request.headers.authorization);
+    if (token === undefined)
+      throw new Refusal(401, 'send a token as "Authorization: Bearer TOKEN"');
+    const user = await access.authenticate(token, request.ip);
+    const caller = user.username;
+    if (!this.#rate.take(caller)) {
+      throw new Refusal(429, `a caller may make ${CALLER_RATE.perSecond} requests a second`);
+    }
+    const input = readInput(route, request as RawInput);
+    const { namespace, name } = input;
+    const verb = input.watch ? 'watch' : route.verb;
+    const action: Action = { verb, resource: route.resource, namespace, name };
+
+    const work = new AbortController();
+    closed.throwIfAborted();
+    closed.addEventListener('abort', () => work.abort());
+    this.#requests.hold(caller, work.signal);
+    await access.authorize(user, action);
+    const { only } = this.options.reach;
+    if (namespace !== undefined && only.length > 0 && !only.includes(namespace)) {
+      throw new Refusal(403, `namespace ${namespace} is not in confighash's --namespaces`);
+    }
+    if (route.verb === 'get' || !input.watch) {
+      answer(reply, JSON.stringify(await this.#inTime(route, input, work.signal)));
+      return;
+    }
+    // A stream has a slot of another kind.
+    work.abort();
+    const recheck = async () => access.authorize(await access.userOf(token), action);
+    const collection = this.#collections[route.resource];
+    await this.#streams.open({ caller, collection, namespace, recheck, closed }, reply);
+  }
+
+  async #inTime(route: Route, input: Input, wanted: AbortSignal): Promise<Item | Page> {
+    wanted.throwIfAborted();
+    const work = new AbortController();
+    const late = () => new Refusal(504, `no answer in ${REQUEST_MS / 1000} s; try a lower limit`);
+    const timer = setTimeout(() => work.abort(late()), REQUEST_MS);
+    wanted.addEventListener('abort', () => work.abort());
+    const pass = { key: this.options.keys.current, signal: work.signal };
+    try {
+      if (route.verb === 'list') {
+        return await readPage(this.#tools, this.#collections[route.resource], input, pass);
+      }
+      const { namespace = '', name = '' } = input;
+      const item = await this.#get(route.resource, { namespace, name }, pass);
+      if (item) return item;
+      throw new Refusal(404, `${route.resource} "${name}" not found in namespace ${namespace}`);
+    } catch (error) {
+      work.signal.throwIfAborted();
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #get(resource: Resource, address: Address, pass: Pass): Promise<Item | undefined> {
+    switch (resource) {
+      case 'configmaps':
+        return readConfig(this.#tools, 'configmap', address, pass);
+      case 'secrets':
+        return readConfig(this.#tools, 'secret', address, pass);
+      case 'clusters':
+        return this.#collections.clusters.get(address, pass);
+      default:
+        return (await this.#collections[resource].open(pass)(address))?.item;
+    }
+  }
+}

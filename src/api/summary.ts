@@ -1,0 +1,46 @@
+import type { HashKey } from '../stamping/key.js';
+import type { Strings } from '../stamping/objects.js';
+import { currentStamp, decide } from '../stamping/rule.js';
+import type { Listings } from '../stamping/selection.js';
+import { addressOf, type SourceId, type Sources } from '../stamping/source.js';
+import { standingOf } from '../stamping/state.js';
+import type { Write } from '../stamping/write.js';
+import type { Workload } from './schemas.js';
+
+interface World {
+  key: HashKey;
+  sources: Sources;
+  listings: Listings;
+  /** Its namespace's, or undefined if that is not enabled. */
+  annotations: Strings | undefined;
+  now: number;
+}
+
+/** What the API tells of a stored workload, by the rule that the webhook follows. */
+export function summarize(write: Write, world: World): Workload {
+  const { key, sources, listings, annotations, now } = world;
+  const { incoming, selection, record } = write;
+  const facts = { key, sources, namespaceAnnotations: annotations ?? {}, now };
+  const decision = decide(write, { ...facts, signal: { type: 'wait' } });
+  const recorded = record?.keyId === key.id ? record.entries : undefined;
+
+  function stateOf(id: SourceId): Workload['sources'][number]['state'] {
+    if (decision.missing.includes(id)) return 'missing';
+    if (decision.changed.includes(id) && recorded?.has(id)) return 'changed';
+    if (!sources.has(id) || 'reason' in selection.watch(id, sources.get(id))) return 'ignored';
+    return recorded?.has(id) ? 'current' : 'unrecorded';
+  }
+
+  return {
+    namespace: incoming.namespace,
+    name: incoming.name,
+    configHash: currentStamp(write, facts),
+    state: annotations ? standingOf(write, decision, key.id).state : 'left-out',
+    sources: selection.mentioned(listings).map((id) => {
+      const { kind, namespace, name } = addressOf(id, incoming.namespace);
+      const elsewhere = namespace === incoming.namespace ? undefined : namespace;
+      return { kind, namespace: elsewhere, name, state: stateOf(id) };
+    }),
+    keyId: key.id,
+  };
+}

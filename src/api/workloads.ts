@@ -1,0 +1,138 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { enabledAnnotations, outOfReach } from '../kube/namespaces.js';
+import { namespacePath, sourcePath, workloadPath } from '../kube/paths.js';
+import type { ObjectMeta, Strings, WorkloadKind } from '../stamping/objects.js';
+import type { Listings } from '../stamping/selection.js';
+import {
+  addressKey,
+  addressOf,
+  relevantAnnotations,
+  SOURCE_KINDS,
+  type Source,
+  type SourceAddress,
+  type SourceId,
+} from '../stamping/source.js';
+import { describeWorkload } from '../stamping/workload.js';
+import { TooManySources, Write } from '../stamping/write.js';
+import type { Address, Candidate, Collection, Member, Pass, Tools } from './collection.js';
+import { readSource } from './configs.js';
+import { summarize } from './summary.js';
+
+/** How many keys' digests one pass keeps for the workloads that follow. */
+const KEPT_KEYS = 5000;
+
+/** Deployments, StatefulSets or DaemonSets. */
+export class Workloads implements Collection {
+  constructor(
+    private readonly tools: Tools,
+    private readonly kind: WorkloadKind,
+  ) {}
+
+  path(namespace: string | undefined): string {
+    return workloadPath(this.kind, namespace);
+  }
+
+  related(namespace: string | undefined): string[] {
+    const namespaces = new Set([namespace, ...this.tools.settings.sharedNamespaces]);
+    return [...namespaces].flatMap((each) => SOURCE_KINDS.map((kind) => sourcePath(kind, each)));
+  }
+
+  /** The version leaves out resourceVersion, so that status updates cost no reads. */
+  candidate({ namespace = '', name = '', ...metadata }: ObjectMeta): Candidate {
+    const { uid, generation, ownerReferences, deletionTimestamp, annotations } = metadata;
+    const facts = [uid, generation, ownerReferences, deletionTimestamp];
+    const text = JSON.stringify([facts, relevantAnnotations(annotations)]);
+    return { namespace, name, version: createHash('sha256').update(text).digest('base64') };
+  }
+
+  open(pass: Pass) {
+    const survey = new Survey(this.tools, pass);
+    return (address: Address) => survey.workload(this.kind, address);
+  }
+}
+
+/** Reads workloads one after another, and what they share only once. */
+class Survey {
+  readonly #namespaces = new Map<string, Strings | undefined>();
+  readonly #names = new Map<string, string[]>();
+  readonly #sources = new LRUCache<string, { source: Source | null }>({
+    maxSize: KEPT_KEYS,
+    sizeCalculation: ({ source }) => (source?.values.size ?? 0) + 2,
+  });
+
+  constructor(
+    private readonly tools: Tools,
+    private readonly pass: Pass,
+  ) {}
+
+  async workload(kind: WorkloadKind, { namespace, name }: Address): Promise<Member | undefined> {
+    const { reader, pacer, settings } = this.tools;
+    const { key, signal } = this.pass;
+    const write = await reader.read(workloadPath(kind, namespace, name), signal, (object) => {
+      const describe = () => ({ ...describeWorkload(kind, object), template: undefined });
+      return pacer.run(() => Write.unchanged(describe(), settings), signal);
+    });
+    if (!write) return undefined;
+
+    const listings: Listings = {};
+    const uses: string[] = [];
+    for (const listed of write.listedKinds) {
+      listings[listed] = await this.#namesIn(sourcePath(listed, namespace));
+      uses.push(`${sourcePath(listed, namespace)} *`);
+    }
+    const ids = await pacer.run(() => sourcesToRead(write, listings), signal);
+    if (!ids) {
+      return { item: { namespace, name, state: 'left-out', sources: [], keyId: key.id }, uses };
+    }
+    const sources = new Map<SourceId, Source | null>();
+    for (const id of ids) {
+      const address = addressOf(id, namespace);
+      sources.set(id, await this.#source(address));
+      uses.push(`${sourcePath(address.kind, address.namespace)} ${address.name}`);
+    }
+    const annotations = await this.#annotationsOf(namespace);
+    const world = { key, sources, listings, annotations, now: Date.now() };
+    return { item: await pacer.run(() => summarize(write, world), signal), uses };
+  }
+
+  async #source(address: SourceAddress): Promise<Source | null> {
+    const kept = this.#sources.get(addressKey(address));
+    if (kept) return kept.source;
+    const source = await readSource(this.tools, address, this.pass);
+    this.#sources.set(addressKey(address), { source });
+    return source;
+  }
+
+  async #namesIn(path: string): Promise<string[]> {
+    const kept = this.#names.get(path);
+    if (kept) return kept;
+    const names: string[] = [];
+    await this.tools.reader.scan(path, this.pass.signal, ({ name = '' }) => names.push(name));
+    this.#names.set(path, names);
+    return names;
+  }
+
+  async #annotationsOf(namespace: string): Promise<Strings | undefined> {
+    const { reader, reach } = this.tools;
+    if (outOfReach(namespace, reach) !== undefined) return undefined;
+    if (!this.#namespaces.has(namespace)) {
+      const path = namespacePath(namespace);
+      this.#namespaces.set(
+        namespace,
+        await reader.read(path, this.pass.signal, enabledAnnotations),
+      );
+    }
+    return this.#namespaces.get(namespace);
+  }
+}
+
+/** Undefined if there are more than the webhook would read. */
+function sourcesToRead(write: Write, listings: Listings): SourceId[] | undefined {
+  try {
+    return write.sourcesToRead(listings);
+  } catch (error) {
+    if (error instanceof TooManySources) return undefined;
+    throw error;
+  }
+}

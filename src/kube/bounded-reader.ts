@@ -1,0 +1,39 @@
+import type { KubeObject, ObjectMeta } from '../stamping/objects.js';
+import type { KubeClient } from './client.js';
+import { Gate } from './gate.js';
+
+export const PARALLEL_OBJECTS = 4;
+export const PARALLEL_PAGES = 2;
+/** Metadata is small, except that `kubectl apply` can leave 256 KiB of it on each object. */
+const PAGE_SIZE = 50;
+const TIMEOUT_MS = 10_000;
+
+/** Reads for any number of callers, with few requests under way and few objects in memory. */
+export class BoundedReader {
+  readonly #objects = new Gate(PARALLEL_OBJECTS);
+  readonly #pages = new Gate(PARALLEL_PAGES);
+
+  constructor(private readonly client: KubeClient) {}
+
+  /** What `reduce` makes of an object, or undefined if there is none. It keeps its turn till then. */
+  read<R>(path: string, signal: AbortSignal, reduce: (object: KubeObject) => R | Promise<R>) {
+    return this.#objects.run(async () => {
+      const object = await this.client.get<KubeObject>(path, { signal, timeoutMs: TIMEOUT_MS });
+      return object && reduce(object);
+    }, signal);
+  }
+
+  /** Shows `visit` the metadata of each object in a collection. */
+  async scan(path: string, signal: AbortSignal, visit: (metadata: ObjectMeta) => void) {
+    const options = { metadataOnly: true, signal, timeoutMs: TIMEOUT_MS };
+    const readPage = async (from: string | undefined) => {
+      const query = { limit: PAGE_SIZE, continue: from };
+      const page = await this.client.list<KubeObject>(path, { ...options, query });
+      for (const { metadata = {} } of page.items) visit(metadata);
+      return page.metadata.continue;
+    };
+    let next: string | undefined;
+    do next = await this.#pages.run(() => readPage(next), signal);
+    while (next);
+  }
+}
