@@ -108,24 +108,38 @@ function compareObjects(declared: JsonObject, live: JsonObject, place: Place): D
       return compareValues(wanted, actual, here);
     }
     if (actual == null) return [];
-
-    const unpublished = unpublishedDefault(parent, live, name);
-    const fallback = unpublished ?? (isNamed ? schema.default : undefined);
-    const isDefault = () =>
-      (fallback !== undefined && compareValues(fallback, actual, replacing(here)).length === 0) ||
-      (isNamed && isDropped(actual, schema));
-    if (wanted === undefined && !place.whole) {
-      if (!here.claimed || (place.includesDefaults && ADDED_ENTRIES.includes(name))) return [];
-      return isDefault() ? [] : removal(actual, here, isNamed, parent.builtIn);
-    }
-    if (!place.whole && isGranular(actual, schema)) {
-      return compareValues(emptyLike(actual), actual, here);
-    }
-    if (isDefault()) return [];
-    if (isObject(fallback)) return compareValues(fallback, actual, replacing(here));
-    const isUnknown = wanted === undefined && isNamed && parent.builtIn && fallback === undefined;
-    return changed(here, isUnknown ? 'surplus' : 'changed');
+    const fallback =
+      unpublishedDefault(parent, live, name) ?? (isNamed ? schema.default : undefined);
+    const field = { live: actual, fallback, isNamed, builtIn: parent.builtIn };
+    if (wanted !== undefined || place.whole) return cleared(field, here, wanted === undefined);
+    if (!here.claimed || (place.includesDefaults && ADDED_ENTRIES.includes(name))) return [];
+    return isDefault(field, here) ? [] : removal(actual, here, isNamed, parent.builtIn);
   });
+}
+
+/** A live field to which the manifest gives no value. */
+interface UnsetField {
+  live: Json;
+  fallback: Json | undefined;
+  isNamed: boolean;
+  builtIn: boolean;
+}
+
+function isDefault({ live, fallback, isNamed }: UnsetField, place: Place): boolean {
+  if (isNamed && isDropped(live, place.schema)) return true;
+  return fallback !== undefined && compareValues(fallback, live, replacing(place)).length === 0;
+}
+
+/** An apply resets a field that is declared empty, or is left out of a value that it replaces. */
+function cleared(field: UnsetField, place: Place, isLeftOut: boolean): Difference[] {
+  const { live, fallback, isNamed, builtIn } = field;
+  if (!place.whole && isGranular(live, place.schema)) {
+    return compareValues(emptyLike(live), live, place);
+  }
+  if (isDefault(field, place)) return [];
+  if (isObject(fallback)) return compareValues(fallback, live, replacing(place));
+  const isUnknown = isLeftOut && isNamed && builtIn && fallback === undefined;
+  return changed(place, isUnknown ? 'surplus' : 'changed');
 }
 
 /** An apply removes what its manager claimed and no longer declares, unless another holds it. */
