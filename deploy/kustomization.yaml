@@ -18,11 +18,6 @@ resources:
   - webhook.yaml
   - ../certs
 
-labels:
-  - pairs:
-      app.kubernetes.io/name: confighash
-      app.kubernetes.io/instance: confighash
-
 replacements:
   - source: { kind: Service, name: confighash, fieldPath: metadata.namespace }
     targets:

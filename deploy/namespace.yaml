@@ -1,3 +1,4 @@
+# It lacks the others' labels, so that deleting by label leaves it, and the key in it.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -2,11 +2,18 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: confighash
+  namespace: confighash-system
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: confighash
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 rules:
   - apiGroups: ['']
     resources: [namespaces]
@@ -31,6 +38,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: confighash
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -44,6 +54,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: confighash
+  namespace: confighash-system
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 rules:
   # Its Secrets are created by server-side apply, which RBAC can confine to a name.
   - apiGroups: ['']
@@ -62,6 +76,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: confighash
+  namespace: confighash-system
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -76,6 +94,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: confighash-viewer
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 rules:
   - apiGroups: [confighash.dev]
     resources: [clusters, configmaps, secrets, deployments, statefulsets, daemonsets]

@@ -2,6 +2,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: confighash
+  namespace: confighash-system
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 spec:
   replicas: 2
   selector:
@@ -122,6 +126,10 @@ apiVersion: v1
 kind: Service
 metadata:
   name: confighash
+  namespace: confighash-system
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 spec:
   selector:
     app.kubernetes.io/name: confighash
@@ -141,6 +149,10 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: confighash
+  namespace: confighash-system
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

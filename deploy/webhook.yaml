@@ -2,6 +2,9 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: confighash
+  labels:
+    app.kubernetes.io/name: confighash
+    app.kubernetes.io/instance: confighash
   annotations:
     cert-manager.io/inject-ca-from: NAMESPACE/CERTIFICATE
 webhooks:
