@@ -1,0 +1,25 @@
+import { ENABLED } from '../../stamping/names.js';
+import { ok, some, warning, type Finding } from './finding.js';
+import type { Subject } from './subject.js';
+
+export const enabling = (name: string) => `kubectl label namespace ${name} ${ENABLED}=true`;
+
+export async function checkNamespaces(subject: Subject): Promise<Finding[]> {
+  const { enabled, excluded } = await subject.namespaces();
+  const listed = (await subject.settings())?.namespaces ?? [];
+  const unlabelled = listed.filter((name) => !enabled.includes(name) && !excluded.has(name));
+  return [
+    enabled.length > 0
+      ? ok(`enabled in ${some(enabled)}`)
+      : warning('no namespace is enabled', enabling('NAMESPACE')),
+    ...unlabelled.map((name) =>
+      warning(`${name} is in --namespaces but is not labelled`, enabling(name)),
+    ),
+    ...[...excluded].map(([name, reason]) => {
+      const canBeListed = name !== subject.own && name !== 'kube-system';
+      const unlabel = `kubectl label namespace ${name} ${ENABLED}-`;
+      const fix = canBeListed ? `add it to watchNamespaces, or: ${unlabel}` : unlabel;
+      return warning(`the label on ${name} does nothing: ${reason}`, fix);
+    }),
+  ];
+}
