@@ -1,0 +1,62 @@
+import { parseAllDocuments } from 'yaml';
+import { toolBinary } from '../../dev/cluster/binaries.js';
+import { mustRun, run } from '../../dev/cluster/process.js';
+
+export const CHART = 'charts/confighash';
+
+export const objectsIn = (text) =>
+  parseAllDocuments(text, { version: '1.1' })
+    .map((document) => document.toJS())
+    .filter(Boolean);
+
+/** The result of `helm template`, which may be a failure. */
+export function template(values = {}, options = {}) {
+  const { tool = 'helm3', release = 'confighash', namespace = 'confighash-system' } = options;
+  const { flags = ['--api-versions=cert-manager.io/v1'] } = options;
+  const args = ['template', release, CHART, '-n', namespace, '--kube-version=1.29.0', '-f-'];
+  return run(toolBinary(tool), [...args, ...flags], { input: JSON.stringify(values) });
+}
+
+export async function render(values?, options?) {
+  const { code, stdout, stderr } = await template(values, options);
+  if (code !== 0) throw new Error(stderr);
+  return objectsIn(stdout);
+}
+
+export const kustomize = async (folder) =>
+  objectsIn((await mustRun(toolBinary('kustomize'), ['build', folder])).stdout);
+
+export const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind);
+
+export const containerIn = (objects) =>
+  ofKind(objects, 'Deployment')[0].spec.template.spec.containers[0];
+
+/** Values that turn on every optional object and field. */
+export const EVERYTHING = {
+  image: { repository: 'registry.example/confighash', digest: `sha256:${'0'.repeat(64)}` },
+  imagePullSecrets: [{ name: 'pull' }],
+  watchNamespaces: ['default'],
+  sharedNamespaces: ['kube-public'],
+  compat: ['reloader', 'wave'],
+  extraEnv: [{ name: 'TZ', value: 'UTC' }],
+  tls: { extraDnsNames: ['hashes.example'] },
+  webhook: { port: 9443, failurePolicy: 'Fail', clientCaConfigMap: 'clients' },
+  api: { audiences: ['confighash'] },
+  metrics: { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } },
+  networkPolicy: {
+    enabled: true,
+    webhookFrom: [{ ipBlock: { cidr: '192.0.2.0/28' } }],
+    apiFrom: [{ namespaceSelector: { matchLabels: { team: 'observers' } } }],
+    egress: [{ ports: [{ port: 443 }] }],
+  },
+  hostNetwork: true,
+  tolerations: [{ operator: 'Exists' }],
+  affinity: { podAntiAffinity: {} },
+  topologySpreadConstraints: [{ topologyKey: 'a', maxSkew: 1, whenUnsatisfiable: 'DoNotSchedule' }],
+  priorityClassName: 'system-cluster-critical',
+  podDisruptionBudget: { maxUnavailable: '50%' },
+  serviceAccount: { name: 'account', annotations: { a: 'b' } },
+  commonLabels: { team: 'platform' },
+  podLabels: { tier: 'control' },
+  podAnnotations: { a: 'b' },
+};

@@ -1,0 +1,230 @@
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { Command } from 'commander';
+import { parse } from 'yaml';
+import { toolBinary } from '../../dev/cluster/binaries.js';
+import { run } from '../../dev/cluster/process.js';
+import { registerServe } from '../../src/cli/serve.js';
+import { VERSION } from '../../src/support/version.js';
+import {
+  CHART,
+  containerIn,
+  EVERYTHING,
+  kustomize,
+  ofKind,
+  render,
+  template,
+} from '../support/chart.js';
+import { needs } from '../support/needs.js';
+
+function serveCommand() {
+  const program = new Command().exitOverride();
+  registerServe(program);
+  return program.commands[0].action(() => {});
+}
+
+/** What the server makes of a rendered Deployment's arguments. */
+function optionsIn(objects) {
+  const args = containerIn(objects).args.map((arg) => arg.replace('$(POD_NAMESPACE)', 'own'));
+  return serveCommand().parse(args.slice(1), { from: 'user' }).opts();
+}
+
+needs('helm3', 'helm4')('the chart', () => {
+  test('renders the same twice, and in Helm 3 and 4', async () => {
+    for (const values of [{}, EVERYTHING, { tls: { mode: 'selfManaged' } }]) {
+      const first = await render(values);
+      expect(await render(values)).toEqual(first);
+      // They order the objects differently.
+      expect(new Set(await render(values, { tool: 'helm4' }))).toEqual(new Set(first));
+      expect(ofKind(first, 'Secret')).toEqual([]);
+    }
+    const folder = join(CHART, 'templates');
+    for (const file of readdirSync(folder, { recursive: true }).filter((name) => /\./.test(name))) {
+      expect(readFileSync(join(folder, file), 'utf8')).not.toMatch(
+        /\b(lookup|rand[A-Z]\w+|gen[A-Z]\w+|uuidv4|now)\b/,
+      );
+    }
+  });
+
+  test.each(['helm3', 'helm4'])('passes %s lint', async (tool) => {
+    const args = ['lint', '--strict', CHART, '--kube-version=1.29.0', '--set=tls.mode=selfManaged'];
+    expect(await run(toolBinary(tool), args)).toMatchObject({ code: 0 });
+  });
+
+  test("has the package's version", () => {
+    const chart = parse(readFileSync(join(CHART, 'Chart.yaml'), 'utf8'));
+    expect(chart).toMatchObject({ version: VERSION, appVersion: VERSION });
+  });
+
+  test('has a value for every flag of serve', async () => {
+    const other = { tls: { mode: 'selfManaged' }, api: { enabled: false } };
+    const args = [await render(EVERYTHING), await render(other)].flatMap(
+      (each) => containerIn(each).args,
+    );
+    const passed = new Set(args.map((arg) => arg.split('=')[0]));
+    const flags = serveCommand().options.map(({ long }) => long);
+    expect([...passed].sort()).toEqual(
+      ['serve', ...flags.filter((flag) => flag !== '--kubeconfig')].sort(),
+    );
+  });
+
+  test("has the server's defaults, apart from the port and the delay that a cluster needs", async () => {
+    const defaults = serveCommand().opts();
+    const options = optionsIn(await render({ tls: { mode: 'selfManaged' } }));
+    expect(options).toMatchObject({
+      ...defaults,
+      port: 10250,
+      shutdownDelay: 5000,
+      tlsDnsNames: expect.anything(),
+    });
+  });
+
+  test('passes values on to the server, with extraArgs last', async () => {
+    const values = {
+      settle: '1m30s',
+      annotation: 'example.com/hash',
+      adopt: 'restart',
+      optIn: 'annotated',
+      flapLimit: 0,
+      maxConcurrentRollouts: 10_000,
+      rolloutTimeout: '1h',
+      logLevel: 'warn',
+      extraArgs: ['--log-level=debug'],
+    };
+    expect(optionsIn(await render({ ...EVERYTHING, ...values }))).toMatchObject({
+      settle: 90_000,
+      annotation: 'example.com/hash',
+      adopt: 'restart',
+      optIn: 'annotated',
+      flapLimit: { rolls: 0 },
+      maxConcurrentRollouts: 10_000,
+      rolloutTimeout: 3_600_000,
+      logLevel: 'debug',
+      compat: ['reloader', 'wave'],
+      namespaces: ['default'],
+      sharedNamespaces: ['kube-public'],
+      apiAudiences: ['confighash'],
+    });
+  });
+
+  test('keeps text as text, even where YAML would read a number or a map', async () => {
+    const text = 'a: "b" #c\n- {{ d }}';
+    const values = {
+      watchNamespaces: ['123', 'no'],
+      extraArgs: [text],
+      podAnnotations: { a: text },
+      api: { audiences: [text] },
+      commonLabels: { 'app.kubernetes.io/name': 'other', n: '1' },
+    };
+    const objects = await render(values, { namespace: '456', release: 'on' });
+    expect(containerIn(objects).args).toEqual(
+      expect.arrayContaining([text, `--api-audiences=${text}`]),
+    );
+    expect(ofKind(objects, 'Role').map(({ metadata }) => metadata.namespace)).toEqual([
+      '456',
+      '123',
+      'no',
+    ]);
+    const [{ metadata, webhooks }] = ofKind(objects, 'MutatingWebhookConfiguration');
+    expect(metadata.labels).toMatchObject({
+      'app.kubernetes.io/name': 'confighash',
+      'app.kubernetes.io/instance': 'on',
+      n: '1',
+    });
+    expect(webhooks[0].clientConfig.service.namespace).toBe('456');
+  });
+
+  test('opens each port to its own peers alone', async () => {
+    const opened = async (networkPolicy) => {
+      const [{ spec }] = ofKind(await render({ networkPolicy }), 'NetworkPolicy');
+      return Object.fromEntries(
+        spec.ingress.map(({ ports, from }) => [ports.map((each) => each.port), from]),
+      );
+    };
+    const { webhookFrom, apiFrom } = EVERYTHING.networkPolicy;
+    const testPod = [{ podSelector: expect.anything() }];
+    expect(await opened(EVERYTHING.networkPolicy)).toEqual({
+      10250: webhookFrom,
+      8443: apiFrom,
+      8080: testPod,
+    });
+    expect(await opened({ enabled: true, webhookFrom })).toEqual({
+      10250: webhookFrom,
+      8080: testPod,
+    });
+  });
+
+  const existing = (existingSecret) => ({ tls: { mode: 'existingSecret', existingSecret } });
+  test.each([
+    [{ replicas: 3 }, /replicas/],
+    [{ webhook: { failurPolicy: 'Fail' } }, /failurPolicy/],
+    [{ settle: 5 }, /settle/],
+    [{ compat: ['flux'] }, /compat/],
+    [{ watchNamespaces: ['a,b'] }, /watchNamespaces/],
+    [{ tls: { mode: 'none' } }, /mode/],
+    [existing({}), /set tls.existingSecret.name/],
+    [existing({ name: 'a' }), /Set tls.existingSecret.caBundle/],
+    [
+      existing({ name: 'a', caBundle: '-----BEGIN CERTIFICATE----- PRIVATE KEY' }),
+      /holds a private key/,
+    ],
+    [{ hostNetwork: true }, /10250 is the kubelet's/],
+    [{ api: { port: 8080 } }, /must differ/],
+    [{ networkPolicy: { enabled: true } }, /Set networkPolicy.webhookFrom/],
+    [{ serviceAccount: { create: false } }, /set serviceAccount.name/],
+  ])('refuses %j', async (values, message) => {
+    expect(await template(values)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(message),
+    });
+  });
+});
+
+needs('helm3', 'kustomize')('the kustomization', () => {
+  /** By kind and name, without what only Helm or only kustomize adds. */
+  function comparable(objects) {
+    const helmOnly = ['app.kubernetes.io/managed-by', 'app.kubernetes.io/version'];
+    const text = JSON.stringify(objects, (key, value) =>
+      helmOnly.includes(key) ? undefined : value,
+    );
+    const shared = JSON.parse(text).filter(({ kind }) => kind !== 'Namespace' && kind !== 'Pod');
+    return Object.fromEntries(shared.map((each) => [`${each.kind}/${each.metadata.name}`, each]));
+  }
+
+  test('builds what the chart renders by default', async () => {
+    expect(comparable(await kustomize('deploy'))).toEqual(comparable(await render()));
+  });
+
+  test('follows a change of namespace everywhere', async () => {
+    const copy = mkdtempSync(join(tmpdir(), 'confighash-'));
+    try {
+      for (const folder of ['certs', 'deploy'])
+        cpSync(folder, join(copy, folder), { recursive: true });
+      const file = join(copy, 'deploy/kustomization.yaml');
+      writeFileSync(
+        file,
+        readFileSync(file, 'utf8').replace('namespace: confighash-system', 'namespace: moved'),
+      );
+      const objects = await kustomize(join(copy, 'deploy'));
+      expect(comparable(objects)).toEqual(comparable(await render({}, { namespace: 'moved' })));
+      expect(ofKind(objects, 'Namespace')[0].metadata.name).toBe('moved');
+    } finally {
+      rmSync(copy, { recursive: true });
+    }
+  });
+
+  test("certs/ builds on its own, to the chart's cert-manager objects", async () => {
+    const wanted = (await render()).filter(({ apiVersion }) => apiVersion === 'cert-manager.io/v1');
+    expect(wanted).toHaveLength(4);
+    expect(comparable(await kustomize('certs'))).toEqual(comparable(wanted));
+  });
+});
+
+needs('actionlint')('the workflows', () => {
+  test('pass actionlint', async () => {
+    const files = readdirSync('.github/workflows').map((name) => join('.github/workflows', name));
+    expect(await run(toolBinary('actionlint'), files)).toEqual({ code: 0, stdout: '', stderr: '' });
+  });
+});
