@@ -1,11 +1,11 @@
 import {
   Composer,
+  CST,
   isAlias,
   isMap,
   isScalar,
   Lexer,
   Parser,
-  type CST,
   type ParsedNode,
   type Scalar,
   type YAMLMap,
@@ -75,11 +75,19 @@ export class DocumentReader {
   /** Feeds the parser by hand, so that it stops at a limit instead of at the end. */
   *#tokenize(text: string): Generator<CST.Token> {
     const parser = new Parser();
+    let previous = '';
     for (const token of new Lexer().lex(text)) {
-      if (++this.#tokens > MAX_TOKENS) {
+      // Each line of a scalar costs about as much as a token.
+      this.#tokens += token.slice(0, -1).split('\n', MAX_TOKENS).length;
+      if (this.#tokens > MAX_TOKENS) {
         throw new Unreadable(`the config has more than ${MAX_TOKENS} tokens`);
       }
-      yield* parser.next(token);
+      if (previous !== CST.SCALAR) refuseCostly(token);
+      previous = token;
+      for (const parsed of parser.next(token)) {
+        if (parsed.type === 'error') throw new Unreadable(NOT_YAML);
+        yield parsed;
+      }
       // The stack also holds the document and a scalar.
       if (parser.stack.length > MAX_DEPTH + 2) throw new Unreadable(TOO_DEEP);
     }
@@ -135,6 +143,17 @@ export class DocumentReader {
     }
     return fields;
   }
+}
+
+/** Single tokens that would keep the composer busy for seconds. */
+function refuseCostly(source: string): void {
+  // Its prefix is copied into every tag that uses it.
+  if (source.startsWith('%TAG')) throw new Unreadable('the config has a %TAG directive');
+  if (!source.startsWith('"') || !source.includes('\\')) return;
+  // The composer doesn't stop at the first bad escape, and makes an Error of each.
+  CST.resolveAsScalar({ type: 'double-quoted-scalar', offset: 0, indent: 0, source }, true, () => {
+    throw new Unreadable(NOT_YAML);
+  });
 }
 
 function scalar({ source, tag, type }: Scalar.Parsed): Value {
