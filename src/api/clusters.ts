@@ -64,6 +64,9 @@ export class Clusters implements Collection {
     const { reader, pacer } = this.tools;
     const { key, signal } = pass;
     const hash = (secret: KubeObject, version: string) => {
+      // Another request may have hashed it while this one waited for its turn.
+      const known = this.#cached(address, version, pass);
+      if (known) return known;
       const found = discover(secret);
       const item = found && hashCluster(key, secret, found);
       const hashed = { version, item, listed: found?.listed ?? false };

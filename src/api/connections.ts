@@ -14,7 +14,9 @@ export function limitConnections(server: Server, onDrop: () => void): void {
   server.maxConnections = MAX_CONNECTIONS;
   server.on('drop', onDrop);
   const handshakes = new RateLimit(CONNECTION_RATE);
-  server.on('connection', (socket) => handshakes.take('') || drop(socket));
+  server.on('connection', (socket) => {
+    if (!handshakes.take('')) drop(socket);
+  });
   const unanswered = new WeakMap<Socket, number>();
   server.prependListener('request', ({ socket }, response) => {
     const count = (change: number) => (unanswered.get(socket) ?? 0) + change;

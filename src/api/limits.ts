@@ -22,6 +22,8 @@ export const MAX_PAGE_ITEMS = 500;
 export const MAX_PAGE_BYTES = 512 * 1024;
 export const MAX_BACKLOG_BYTES = 1024 * 1024;
 
+/** A page ends early after this long, so that a slow list still gets to its end. */
+export const PAGE_MS = 10_000;
 export const REQUEST_MS = 30_000;
 /** How long a client may leave its socket full. */
 export const STALL_MS = 10_000;

@@ -1,6 +1,6 @@
 import { findCandidates, type Collection, type Pass, type Tools } from './collection.js';
 import { continueToken, type Input } from './input.js';
-import { MAX_PAGE_BYTES } from './limits.js';
+import { MAX_PAGE_BYTES, PAGE_MS } from './limits.js';
 import type { Page } from './schemas.js';
 
 /**
@@ -17,9 +17,11 @@ export async function readPage(
   const candidates = [...found].filter(([id]) => id > after).sort(([a], [b]) => (a < b ? -1 : 1));
   const read = collection.open(pass);
   const page: Page = { metadata: {}, items: [] };
+  const deadline = performance.now() + PAGE_MS;
   let [last, bytes] = ['', 0];
   for (const [id, candidate] of candidates) {
-    if (page.items.length === limit || bytes >= MAX_PAGE_BYTES) {
+    const isLate = last !== '' && performance.now() > deadline;
+    if (page.items.length === limit || bytes >= MAX_PAGE_BYTES || isLate) {
       return { ...page, metadata: { continue: continueToken(last) } };
     }
     const member = await read(candidate);

@@ -108,7 +108,7 @@ export class Service {
   async #inTime(route: Route, input: Input, wanted: AbortSignal): Promise<Item | Page> {
     wanted.throwIfAborted();
     const work = new AbortController();
-    const late = () => new Refusal(504, `no answer in ${REQUEST_MS / 1000} s; try a lower limit`);
+    const late = () => new Refusal(504, `reading took over ${REQUEST_MS / 1000} s`);
     const timer = setTimeout(() => work.abort(late()), REQUEST_MS);
     wanted.addEventListener('abort', () => work.abort());
     const pass = { key: this.options.keys.current, signal: work.signal };
