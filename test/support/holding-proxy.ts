@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import { Agent, createServer, request } from 'node:https';
+
+/** Stands between confighash and the API server, and can keep chosen requests waiting. */
+export async function startHoldingProxy(plane) {
+  const agent = new Agent({ keepAlive: true, ca: plane.authority.cert });
+  let isHeld;
+  const proxy = {
+    url: '',
+    /** The URL of every request so far. */
+    seen: [],
+    /** The requests that wait now. */
+    held: new Set(),
+    hold: (pattern) => (isHeld = pattern),
+    release() {
+      isHeld = undefined;
+      for (const forward of proxy.held) forward();
+      proxy.held.clear();
+    },
+    close() {
+      server.close().closeAllConnections();
+      agent.destroy();
+    },
+  };
+  const server = createServer(await plane.authority.issue(['127.0.0.1']), (incoming, reply) => {
+    const { method, url, headers } = incoming;
+    proxy.seen.push(url);
+    const forward = () => {
+      const upstream = request(plane.url + url, { method, headers, agent }, (answer) => {
+        reply.writeHead(answer.statusCode, answer.headers).flushHeaders();
+        answer.on('error', () => reply.destroy()).pipe(reply);
+      });
+      reply.on('close', () => reply.writableEnded || upstream.destroy());
+      incoming.pipe(upstream.on('error', () => reply.destroy()));
+    };
+    reply.on('close', () => proxy.held.delete(forward));
+    if (isHeld?.test(url)) proxy.held.add(forward);
+    else forward();
+  });
+  server.keepAliveTimeout = 0;
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  proxy.url = `https://127.0.0.1:${server.address().port}`;
+  return proxy;
+}
