@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { Command } from 'commander';
 import { controlPlaneBinaries, Unavailable } from '../cluster/binaries.js';
 import { ControlPlane } from '../cluster/control-plane.js';
+import { showClusterHash } from './cluster-hash.js';
 import { showLive } from './live.js';
 import { showOffline } from './offline.js';
 
@@ -25,7 +26,9 @@ say('Starting etcd, kube-apiserver and kube-controller-manager on loopback');
 const plane = await ControlPlane.start();
 
 async function demonstrate() {
-  await showLive(plane, say);
+  const replica = await showLive(plane, say);
+  say('');
+  await showClusterHash(plane, replica, say);
   // `npm run demo --keep` hands the flag to npm, which passes it on as a variable.
   if (!keep && process.env.npm_config_keep !== 'true') return;
   say(

@@ -1,6 +1,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { formatTable } from '../../src/cli/output.js';
 import { benchChurn } from './churn.js';
+import { benchDiff } from './diff.js';
 import { benchFanOut } from './fan-out.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
@@ -11,6 +12,7 @@ const BENCHMARKS = {
   memory: benchMemory,
   'fan-out': benchFanOut,
   scale: benchScale,
+  diff: benchDiff,
   churn: benchChurn,
 };
 

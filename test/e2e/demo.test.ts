@@ -35,6 +35,7 @@ needs('control-plane')('the demo', () => {
       const output = demo.output();
       expect(output.match(/New rollouts: \d+/g)).toEqual(['New rollouts: 1', 'New rollouts: 0']);
       expect(output).toContain('Rolled because secret/credentials (db-password) changed');
+      expect(output).toMatch(/parts.credentials .* changed\n +parts.connection .* same\n/);
 
       const [, kubeconfig] = /KUBECONFIG=(\S+)/.exec(output);
       const { server } = JSON.parse(readFileSync(kubeconfig, 'utf8')).clusters[0].cluster;
