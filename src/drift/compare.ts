@@ -1,8 +1,7 @@
-import { isDeepStrictEqual } from 'node:util';
 import { RECORD, STAMP } from '../stamping/names.js';
 import { parseRecord } from '../stamping/record.js';
 import { fieldPath, findDifferences, type Difference } from './differences.js';
-import { at, isObject, withValue, type Json, type JsonObject } from './json.js';
+import { at, isEqual, isObject, withValue, type Json, type JsonObject } from './json.js';
 import {
   ANNOTATIONS,
   declaredPart,
@@ -102,10 +101,11 @@ function judge(
 
 /** What the manifest hash and a client-side apply's copy of the manifest show. */
 function weigh(declared: JsonObject, live: JsonObject, lastApplied: JsonObject | undefined) {
-  const hash = manifestHash(declared);
   const [carried, recorded] = [declared, live].map((each) =>
     at(each, ...ANNOTATIONS, MANIFEST_HASH),
   );
+  const isUsed = carried !== undefined || recorded !== undefined || lastApplied !== undefined;
+  const hash = isUsed ? manifestHash(declared) : null;
   // A manifest edited after stamping would be applied with its old hash.
   const isStale = carried !== undefined && carried !== hash;
   const sameHash = !isStale && recorded === hash;
@@ -120,7 +120,7 @@ function weigh(declared: JsonObject, live: JsonObject, lastApplied: JsonObject |
   let secretValues: History = manifest === 'changed' ? manifest : 'unknown';
   if (manifest === 'unchanged' && lastApplied && isSecret(declared)) {
     const [now, then] = [declared, lastApplied].map((each) => withStringData(each).data);
-    secretValues = history(isDeepStrictEqual(now, then));
+    secretValues = history(isEqual(now, then));
   }
   return { sameHash, newHash, manifest, secretValues };
 }

@@ -1,6 +1,6 @@
 import { ADDED_ENTRIES, meansUnset, unpublishedDefault } from './built-ins.js';
-import { fieldStep, itemStep, keyOf, SELF, type Fields } from './fields.js';
-import { at, isObject, type Json, type JsonObject } from './json.js';
+import { fieldStep, itemStep, keyOf, type Fields } from './fields.js';
+import { at, isEqual, isObject, type Json, type JsonObject } from './json.js';
 import { canonical } from './manifest-hash.js';
 import type { Ownership } from './ownership.js';
 import { sameScalar } from './scalars.js';
@@ -25,8 +25,8 @@ interface Place {
   /** Inside a value that an apply replaces whole. `steps` stops at that value. */
   whole: boolean;
   inMap?: boolean;
-  claimed?: Fields;
-  held?: Fields;
+  claimed: Fields;
+  held: Fields;
   /** `claimed` can't be trusted for named fields of built-in types. */
   includesDefaults: boolean;
 }
@@ -47,7 +47,7 @@ export const fieldPath = (parent: string, name: string) =>
 
 function enter(place: Place, step: string, path: string, schema: Schema, inMap = false): Place {
   if (place.whole) return { ...place, path, schema, inMap };
-  const [claimed, held] = [place.claimed?.get(step), place.held?.get(step)];
+  const [claimed, held] = [place.claimed.below(step), place.held.below(step)];
   return { ...place, path, schema, inMap, steps: [...place.steps, step], claimed, held };
 }
 
@@ -97,7 +97,9 @@ function compareObjects(declared: JsonObject, live: JsonObject, place: Place): D
   const parent = place.schema;
   return [...new Set([...Object.keys(declared), ...Object.keys(live)])].flatMap((name) => {
     const [wanted, actual] = [at(declared, name), at(live, name)];
-    if (wanted === actual) return [];
+    if (isEqual(wanted, actual)) return [];
+    if (wanted === undefined && !place.whole && !place.claimed.below(fieldStep(name)).exists)
+      return [];
     const isNamed = parent.names(name);
     const schema = parent.field(name);
     const here = enter(place, fieldStep(name), fieldPath(place.path, name), schema, !isNamed);
@@ -112,7 +114,7 @@ function compareObjects(declared: JsonObject, live: JsonObject, place: Place): D
       unpublishedDefault(parent, live, name) ?? (isNamed ? schema.default : undefined);
     const field = { live: actual, fallback, isNamed, builtIn: parent.builtIn };
     if (wanted !== undefined || place.whole) return cleared(field, here, wanted === undefined);
-    if (!here.claimed || (place.includesDefaults && ADDED_ENTRIES.includes(name))) return [];
+    if (place.includesDefaults && ADDED_ENTRIES.includes(name)) return [];
     return isDefault(field, here) ? [] : removal(actual, here, isNamed, parent.builtIn);
   });
 }
@@ -145,7 +147,7 @@ function cleared(field: UnsetField, place: Place, isLeftOut: boolean): Differenc
 /** An apply removes what its manager claimed and no longer declares, unless another holds it. */
 function removal(live: Json, place: Place, isNamed: boolean, builtIn: boolean): Difference[] {
   // Holding a part of a named field keeps the field. A list's or a map's entry must itself be held.
-  const isHeld = isNamed ? place.held !== undefined : place.held?.has(SELF) === true;
+  const isHeld = isNamed ? place.held.exists : place.held.isMember;
   if (!isNamed && !isHeld) return changed(place, 'removed');
   const { schema } = place;
   const granular = isGranular(live, schema);
@@ -159,7 +161,7 @@ function compareInOrder(declared: Json[], live: Json[], place: Place): Differenc
   if (declared.length !== live.length) return changed(place);
   const { path, schema } = place;
   return declared.flatMap((item, index) => {
-    if (item === live[index]) return [];
+    if (isEqual(item, live[index])) return [];
     const here = enter(replacing(place), '', `${path}[${index}]`, schema.items);
     return compareValues(item ?? schema.items.default ?? null, live[index], here);
   });
@@ -184,10 +186,10 @@ function compareKeyed(declared: Json[], live: Json[], keys: string[], place: Pla
     const match = unmatched.get(step)?.shift();
     if (!match) return unowned(placeOf(item, step));
     order.push(match.index);
-    return compareValues(item, match.item, placeOf(item, step));
+    return isEqual(item, match.item) ? [] : compareValues(item, match.item, placeOf(item, step));
   });
   const removed = [...unmatched].flatMap(([step, rest]) =>
-    place.claimed?.has(step)
+    place.claimed.below(step).exists
       ? rest.flatMap(({ item }) => removal(item, placeOf(item, step), false, items.builtIn))
       : [],
   );

@@ -1,12 +1,8 @@
 /** Sets of fields, in the notation of `managedFields`: `f:name`, `k:{"name":"app"}`, `v:"item"`. */
-import { at, isObject, type Json } from './json.js';
+import { at, isObject, type Json, type JsonObject } from './json.js';
 import { canonical } from './manifest-hash.js';
 import type { Schema } from './schema.js';
 
-/** A tree of steps. A node is itself in the set if it has the step `.`. */
-export type Fields = Map<string, Fields>;
-
-export const SELF = '.';
 export const fieldStep = (name: string) => `f:${name}`;
 
 /** The fields that identify an item of a keyed list, with their defaults. */
@@ -23,40 +19,51 @@ export const itemStep = (item: Json, keys: readonly string[], items: Schema) =>
     ? `v:${canonical(item)}`
     : `k:${canonical(Object.fromEntries(keyOf(item, keys, items)))}`;
 
-function child(fields: Fields, step: string): Fields {
-  const found = fields.get(step) ?? new Map<string, Fields>();
-  fields.set(step, found);
-  return found;
-}
+/** The union of some `fieldsV1` trees, read in place. */
+export class Fields {
+  constructor(private readonly trees: readonly Json[]) {}
 
-/** Adds a `fieldsV1` value to a set. */
-export function addManaged(fields: Fields, fieldsV1: Json | undefined): Fields {
-  for (const [step, below] of isObject(fieldsV1) ? Object.entries(fieldsV1) : []) {
-    // Go escapes some characters that JSON.stringify doesn't.
-    const respelt = /^[kv]:.*\\/.test(step)
-      ? step.slice(0, 2) + canonical(JSON.parse(step.slice(2)) as Json)
-      : step;
-    const node = addManaged(child(fields, respelt), below);
-    if (step !== SELF && Object.keys(below ?? {}).length === 0) child(node, SELF);
+  /** The set is not empty here: it has this field, or something below it. */
+  get exists(): boolean {
+    return this.trees.length > 0;
   }
-  return fields;
+
+  /** The set has this very field. */
+  get isMember(): boolean {
+    return this.trees.some((tree) => at(tree, '.') ?? Object.keys(tree ?? {}).length === 0);
+  }
+
+  below(step: string): Fields {
+    if (!this.exists) return this;
+    return new Fields(this.trees.flatMap((tree) => at(tree, step) ?? respelt(tree, step) ?? []));
+  }
+
+  reaches(steps: readonly string[]): boolean {
+    return steps.reduce<Fields>((fields, step) => fields.below(step), this).exists;
+  }
 }
 
-/** Adds the fields that applying a value would claim. */
-export function addDeclared(fields: Fields, value: Json, schema: Schema): Fields {
-  child(fields, SELF);
+/** Go escapes some characters in a key that JSON.stringify leaves bare. */
+function respelt(tree: Json, step: string): Json | undefined {
+  if (!/^[kv]:.*[<>&\\\u2028\u2029]/.test(step) || !isObject(tree)) return undefined;
+  const isSame = (other: string) =>
+    other.startsWith(step.slice(0, 2)) &&
+    canonical(JSON.parse(other.slice(2)) as Json) === step.slice(2);
+  return Object.entries(tree).find(([other]) => isSame(other))?.[1];
+}
+
+/** The `fieldsV1` tree of what applying a value would claim. */
+export function declaredFields(value: Json, schema: Schema): JsonObject {
+  const tree: JsonObject = { '.': {} };
   if (isObject(value) && !schema.isAtomic) {
     for (const [name, member] of Object.entries(value)) {
-      if (member !== null) addDeclared(child(fields, fieldStep(name)), member, schema.field(name));
+      if (member !== null) tree[fieldStep(name)] = declaredFields(member, schema.field(name));
     }
   }
-  const keys = schema.listKeys;
-  if (Array.isArray(value) && keys) {
+  const keys = Array.isArray(value) && schema.listKeys;
+  if (keys) {
     const { items } = schema;
-    for (const item of value) addDeclared(child(fields, itemStep(item, keys, items)), item, items);
+    for (const item of value) tree[itemStep(item, keys, items)] = declaredFields(item, items);
   }
-  return fields;
+  return tree;
 }
-
-export const reaches = (fields: Fields, steps: readonly string[]) =>
-  steps.reduce<Fields | undefined>((node, step) => node?.get(step), fields) !== undefined;

@@ -16,12 +16,26 @@ export function at(value: unknown, ...path: readonly string[]): Json | undefined
   return found as Json | undefined;
 }
 
+/** Equality of JSON, in any key order. Node's general one is several times slower. */
+export function isEqual(a: Json | undefined, b: Json | undefined): boolean {
+  if (typeof a !== 'object' || a === null) return a === b;
+  if (Array.isArray(a)) {
+    return Array.isArray(b) && a.length === b.length && a.every((item, i) => isEqual(item, b[i]));
+  }
+  if (!isObject(b)) return false;
+  const keys = Object.keys(a);
+  if (keys.length !== Object.keys(b).length) return false;
+  return keys.every((key) => Object.hasOwn(b, key) && isEqual(a[key], b[key]));
+}
+
 /** A copy with a value set at a path, or removed if it is undefined. Missing parents are made. */
 export function withValue(
   object: Json | undefined,
   [key = '', ...rest]: readonly string[],
   value: Json | undefined,
 ): JsonObject {
+  if (value === undefined && isObject(object) && at(object, key, ...rest) === undefined)
+    return object;
   const entries = new Map(isObject(object) ? Object.entries(object) : []);
   if (rest.length === 0 && value === undefined) entries.delete(key);
   else if (rest.length === 0) entries.set(key, value ?? null);

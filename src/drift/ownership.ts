@@ -1,5 +1,5 @@
 import { KINDS_WITH_FILLED_MAPS } from './built-ins.js';
-import { addDeclared, addManaged, reaches, type Fields } from './fields.js';
+import { declaredFields, Fields } from './fields.js';
 import { at, isObject, type Json, type JsonObject } from './json.js';
 import { ANNOTATIONS, LAST_APPLIED } from './manifest-hash.js';
 import type { Schema } from './schema.js';
@@ -20,14 +20,14 @@ interface Entry {
 /** Who wrote what in a live object, from the point of view of the manager that applies it. */
 export class Ownership {
   /** The fields of the manifest that was last applied. */
-  readonly claimed: Fields = new Map();
+  readonly claimed: Fields;
   /** The fields that other managers hold, which an apply would not remove. */
-  readonly held: Fields = new Map();
+  readonly held: Fields;
   /** The object was created or replaced, so `claimed` includes defaults. */
   readonly includesDefaults: boolean;
   /** The manifest itself, where a client-side apply left it. */
   readonly lastApplied: JsonObject | undefined;
-  readonly #own: Fields = new Map();
+  readonly #own: Fields;
   readonly #others: Entry[];
 
   constructor(live: JsonObject, schema: Schema, manager: string) {
@@ -45,32 +45,33 @@ export class Ownership {
     const isClientSide = applies.length === 0 || annotators.some((each) => writers.includes(each));
     const own = !isClientSide ? applies : this.lastApplied ? [...writers, ...annotators] : writers;
     this.#others = entries.filter((each) => !own.includes(each));
-    for (const { fieldsV1 } of own) addManaged(this.#own, fieldsV1);
-    for (const { fieldsV1 } of this.#others) addManaged(this.held, fieldsV1);
+    this.#own = new Fields(treesOf(own));
+    this.held = new Fields(treesOf(this.#others));
 
     this.includesDefaults = applies.length === 0 && !this.lastApplied;
-    if (isClientSide && this.lastApplied) addDeclared(this.claimed, this.lastApplied, schema);
-    if (!this.includesDefaults) {
-      for (const { fieldsV1 } of applies) addManaged(this.claimed, fieldsV1);
-    } else if (!KINDS_WITH_FILLED_MAPS.includes(live.kind)) this.claimed = this.#own;
+    const copy = isClientSide && this.lastApplied ? [declaredFields(this.lastApplied, schema)] : [];
+    const isCreated = this.includesDefaults && !KINDS_WITH_FILLED_MAPS.includes(live.kind);
+    this.claimed = isCreated ? this.#own : new Fields([...treesOf(applies), ...copy]);
   }
 
   /** Whether the applier was the last to set a field: another's edit would have taken it away. */
   isOwn(steps: readonly string[]): boolean {
-    if (reaches(this.#own, steps)) return true;
+    if (this.#own.reaches(steps)) return true;
     // A Secret's `stringData` is claimed under that name and stored in `data`.
     const [first, ...rest] = steps;
-    const isWritten = first === 'f:data' && reaches(this.#own, ['f:stringData', ...rest]);
-    return isWritten && !reaches(this.held, steps);
+    const isWritten = first === 'f:data' && this.#own.reaches(['f:stringData', ...rest]);
+    return isWritten && !this.held.reaches(steps);
   }
 
   /** The other managers that hold a field. */
   holders(steps: readonly string[]): string[] {
     return this.#others
-      .filter(({ fieldsV1 }) => reaches(addManaged(new Map(), fieldsV1), steps))
+      .filter((entry) => new Fields(treesOf([entry])).reaches(steps))
       .map(({ manager }) => manager);
   }
 }
+
+const treesOf = (entries: Entry[]) => entries.flatMap(({ fieldsV1 }) => fieldsV1 ?? []);
 
 function entriesOf(live: JsonObject): Entry[] {
   const entries = at(live, 'metadata', 'managedFields');

@@ -18,9 +18,11 @@ export async function benchDiff(): Promise<
   const plane = await ControlPlane.start({ controllers: false });
   try {
     await plane.kubectl(['apply', '--server-side', '-f', MANIFESTS]);
+    // Node would parse this bundle at start-up, and neither program needs it for a kubeconfig's CA.
+    const env = { NODE_EXTRA_CA_CERTS: undefined };
     const time = async (program: string, args: string[], codes: number[]) => {
       const start = performance.now();
-      const { code, stderr } = await plane.run(program, [...args, '-f', MANIFESTS]);
+      const { code, stderr } = await plane.run(program, [...args, '-f', MANIFESTS], { env });
       if (!codes.includes(code ?? -1)) throw new Error(`${program} exited with ${code}: ${stderr}`);
       return performance.now() - start;
     };
@@ -30,7 +32,7 @@ export async function benchDiff(): Promise<
       // 1 is a finished comparison too: a dry run can raise an object's generation and nothing else.
       theirs.push(await time(plane.binaries.kubectl, ['diff', '--server-side'], [0, 1]));
     }
-    // The first round fills kubectl's discovery cache and the server's OpenAPI cache.
+    // The first round fills the caches of both programs and of the server.
     const [own, kubectl] = [median(ours.slice(1)), median(theirs.slice(1))];
     return [
       {

@@ -2,17 +2,19 @@ import { at, type JsonObject } from '../../drift/json.js';
 import { findSchema } from '../../drift/schema.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
+import { OpenApi } from '../../kube/openapi.js';
 import { resourcePath } from '../../kube/paths.js';
 import { UserError } from '../../support/errors.js';
 import { sleep } from '../../support/time.js';
 import type { Manifest, ManifestObject } from '../manifests/read.js';
 
 /** The server publishes a new CustomResourceDefinition's schema a moment after it serves the kind. */
-const SCHEMA_WAITS_MS = [250, 500, 1000, 2000, 4000];
+const SCHEMA_WAITS_MS = [0, 250, 500, 1000, 2000, 4000];
 
 /** Finds the object that applying a manifest would write. */
 export class LiveObjects {
   readonly #discovery: Discovery;
+  readonly #openapi: OpenApi;
 
   constructor(
     private readonly client: KubeClient,
@@ -22,6 +24,7 @@ export class LiveObjects {
     private readonly isExplicit: boolean,
   ) {
     this.#discovery = new Discovery(client);
+    this.#openapi = new OpenApi(client);
   }
 
   /** The namespace of a cluster-scoped object is empty. */
@@ -44,11 +47,12 @@ export class LiveObjects {
   /** The OpenAPI document that has the object's kind. */
   async openapi(object: ManifestObject): Promise<object> {
     const { apiVersion, kind } = object;
-    for (const wait of [...SCHEMA_WAITS_MS, 0]) {
-      const document = await this.#discovery.openapi(apiVersion);
-      if (findSchema(document, object)) return document;
+    const known = await this.#openapi.document(apiVersion);
+    if (findSchema(known, object)) return known;
+    for (const wait of SCHEMA_WAITS_MS) {
       await sleep(wait);
-      this.#discovery.forgetOpenapi(apiVersion);
+      const document = await this.#openapi.refresh(apiVersion);
+      if (findSchema(document, object)) return document;
     }
     throw new UserError(
       `the API server publishes no OpenAPI v3 schema for ${kind} in ${apiVersion}`,

@@ -1,6 +1,7 @@
 import type { Json } from '../../drift/json.js';
 import { UserError } from '../../support/errors.js';
 import type { TextFile } from './files.js';
+import { readSimple } from './simple.js';
 import { MAX_DEPTH, Syntax, SyntaxProblem, TOO_DEEP } from './syntax.js';
 
 /** One YAML document or JSON value. The texts of a file's documents, joined, are the file. */
@@ -39,7 +40,7 @@ export function parseDocuments({ name, text }: TextFile): Document[] {
     });
   }
   for (const part of values ? [] : text.split(/(?<=[\r\n])(?=\ufeff?---(?:\s|$))/)) {
-    add(part, 'yaml', () => new Syntax(part).value);
+    add(part, 'yaml', () => readSimple(part) ?? new Syntax(part).value);
   }
   return documents;
 }

@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import { isMap, isScalar, isSeq, type ParsedNode, type YAMLMap } from 'yaml';
-import { at, isObject, type Json, type JsonObject } from '../../drift/json.js';
+import { at, isEqual, isObject, type Json, type JsonObject } from '../../drift/json.js';
 import { UserError } from '../../support/errors.js';
 import { parseDocuments, type Document } from './documents.js';
 import { resolvePlain } from './scalars.js';
@@ -11,7 +10,7 @@ import { isMergeKey, Syntax } from './syntax.js';
  * would respell scalars and move comments, so the text is spliced, and then read back as a check.
  */
 export function editDocument(document: Document, value: Json): string {
-  if (isDeepStrictEqual(document.value, value)) return document.text;
+  if (isEqual(document.value, value)) return document.text;
   const text = new Editor(document).edit(value);
   if (readsAs(text, value)) return text;
   throw new UserError(
@@ -21,7 +20,7 @@ export function editDocument(document: Document, value: Json): string {
 
 function readsAs(text: string, value: Json): boolean {
   try {
-    return isDeepStrictEqual(parseDocuments({ name: '', text })[0]?.value, value);
+    return isEqual(parseDocuments({ name: '', text })[0]?.value, value);
   } catch {
     return false;
   }
@@ -86,7 +85,7 @@ class Editor {
   }
 
   #change(node: ParsedNode, before: Json | undefined, after: Json): void {
-    if (isDeepStrictEqual(before, after)) return;
+    if (isEqual(before, after)) return;
     this.#changed.add(node);
     if (isMap(node) && isObject(after)) this.#changeMap(node, before, after);
     else if (isSeq(node) && Array.isArray(before) && Array.isArray(after)) {
@@ -101,7 +100,7 @@ class Editor {
     const added: [string, Json][] = [];
     for (const [key, value] of Object.entries(after)) {
       const old = at(before, key);
-      if (isDeepStrictEqual(old, value)) continue;
+      if (isEqual(old, value)) continue;
       const pair = map.items.findLast(
         (each) => (isScalar(each.key) && each.key.source === key) || this.#merges(each, key),
       );
