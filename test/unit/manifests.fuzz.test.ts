@@ -1,0 +1,98 @@
+import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { parseDocuments } from '../../src/cli/manifests/documents.js';
+import { editDocument } from '../../src/cli/manifests/edit.js';
+import { manifestsOf } from '../../src/cli/manifests/read.js';
+import { readSimple } from '../../src/cli/manifests/simple.js';
+import { Syntax } from '../../src/cli/manifests/syntax.js';
+import { withValue } from '../../src/drift/json.js';
+import { UserError } from '../../src/support/errors.js';
+import { mutated, yamlDocument, yamlValue } from '../drift/yaml.js';
+
+const seed = 5;
+const parse = (text) => parseDocuments({ name: 'in.yaml', text });
+
+test('the simple reader agrees with the full parser on every document that it takes', () => {
+  let taken = 0;
+  fc.assert(
+    fc.property(mutated(yamlDocument), fc.constantFrom('\n', '\r\n'), (unix, newline) => {
+      const text = unix.replaceAll('\n', newline);
+      const value = readSimple(text);
+      if (value === undefined) return;
+      taken++;
+      expect(JSON.stringify(value)).toBe(JSON.stringify(new Syntax(text).value));
+    }),
+    { seed, numRuns: 10_000 },
+  );
+  expect(taken).toBeGreaterThan(1000);
+});
+
+test('a damaged Secret is read, or refused with its place and without its text', () => {
+  const secret = fc.constantFrom(
+    'apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n  a: hunter2\n  b: "hunter2"\n',
+    '{"apiVersion":"v1","kind":"Secret","metadata":{"name":"s"},"stringData":{"a":"hunter2"}}',
+  );
+  let refused = 0;
+  fc.assert(
+    fc.property(mutated(secret), (text) => {
+      try {
+        manifestsOf(parse(text));
+      } catch (error) {
+        refused++;
+        expect(error).toBeInstanceOf(UserError);
+        expect(error.message).toMatch(/^in\.yaml, document \d+, line \d+: |holds no objects/);
+        expect(error.message).not.toMatch(/hunt|ter2/);
+      }
+    }),
+    { seed, numRuns: 3000 },
+  );
+  expect(refused).toBeGreaterThan(500);
+});
+
+test('an annotation can be added after any value, and every line stays', () => {
+  let edited = 0;
+  fc.assert(
+    fc.property(
+      yamlValue,
+      fc.constantFrom('', '# end\n', '\n\nz: 1\n'),
+      fc.constantFrom('\n', '\r\n'),
+      fc.boolean(),
+      (value, tail, newline, isCut) => {
+        const whole = `metadata:\n  last:${value('  ')}${tail}`;
+        const text = (isCut ? whole.slice(0, -1) : whole).replaceAll('\n', newline);
+        let document;
+        try {
+          [document] = parse(text);
+        } catch {
+          return;
+        }
+        edited++;
+        const wanted = withValue(document.value, ['metadata', 'annotations', 'new'], 'added');
+        const result = editDocument(document, wanted);
+        expect(parse(result)[0].value).toEqual(wanted);
+        const lines = (each) =>
+          each.split(newline).filter((line) => !/^(?:| +annotations:| +new: added)$/.test(line));
+        expect(lines(result)).toEqual(lines(text));
+      },
+    ),
+    { seed, numRuns: 2000 },
+  );
+  expect(edited).toBeGreaterThan(1000);
+});
+
+test.each([
+  ['deep YAML', `a: ${'['.repeat(100_000)}`, /nested more than 200|bracket/],
+  ['deep JSON', `${'{"a":'.repeat(300)}1${'}'.repeat(300)}`, /nested more than 200/],
+  [
+    'aliases that multiply',
+    Array.from(
+      { length: 12 },
+      (_, i) => `k${i}: &k${i} [${Array(10).fill(i ? `*k${i - 1}` : 'x')}]`,
+    ).join('\n'),
+    /aliases expand to more than 32 MiB/,
+  ],
+  ['an alias inside its anchor', 'a: &a [*a]', /no finished anchor/],
+  ['an unrendered template', 'a: {{ .Values.a }}', /template that was not rendered/],
+])('%s is refused', (_, text, cause) => {
+  expect(() => parse(text)).toThrow(cause);
+});
