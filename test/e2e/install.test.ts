@@ -1,4 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { get } from 'node:https';
+import { json } from 'node:stream/consumers';
 import { beforeAll, expect, test } from '@jest/globals';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { run, waitFor } from '../../dev/cluster/process.js';
@@ -32,20 +35,17 @@ async function expectItWorks(release, scene) {
 }
 
 /** Whether a ServiceAccount may do what `kubectl auth can-i` would be asked. */
-async function may({ plane, namespace: own }, question, account = 'confighash') {
+async function may({ plane, namespace: own }, question) {
   const [verb, target, namespace] = question.split(' ');
   const [, resource, group = '', name] = /^(\w+)(?:\.([^/]+))?(?:\/(.+))?$/.exec(target);
   const resourceAttributes = { verb, resource, group, name, namespace };
-  const body = { spec: { user: `system:serviceaccount:${own}:${account}`, resourceAttributes } };
+  const body = { spec: { user: `system:serviceaccount:${own}:confighash`, resourceAttributes } };
   const path = resourcePath('authorization.k8s.io/v1', 'subjectaccessreviews');
   return (await plane.client.request('POST', path, { body })).status.allowed;
 }
 
-async function expectRights(release, expected, account?) {
-  const answers = Object.keys(expected).map(async (each) => [
-    each,
-    await may(release, each, account),
-  ]);
+async function expectRights(release, expected) {
+  const answers = Object.keys(expected).map(async (each) => [each, await may(release, each)]);
   expect(Object.fromEntries(await Promise.all(answers))).toEqual(expected);
 }
 
@@ -123,16 +123,6 @@ needs(
       [`patch ${registrations}/other`]: false,
       'create tokenreviews.authentication.k8s.io': true,
     });
-    const binding = ['--clusterrole=confighash-viewer', `--serviceaccount=${own}:observer`];
-    await release.kubectl(['create', 'rolebinding', 'observer', ...binding]);
-    await waitFor('the binding', () =>
-      may(release, `get secrets.confighash.dev ${own}`, 'observer'),
-    );
-    const rights = {
-      [`watch clusters.confighash.dev ${own}`]: true,
-      [`get secrets ${own}`]: false,
-    };
-    await expectRights(release, rights, 'observer');
 
     const [pod] = objectsIn((await release.helm(['get', 'hooks', 'confighash'])).stdout);
     await release.kubectl(['create', '--dry-run=server', '-f-'], pod);
@@ -142,6 +132,39 @@ needs(
     expect((await run(process.execPath, args)).code).toBe(0);
     await release.pods.stop(release.pods.running[0]);
     expect((await run(process.execPath, args)).code).toBeGreaterThan(0);
+  });
+
+  test('an observer with the viewer role gets hashes through the Service', async () => {
+    const [release, scene] = [await newRelease(), await cluster.scene({ enabled: false })];
+    const { namespace } = scene;
+    await release.install({
+      ...SELF_MANAGED,
+      replicaCount: 1,
+      watchNamespaces: [namespace],
+      api: { audiences: ['hashes'] },
+    });
+    await scene.put(secret('db', { p: '1' }));
+    for (const name of ['observer', 'stranger'])
+      await scene.kubectl(['create', 'serviceaccount', name]);
+    const binding = ['--clusterrole=confighash-viewer', `--serviceaccount=${namespace}:observer`];
+    await scene.kubectl(['create', 'rolebinding', 'observer', ...binding]);
+    const ca = atob((await release.secretData('confighash-managed-tls'))['ca.crt']);
+    const ask = async (account, audiences?) => {
+      const token = await cluster.plane.tokenFor(namespace, account, audiences);
+      const sent = get(`https://${release.address}:8443/v1/namespaces/${namespace}/secrets/db`, {
+        ca,
+        servername: `confighash.${release.namespace}.svc`,
+        headers: { authorization: `Bearer ${token}` },
+        agent: false,
+      });
+      return json((await once(sent, 'response'))[0]);
+    };
+    expect(await ask('observer', ['hashes'])).toMatchObject({
+      name: 'db',
+      configHash: expect.any(String),
+    });
+    expect(await ask('stranger', ['hashes'])).toMatchObject({ code: 403 });
+    expect(await ask('observer')).toMatchObject({ code: 401 });
   });
 
   test('with watchNamespaces, an existing key and an existing certificate, it reads only there', async () => {
