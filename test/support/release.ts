@@ -168,7 +168,12 @@ export async function addLooseCrds(plane, ...kinds) {
 export async function addCertManagerCrds(plane) {
   const folder = join(CORPUS, 'cert-manager');
   const files = readdirSync(folder).filter((name) => name.endsWith('.yaml'));
-  await plane.kubectl(['create', ...files.map((name) => `-f${join(folder, name)}`)]);
+  // They have selectableFields, which Kubernetes 1.29 must be allowed to drop.
+  await plane.kubectl([
+    'create',
+    '--validate=false',
+    ...files.map((name) => `-f${join(folder, name)}`),
+  ]);
   for (const kind of ['Certificate', 'Issuer']) await served(plane, 'cert-manager.io/v1', kind);
 }
 
