@@ -223,8 +223,9 @@ needs('control-plane')('the server', () => {
       [[`--tls-key-file=${otherKey}`], /does not belong to the certificate.*pass a PEM/],
       [
         [`--kubeconfig=${nobody}`],
-        /missing permissions; grant its account: .*patch deployments.apps cluster-wide/,
+        /missing permissions; grant its account: .*patch deployments.apps cluster-wide.*create tokenreviews/,
       ],
+      [[`--kubeconfig=${nobody}`, '--disable-api'], /missing permissions(?!.*reviews)/],
       [[`--kubeconfig=${plane.writeKubeconfig('wrong', 'wrong')}`], /rejects its credentials/],
       [
         [

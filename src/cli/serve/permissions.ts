@@ -6,7 +6,12 @@ import type { ServeOptions } from '../serve.js';
 
 const READ = ['get', 'list', 'watch'];
 
-/** What the webhook and the controller need. Creating the key is asked for only when it is absent. */
+const REVIEWS: Permission[] = [
+  { verbs: ['create'], group: 'authentication.k8s.io', resource: 'tokenreviews' },
+  { verbs: ['create'], group: 'authorization.k8s.io', resource: 'subjectaccessreviews' },
+];
+
+/** What the server needs in any TLS mode. Creating the key is asked for only when it is absent. */
 export function corePermissions(options: ServeOptions): Permission[] {
   const { namespace: own, namespaces, sharedNamespaces, keySecret } = options;
   const scopes = namespaces.length > 0 ? namespaces : [undefined];
@@ -34,6 +39,7 @@ export function corePermissions(options: ServeOptions): Permission[] {
     { verbs: READ, group: '', resource: 'secrets', namespace: own, name: keySecret },
     { verbs: ['create'], ...leases },
     { verbs: ['get', 'update'], ...leases, name: LEASE_NAME },
+    ...(options.disableApi ? [] : REVIEWS),
   ];
 }
 
