@@ -12,6 +12,8 @@ const command = {
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   splitting: true,
+  // node-fetch's copy loads punycode, for which newer Node prints a warning among the JSON logs.
+  alias: { 'whatwg-url': 'node:url' },
   // V8 keeps every loaded source in memory, at two bytes a character unless it is all ASCII.
   minifyWhitespace: true,
   legalComments: 'none',

@@ -3,6 +3,7 @@ import { formatTable } from '../../src/cli/output.js';
 import { benchChurn } from './churn.js';
 import { benchDiff } from './diff.js';
 import { benchFanOut } from './fan-out.js';
+import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
 import { benchScale } from './scale.js';
@@ -12,6 +13,7 @@ const BENCHMARKS = {
   memory: benchMemory,
   'fan-out': benchFanOut,
   scale: benchScale,
+  flood: benchFlood,
   diff: benchDiff,
   churn: benchChurn,
 };
