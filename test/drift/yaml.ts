@@ -36,6 +36,11 @@ const { value } = fc.letrec((tie) => ({
   wrapped: fc
     .array(fc.constantFrom('a', '- b', '1', '"c"', '', '# d', 'e: f'), { maxLength: 3 })
     .map((lines) => (pad) => ` start\n${lines.map((line) => `${pad}  ${line}\n`).join('')}`),
+  quoted: fc
+    .array(fc.constantFrom('a', 'a\\', '\\ b', '\\n\\t', '\\"', '\\\\', '# c', 'd: e', '', 'f '), {
+      maxLength: 3,
+    })
+    .map((lines) => (pad) => ` "${lines.map((line) => `${line}\n${pad}  `).join('')}end"\n`),
   block: fc
     .tuple(
       fc.constantFrom('|', '|-', '|+', '>'),
@@ -62,7 +67,7 @@ const { value } = fc.letrec((tie) => ({
   value: fc.oneof(
     { maxDepth: 3 },
     { arbitrary: tie('scalar'), weight: 4 },
-    ...['wrapped', 'block', 'map', 'map', 'list'].map(tie),
+    ...['wrapped', 'quoted', 'block', 'map', 'map', 'list'].map(tie),
   ),
 }));
 

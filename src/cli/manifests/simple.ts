@@ -1,5 +1,5 @@
 /**
- * The YAML that most manifests keep to: block maps and lists, unquoted and simply quoted scalars, and `|` blocks. The
+ * The YAML that most manifests keep to: block maps and lists, scalars with the common escapes, and `|` blocks. The
  * full parser takes longer over a release's manifests than all the rest of a `diff`, so it gets only
  * the documents that this declines. A fuzz test holds the two to the same answers.
  */
@@ -10,7 +10,9 @@ const UNUSUAL = /[^\n\t\x20-\x7e\xa1-\ufffd]|[^\S\n\t ]/;
 const KEY = /^([\w/.][\w/.-]{0,500}):(?: +|$)/;
 const COMMENT = '(?: +#.*| *)$';
 const START = new RegExp(`^---${COMMENT}`);
-const FIXED = new RegExp(String.raw`^(?:("[^"\\\t]*"|\{\}|\[\])|'([^']*)'|(\|-?))${COMMENT}`);
+const FIXED = new RegExp(String.raw`^(?:(\{\}|\[\])|'([^']*)'|(\|-?))${COMMENT}`);
+const END = new RegExp(`^${COMMENT}`);
+const ESCAPES: Record<string, string> = { n: '\n', t: '\t', '"': '"', '\\': '\\', ' ': ' ' };
 const PLAIN_START = /^(?:[\w/.$(+=~^\\]|-\S)/;
 const MAX_INDENT = 100;
 
@@ -95,11 +97,35 @@ class Reader {
       return isNested ? this.#collection(below) : null;
     }
     if (PLAIN_START.test(rest)) return this.#plain(rest, indent);
+    if (rest.startsWith('"')) return this.#quoted(rest.slice(1), indent);
     const [, json, quoted, block] = FIXED.exec(rest) ?? [];
     if (json) return JSON.parse(json) as Json;
     if (block) return this.#block(indent) + (block === '|' ? '\n' : '');
     if (quoted === undefined) throw new Declined();
     return quoted;
+  }
+
+  /** A line break in double quotes is a space, or nothing after a backslash. */
+  #quoted(first: string, indent: number): string {
+    let text = '';
+    for (
+      let line = first;
+      !line.includes('\t');
+      line = this.lines[this.#row++]?.trimStart() ?? ''
+    ) {
+      let [from, gap] = [0, ' '];
+      for (const { 0: token, index } of line.matchAll(/"|\\.?/g)) {
+        text += line.slice(from, index);
+        from = index + token.length;
+        if (token === '"' && END.test(line.slice(from))) return text;
+        const escaped = token === '\\' ? (gap = '') : ESCAPES[token.slice(1)];
+        if (escaped === undefined) throw new Declined();
+        text += escaped;
+      }
+      if (line.endsWith(' ') || indentOf(this.#line) <= indent || this.#line.includes('\t')) break;
+      text += line.slice(from) + gap;
+    }
+    throw new Declined();
   }
 
   #block(parent: number): string {

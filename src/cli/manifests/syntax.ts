@@ -48,7 +48,7 @@ export class Syntax {
   #aliasedBytes = 0;
   #deepest = 0;
 
-  constructor(text: string) {
+  constructor(private readonly text: string) {
     const control = text.search(/[^\P{Cc}\t\n\r\x7f-\x9f]/u);
     if (control >= 0) throw new SyntaxProblem('it has a control character; use UTF-8', control);
     const { contents, errors } = parseDocument(text.replace(/\r(?!\n)/g, '\n'), {
@@ -85,6 +85,9 @@ export class Syntax {
   #plain(node: Exclude<ParsedNode, Alias.Parsed>, depth: number): Json {
     if (isMap(node)) return this.#mapping(node, depth + 1);
     if (!isScalar(node)) return node.items.map((item) => this.#convert(item, depth + 1));
+    const isQuoted = node.type === 'QUOTE_DOUBLE';
+    if (isQuoted)
+      node.source = withKeptBreaks(this.text.slice(node.range[0], node.range[1])) ?? node.source;
     const value = scalar(node);
     if (typeof value === 'number' && !Number.isFinite(value)) {
       throw new SyntaxProblem('JSON has no infinity or NaN; quote the value', node.range[0]);
@@ -138,6 +141,15 @@ export class Syntax {
 
 export const isMergeKey = (key: ParsedNode) =>
   isScalar(key) && key.type === 'PLAIN' && key.source === '<<';
+
+/** Blank lines after an escaped line break are line feeds, which the library takes for a space. */
+function withKeptBreaks(quoted: string): string | undefined {
+  const escaped = quoted.replace(
+    /\\(?:\r?\n((?:[ \t]*\r?\n)+)[ \t]*|.)/gs,
+    (all, blank?: string) => (blank === undefined ? all : blank.replace(/[^\n]*\n/g, '\\n')),
+  );
+  return escaped === quoted ? undefined : String(parseDocument(escaped).toJS());
+}
 
 function scalar({ source, tag, type }: Scalar.Parsed) {
   if (tag === undefined) return type === 'PLAIN' ? resolvePlain(source) : source;
