@@ -20,6 +20,13 @@ const LAZY_SOCKS = `
 export const leanClient: Plugin = {
   name: 'lean-client',
   setup(build) {
+    // An import of a built-in module runs all its lazy getters, which load undici and WebCrypto.
+    build.onResolve({ filter: /^node:(?:crypto|http|util|v8)$/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require('${path}');`,
+    }));
     build.onResolve({ filter: /^(?:node-fetch|\.\/gen\/index\.js)$/ }, ({ importer }) =>
       KUBE_CONFIG.test(importer) ? { path: 'typed-clients', namespace: 'left-out' } : undefined,
     );
