@@ -7,7 +7,7 @@ WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json tsconfig.types.json ./
-COPY dev/build.ts dev/
+COPY dev dev
 COPY src src
 RUN npm run build && rm -r dist/types dist/index.js
 

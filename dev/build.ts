@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { build, type BuildOptions, type Metafile } from 'esbuild';
+import { leanClient } from './lean-client.js';
 
 const common = { bundle: true, platform: 'node', format: 'esm', target: 'node20' } as const;
 
@@ -12,8 +13,7 @@ const command = {
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   splitting: true,
-  // node-fetch's copy loads punycode, for which newer Node prints a warning among the JSON logs.
-  alias: { 'whatwg-url': 'node:url' },
+  plugins: [leanClient],
   // V8 keeps every loaded source in memory, at two bytes a character unless it is all ASCII.
   minifyWhitespace: true,
   legalComments: 'none',
