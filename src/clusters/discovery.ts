@@ -1,7 +1,7 @@
 import type { ObjectMeta, SourceObject } from '../stamping/objects.js';
 
 /** Marks any Secret that holds a kubeconfig. */
-export const CLUSTER_LABEL = 'confighash.dev/cluster';
+const CLUSTER_LABEL = 'confighash.dev/cluster';
 
 /** Where Flux, Cluster API and others keep a kubeconfig. The first that is present counts. */
 const KUBECONFIG_KEYS = ['value', 'value.yaml', 'kubeconfig', 'config'];

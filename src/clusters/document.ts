@@ -13,7 +13,7 @@ import {
 import { Literal, Unreadable, type Fields, type Value } from './value.js';
 
 export const MAX_BYTES = 256 * 1024;
-export const MAX_TOKENS = 10_000;
+const MAX_TOKENS = 10_000;
 export const MAX_DEPTH = 32;
 
 const TOO_DEEP = `the config nests more than ${MAX_DEPTH} levels deep`;

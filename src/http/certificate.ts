@@ -88,7 +88,7 @@ export async function certificateFromFiles(
 }
 
 /** Calls `reload` every second. Reads can straddle a swap, so only a lasting failure is reported. */
-export async function poll(
+async function poll(
   { log, metrics }: CertificateContext,
   reload: () => Promise<void>,
   signal: AbortSignal,

@@ -2,8 +2,8 @@ import type { KubeObject, ObjectMeta } from '../stamping/objects.js';
 import type { KubeClient } from './client.js';
 import { Gate } from './gate.js';
 
-export const PARALLEL_OBJECTS = 4;
-export const PARALLEL_PAGES = 2;
+const PARALLEL_OBJECTS = 4;
+const PARALLEL_PAGES = 2;
 /** Metadata is small, except that `kubectl apply` can leave 256 KiB of it on each object. */
 const PAGE_SIZE = 50;
 const TIMEOUT_MS = 10_000;

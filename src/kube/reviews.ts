@@ -2,7 +2,7 @@ import type { KubeClient } from './client.js';
 import { Gate } from './gate.js';
 import { resourcePath } from './paths.js';
 
-export const PARALLEL_REVIEWS = 4;
+const PARALLEL_REVIEWS = 4;
 const TIMEOUT_MS = 5000;
 
 export interface User {

@@ -7,7 +7,7 @@ import { addressOf, type SourceId, type SourceKind } from './source.js';
 import type { Watch } from './watch.js';
 import { sameTemplate, type Workload } from './workload.js';
 
-export const MAX_SOURCES = 1000;
+const MAX_SOURCES = 1000;
 
 export class TooManySources extends Error {
   constructor(count: number) {

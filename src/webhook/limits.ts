@@ -5,8 +5,8 @@ const MIB = 1024 * 1024;
 /** A review holds two objects of up to 3 MB, and Go can escape one character into six. */
 export const MAX_BODY_BYTES = 20 * MIB;
 export const MAX_DEPTH = 100;
-export const MAX_CONTAINERS = 400_000;
-export const MAX_VALUES = 1_500_000;
+const MAX_CONTAINERS = 400_000;
+const MAX_VALUES = 1_500_000;
 
 const LARGE_BODY_BYTES = MIB / 4;
 const IN_FLIGHT_BYTES = { large: 24 * MIB, any: 32 * MIB };

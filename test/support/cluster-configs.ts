@@ -3,7 +3,7 @@ import { secret } from './objects.js';
 
 /** Builders for cluster Secrets, with every field that Argo CD and kubectl know, and some more. */
 
-export const ARGOCD_LABEL = { 'argocd.argoproj.io/secret-type': 'cluster' };
+const ARGOCD_LABEL = { 'argocd.argoproj.io/secret-type': 'cluster' };
 export const MARKED = { 'confighash.dev/cluster': 'true' };
 
 export const argoConfig = () => ({

@@ -18,7 +18,7 @@ export interface Pod extends KubeObject {
   status?: { conditions?: { type: string; status: string }[] };
 }
 
-export async function listAll<T>(client: KubeClient, path: string, options?: RequestOptions) {
+async function listAll<T>(client: KubeClient, path: string, options?: RequestOptions) {
   const all: T[] = [];
   for await (const { items } of client.pages<T>(path, options)) all.push(...items);
   return all;
