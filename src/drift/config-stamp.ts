@@ -1,5 +1,5 @@
 import { HashKey, KEY_BYTES } from '../stamping/key.js';
-import { isWorkloadKind, type SourceObject, type WorkloadObject } from '../stamping/objects.js';
+import { isWorkloadKind, type WorkloadObject } from '../stamping/objects.js';
 import { currentStamp } from '../stamping/rule.js';
 import { DEFAULT_SETTINGS } from '../stamping/settings.js';
 import {
@@ -12,8 +12,8 @@ import {
 } from '../stamping/source.js';
 import { describeWorkload } from '../stamping/workload.js';
 import { Write } from '../stamping/write.js';
-import { at, isObject, type Json, type JsonObject } from './json.js';
-import { isBase64 } from './scalars.js';
+import { asStored, checkedSource } from './declared.js';
+import { at } from './json.js';
 
 export interface StampOptions {
   /** At least 32 bytes. Without a key, a Secret that the workload watches is refused. */
@@ -106,27 +106,4 @@ export class Stamper {
     this.#sources.set(id, source);
     return source;
   }
-}
-
-/** The server takes a null field as unset. */
-function asStored(object: object): unknown {
-  return JSON.parse(JSON.stringify(object), (_, value: Json) => value ?? undefined);
-}
-
-function checkedSource({ kind, name }: SourceAddress, object: object): SourceObject {
-  const encoded = kind === 'secret' ? 'data' : 'binaryData';
-  const fields = [encoded, kind === 'secret' ? 'stringData' : 'data'].map((field) => {
-    const map = at(object, field) ?? {};
-    if (!isObject(map)) throw new Error(`${field} of ${kind}/${name} is not a map`);
-    const entries = Object.entries(map).map(([key, value]) => {
-      const where = `${field}.${key} of ${kind}/${name}`;
-      const text = value ?? '';
-      if (typeof text !== 'string') throw new Error(`${where} is not a string; quote it`);
-      if (field === encoded && !isBase64(text)) throw new Error(`${where} is not base64`);
-      return [key, text] as const;
-    });
-    return [field, Object.fromEntries(entries)] as const;
-  });
-  const metadata = asStored(at(object, 'metadata') as JsonObject) as SourceObject['metadata'];
-  return { metadata, ...Object.fromEntries(fields) };
 }

@@ -149,8 +149,8 @@ needs('control-plane')('status, why and plan', () => {
         /is not KIND\/NAME/,
         /no Deployment nope/,
         /no ConfigMap or Secret/,
-        /plan.json.*data.port must be a string/,
-        /data.password is not base64$/,
+        /plan.json.*data.port of configmap\/app is not a string/,
+        /data.password of secret\/db is not base64$/,
         /but -n says/,
       ].map((pattern) => expect.stringMatching(new RegExp(`^2 error: .*${pattern.source}`))),
     );

@@ -1,3 +1,4 @@
+import { checkedSource } from '../../drift/declared.js';
 import { sourcePath } from '../../kube/paths.js';
 import type { HashKey } from '../../stamping/key.js';
 import { isNamespaceName, isObjectName } from '../../stamping/names.js';
@@ -8,7 +9,7 @@ import {
   type Source,
   type SourceAddress,
 } from '../../stamping/source.js';
-import { UserError } from '../../support/errors.js';
+import { messageOf, UserError } from '../../support/errors.js';
 import type { Manifest } from '../manifests/read.js';
 import type { PlanOptions } from '../plan.js';
 import { afterApply, type LiveSource } from './applied.js';
@@ -42,7 +43,7 @@ export async function planSources(
     const live = await fleet.client.get<LiveSource>(
       sourcePath(kind, address.namespace, address.name),
     );
-    const applied = afterApply(live, withStringValues(manifest, origin), options.fieldManager);
+    const applied = afterApply(live, checked(address, object, origin), options.fieldManager);
     planned.set(addressKey(address), {
       address,
       before: live ? digestSource(key, address, live) : null,
@@ -69,27 +70,10 @@ function locate(
   return { namespace, name };
 }
 
-/** The API server stores a null as an empty string, and refuses other values that aren't strings. */
-function withStringValues(manifest: SourceObject, origin: string): SourceObject {
-  const checked = { ...manifest };
-  for (const field of ['data', 'binaryData', 'stringData'] as const) {
-    const section: unknown = manifest[field];
-    if (section == null) continue;
-    if (typeof section !== 'object' || Array.isArray(section)) {
-      throw new UserError(`${origin}: ${field} must be a map`);
-    }
-    const encoded = field === 'binaryData' || (field === 'data' && manifest.kind === 'Secret');
-    const entries = Object.entries(section).map(([key, given]: [string, unknown]) => {
-      const value = given ?? '';
-      if (typeof value !== 'string')
-        throw new UserError(`${origin}: ${field}.${key} must be a string; quote it`);
-      const bare = value.replace(/[\r\n]/g, '');
-      if (encoded && (bare.length % 4 !== 0 || !/^[A-Za-z0-9+/]*={0,2}$/.test(bare))) {
-        throw new UserError(`${origin}: ${field}.${key} is not base64`);
-      }
-      return [key, value] as const;
-    });
-    checked[field] = Object.fromEntries(entries);
+function checked(address: SourceAddress, object: object, origin: string): SourceObject {
+  try {
+    return checkedSource(address, object);
+  } catch (error) {
+    throw new UserError(`${origin}: ${messageOf(error)}`);
   }
-  return checked;
 }

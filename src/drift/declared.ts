@@ -1,0 +1,29 @@
+import type { SourceObject } from '../stamping/objects.js';
+import type { SourceAddress } from '../stamping/source.js';
+import { at, isObject, type Json, type JsonObject } from './json.js';
+import { isBase64 } from './scalars.js';
+
+/** The server takes a null field as unset. */
+export function asStored(object: object): unknown {
+  return JSON.parse(JSON.stringify(object), (_, value: Json) => value ?? undefined);
+}
+
+/** A manifest's ConfigMap or Secret as the server would take it. Errors quote no value. */
+export function checkedSource({ kind, name }: SourceAddress, object: object): SourceObject {
+  const encoded = kind === 'secret' ? 'data' : 'binaryData';
+  const fields = [encoded, kind === 'secret' ? 'stringData' : 'data'].flatMap((field) => {
+    const map = at(object, field);
+    if (map == null) return [];
+    if (!isObject(map)) throw new Error(`${field} of ${kind}/${name} is not a map`);
+    const entries = Object.entries(map).map(([key, value]) => {
+      const where = `${field}.${key} of ${kind}/${name}`;
+      const text = value ?? '';
+      if (typeof text !== 'string') throw new Error(`${where} is not a string; quote it`);
+      if (field === encoded && !isBase64(text)) throw new Error(`${where} is not base64`);
+      return [key, text] as const;
+    });
+    return [[field, Object.fromEntries(entries)] as const];
+  });
+  const metadata = asStored(at(object, 'metadata') as JsonObject) as SourceObject['metadata'];
+  return { metadata, ...Object.fromEntries(fields) };
+}
