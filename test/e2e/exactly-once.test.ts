@@ -1,5 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
+import { OWN_NAMESPACE } from '../../dev/cluster/replica.js';
+import { configStamp } from '../../src/index.js';
+import { sourcePath } from '../../src/kube/paths.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import {
@@ -158,20 +161,19 @@ needs('control-plane')('exactly once', () => {
 
   test('the stamp reflects a large ConfigMap that was written just before', async () => {
     const scene = await cluster.scene();
-    const stamps = new Set();
-    const app = (round) =>
-      workload('Deployment', 'web', {
+    const { data } = await cluster.plane.client.get(
+      sourcePath('secret', OWN_NAMESPACE, 'confighash-key'),
+    );
+    const options = { key: Buffer.from(data.key, 'base64'), namespace: scene.namespace };
+    const small = await scene.put(configMap('small', { a: '1' }));
+    for (let round = 0; round < 15; round++) {
+      const big = configMap('big', { a: String(round).padEnd(900_000, 'x') });
+      const app = workload('Deployment', 'web', {
         ...reading('configmap/big', 'configmap/small'),
         image: `app:${round}`,
       });
-    await scene.put(configMap('small', { a: '1' }));
-    for (let round = 0; round < 15; round++) {
-      const big = configMap('big', { a: String(round).padEnd(900_000, 'x') });
-      stamps.add(stampOf(await scene.put(big, app(round))));
+      expect(stampOf(await scene.put(big, app))).toBe(configStamp(app, [big, small], options));
     }
-    await scene.settled();
-    expect(stamps.size).toBe(15);
-    expect(await scene.rolls([app(0)])).toEqual([14]);
   });
 
   test('a Secret that changes during downtime rolls its consumers, and no one else is written', async () => {

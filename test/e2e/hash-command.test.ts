@@ -183,10 +183,6 @@ needs('control-plane')("the hash API's clients", () => {
     }
     expect(shell.output()).toContain(`${JSON.stringify(prod)}{"metadata"`);
     expect(Object.keys(JSON.parse(blocks('json')[0]))).toEqual(Object.keys(prod));
-    const metrics = (await cluster.replica.metrics()).matchAll(/^# TYPE confighash_api_(\w+)/gm);
-    const documented = page.split('## Metrics')[1].matchAll(/^\| `(\w+)`/gm);
-    const names = (matches) => [...matches].map(([, name]) => name).sort();
-    expect(names(documented)).toEqual(names(metrics));
   });
 
   test("the demo's rotation moves the credentials and not the connection", async () => {

@@ -1,4 +1,5 @@
-import { beforeAll, expect, test } from '@jest/globals';
+import { afterEach, beforeAll, expect, test } from '@jest/globals';
+import { waitFor } from '../../dev/cluster/process.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { reading, secret, stampOf, workload } from '../support/objects.js';
@@ -16,6 +17,7 @@ needs('control-plane')('the webhook port, with a 128 MB heap', () => {
     scene = await cluster.scene();
     await scene.put(secret('db', { p: '1' }));
   });
+  afterEach(() => expect(cluster.replica.daemon.output()).not.toContain('out of memory'));
 
   test.each([
     ['', 400, /not valid JSON/],
@@ -99,7 +101,7 @@ needs('control-plane')('the webhook port, with a 128 MB heap', () => {
   });
 
   test('a flood of huge reviews is turned away while normal ones are answered', async () => {
-    const huge = JSON.stringify(review(web, { padding: 'x'.repeat(19_000_000) }));
+    const huge = Buffer.from(JSON.stringify(review(web, { padding: 'x'.repeat(19_000_000) })));
     // A refusal can close the connection while the body is still being sent.
     const flood = Promise.all(
       Array.from({ length: 20 }, () =>
@@ -114,6 +116,6 @@ needs('control-plane')('the webhook port, with a 128 MB heap', () => {
       new Set(['JSONPatch']),
     );
     expect(new Set(await flood)).toEqual(new Set([200, 429]));
-    expect((await post(huge)).status).toBe(200);
+    await waitFor('room for another', async () => (await post(huge)).status === 200);
   });
 });

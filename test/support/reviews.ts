@@ -18,7 +18,7 @@ export function postToWebhook(plane, replica, body, options = {}) {
       );
     });
     if (options.headersOnly) sent.flushHeaders();
-    else sent.end(typeof body === 'string' ? body : JSON.stringify(body));
+    else sent.end(typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
   });
 }
 
