@@ -13,7 +13,11 @@ needs('control-plane', 'corpus')("diff over other projects' manifests", () => {
 
     test('every object is synced, and was missing before', async () => {
       const { plane } = cluster;
-      const groups = await corpusGroups(CORPUS);
+      const { minor } = await plane.client.get('/version');
+      // cert-manager's definitions have selectableFields, which older servers refuse.
+      const groups = (await corpusGroups(CORPUS)).filter(
+        ({ path }) => parseInt(minor) >= 31 || !path.endsWith('cert-manager'),
+      );
       expect(groups.length).toBeGreaterThan(1);
       for (const [index, { path, objects }] of groups.entries()) {
         const declared = objects.filter(({ kind }) => kind === 'Namespace');
