@@ -3,7 +3,8 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 // The package's index would bring every generated API class into the bundle.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { parse } from 'yaml';
+// The library's own parser, so that a second one need not be loaded.
+import { load } from 'js-yaml';
 import { codeOf, UserError } from '../support/errors.js';
 
 export type { KubeConfig };
@@ -72,7 +73,7 @@ function loadFile(file: string): KubeConfig {
   const folder = dirname(resolve(file));
   const config = new KubeConfig();
   try {
-    const raw = (parse(text, { logLevel: 'error', merge: true }) ?? {}) as RawKubeconfig;
+    const raw = (load(text) ?? {}) as RawKubeconfig;
     for (const { user } of raw.users ?? []) {
       // The library knows token files only as an auth provider, and leaves commands relative.
       if (user?.tokenFile) {

@@ -2,31 +2,31 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ControlPlane } from '../../dev/cluster/control-plane.js';
 import { CONFIGHASH } from '../../dev/cluster/replica.js';
+import { sleep } from '../../src/support/time.js';
+import { median } from './stage.js';
 
 const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/corpus');
 const MANIFESTS = join(CORPUS, 'argo-cd/ha-namespace-install.yaml');
-const ROUNDS = 15;
+const ROUNDS = 25;
 const BAR = 2;
 
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
-
 /** Whole runs of `confighash diff` and `kubectl diff --server-side`, in turn, on synced objects. */
-export async function benchDiff(): Promise<
-  { measure: string; result: string; bar: string; met: boolean }[]
-> {
+export async function benchDiff() {
   if (!existsSync(MANIFESTS)) return [];
   const plane = await ControlPlane.start({ controllers: false });
   try {
     await plane.kubectl(['apply', '--server-side', '-f', MANIFESTS]);
     // Node would parse this bundle at start-up, and neither program needs it for a kubeconfig's CA.
     const env = { NODE_EXTRA_CA_CERTS: undefined };
-    const time = async (program: string, args: string[], codes: number[]) => {
+    const time = async (program, args, codes) => {
+      // The server goes on collecting one program's garbage after it has exited.
+      await sleep(500);
       const start = performance.now();
       const { code, stderr } = await plane.run(program, [...args, '-f', MANIFESTS], { env });
       if (!codes.includes(code ?? -1)) throw new Error(`${program} exited with ${code}: ${stderr}`);
       return performance.now() - start;
     };
-    const [ours, theirs]: [number[], number[]] = [[], []];
+    const [ours, theirs] = [[], []];
     for (let round = 0; round <= ROUNDS; round++) {
       ours.push(await time(process.execPath, [CONFIGHASH, 'diff'], [0]));
       // 1 is a finished comparison too: a dry run can raise an object's generation and nothing else.
@@ -37,7 +37,7 @@ export async function benchDiff(): Promise<
     return [
       {
         measure: `\`diff\` of Argo CD's HA manifests against \`kubectl diff --server-side\`, median of ${ROUNDS}`,
-        result: `${(kubectl / own).toFixed(1)} times as fast (${own.toFixed(0)} ms against ${kubectl.toFixed(0)} ms)`,
+        result: `${(kubectl / own).toFixed(2)} times as fast (${own.toFixed(0)} ms against ${kubectl.toFixed(0)} ms)`,
         bar: `at least ${BAR} times`,
         met: kubectl / own >= BAR,
       },

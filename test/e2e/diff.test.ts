@@ -339,6 +339,38 @@ needs('control-plane')('diff', () => {
     });
     const requests = plane.requests().filter(({ user }) => user.username.endsWith(':reader'));
     expect([...new Set(requests.map(({ verb }) => verb))]).toEqual(['get']);
+
+    const several = ['readable', 'second', 'third'].map((name) => configMap(name, { a: '1' }));
+    expect((await diff(several, as)).stdout).toContain('1 synced, 2 missing');
+  });
+
+  test('lists several objects of a kind, gets those that the list leaves out, and lists no Secrets', async () => {
+    const { plane } = cluster;
+    const scene = await cluster.scene({ enabled: false });
+    const names = [...'abcdefghijkl'];
+    await scene.put(...names.map((name) => configMap(name, { a: '1' })));
+    const before = plane.requests().length;
+    const objects = [
+      configMap('a', { a: '1' }),
+      configMap('b', { a: '2' }),
+      configMap('l', { a: '1' }),
+      configMap('z'),
+      ...['x', 'y', 'z'].map((name) => secret(name, {})),
+    ];
+    const { stdout } = await diff(objects, ['-n', scene.namespace, '-ojson']);
+    expect(JSON.parse(stdout).items.map(({ state }) => state)).toEqual([
+      ...['synced', 'drifted', 'synced'],
+      ...Array(4).fill('missing'),
+    ]);
+    const reads = plane
+      .requests()
+      .slice(before)
+      .filter(({ objectRef }) => /^(configmaps|secrets)$/.test(objectRef?.resource))
+      .map(({ objectRef }) => `${objectRef.resource}/${objectRef.name ?? '*'}`);
+    expect(reads.sort()).toEqual([
+      ...['configmaps/*', 'configmaps/l', 'configmaps/z'],
+      ...['secrets/x', 'secrets/y', 'secrets/z'],
+    ]);
   });
 
   test.each([

@@ -1,12 +1,12 @@
-import { at, type JsonObject } from '../../drift/json.js';
+import { at } from '../../drift/json.js';
 import { findSchema } from '../../drift/schema.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { OpenApi } from '../../kube/openapi.js';
-import { resourcePath } from '../../kube/paths.js';
 import { UserError } from '../../support/errors.js';
 import { sleep } from '../../support/time.js';
 import type { Manifest, ManifestObject } from '../manifests/read.js';
+import { Batches } from './batches.js';
 
 /** The server publishes a new CustomResourceDefinition's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [0, 250, 500, 1000, 2000, 4000];
@@ -15,9 +15,10 @@ const SCHEMA_WAITS_MS = [0, 250, 500, 1000, 2000, 4000];
 export class LiveObjects {
   readonly #discovery: Discovery;
   readonly #openapi: OpenApi;
+  readonly #batches: Batches;
 
   constructor(
-    private readonly client: KubeClient,
+    client: KubeClient,
     private readonly manifests: readonly Manifest[],
     private readonly namespace: string,
     /** The namespace came from `-n`, so objects may not name another. */
@@ -25,6 +26,10 @@ export class LiveObjects {
   ) {
     this.#discovery = new Discovery(client);
     this.#openapi = new OpenApi(client);
+    this.#batches = new Batches(
+      client,
+      manifests.map(({ object }) => object),
+    );
   }
 
   /** The namespace of a cluster-scoped object is empty. */
@@ -39,8 +44,7 @@ export class LiveObjects {
     if (this.isExplicit && namespace !== undefined && namespace !== this.namespace) {
       throw new UserError(`its namespace is ${namespace}, but -n says ${this.namespace}`);
     }
-    const path = resource && resourcePath(apiVersion, resource.name, namespace, name);
-    const live = path ? await this.client.get<JsonObject>(path) : undefined;
+    const live = resource && (await this.#batches.get(object, resource.name, namespace));
     return { name, namespace: namespace ?? '', live };
   }
 

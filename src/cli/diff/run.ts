@@ -8,7 +8,7 @@ import { formatJson, printable } from '../output.js';
 import { LiveObjects } from './live.js';
 import { formatReport, type Item } from './report.js';
 
-const PARALLEL_READS = 4;
+const PARALLEL_READS = 12;
 
 export async function diff(flags: DiffFlags): Promise<void> {
   const manifests = await readManifests(flags.filename, flags);
