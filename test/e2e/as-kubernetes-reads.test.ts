@@ -10,7 +10,8 @@ import { needs } from '../support/needs.js';
 
 const seed = 5;
 const HEAD = 'apiVersion: example.test/v1\nkind: Widget\nmetadata:\n  name: a\n';
-const parse = (text) => parseDocuments({ name: 'in.yaml', text }).map(({ value }) => value);
+const parse = async (text) =>
+  (await parseDocuments({ name: 'in.yaml', text })).map(({ value }) => value);
 
 needs('control-plane')('input is read as Kubernetes reads it', () => {
   const cluster = useCluster({ controllers: false, audit: false });
@@ -22,8 +23,9 @@ needs('control-plane')('input is read as Kubernetes reads it', () => {
     // Through JSON, in which -0 is 0.
     const specs = (objects) =>
       JSON.parse(JSON.stringify(objects.map(({ spec }, index) => [bodies[index], spec])));
-    expect(specs(parse(input))).toEqual(specs(parse(stdout)));
-    expect(parse(stdout)).toHaveLength(bodies.length);
+    const theirs = await parse(stdout);
+    expect(specs(await parse(input))).toEqual(specs(theirs));
+    expect(theirs).toHaveLength(bodies.length);
   }
 
   test('unquoted scalars, as values and as keys, by kubectl', async () => {
@@ -36,17 +38,10 @@ needs('control-plane')('input is read as Kubernetes reads it', () => {
   });
 
   test('nested values, blocks, anchors, merges and tags, by kubectl', async () => {
-    const isValid = (body) => {
-      try {
-        return parse(`spec:${body}`).length === 1;
-      } catch {
-        return false;
-      }
-    };
-    const generated = fc
-      .sample(yamlValue, { seed, numRuns: 1000 })
-      .map((value) => value(''))
-      .filter(isValid);
+    const generated = [];
+    for (const body of fc.sample(yamlValue, { seed, numRuns: 1000 }).map((value) => value(''))) {
+      if ((await parse(`spec:${body}`).catch(() => [])).length === 1) generated.push(body);
+    }
     expect(generated.length).toBeGreaterThan(500);
     await expectSameSpecs([
       ...generated,

@@ -27,16 +27,16 @@ test('the simple reader agrees with the full parser on every document that it ta
   expect(taken).toBeGreaterThan(1000);
 });
 
-test('a damaged Secret is read, or refused with its place and without its text', () => {
+test('a damaged Secret is read, or refused with its place and without its text', async () => {
   const secret = fc.constantFrom(
     'apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n  a: hunter2\n  b: "hunter2"\n',
     '{"apiVersion":"v1","kind":"Secret","metadata":{"name":"s"},"stringData":{"a":"hunter2"}}',
   );
   let refused = 0;
-  fc.assert(
-    fc.property(mutated(secret), (text) => {
+  await fc.assert(
+    fc.asyncProperty(mutated(secret), async (text) => {
       try {
-        manifestsOf(parse(text));
+        manifestsOf(await parse(text));
       } catch (error) {
         refused++;
         expect(error).toBeInstanceOf(UserError);
@@ -49,27 +49,27 @@ test('a damaged Secret is read, or refused with its place and without its text',
   expect(refused).toBeGreaterThan(500);
 });
 
-test('an annotation can be added after any value, and every line stays', () => {
+test('an annotation can be added after any value, and every line stays', async () => {
   let edited = 0;
-  fc.assert(
-    fc.property(
+  await fc.assert(
+    fc.asyncProperty(
       yamlValue,
       fc.constantFrom('', '# end\n', '\n\nz: 1\n'),
       fc.constantFrom('\n', '\r\n'),
       fc.boolean(),
-      (value, tail, newline, isCut) => {
+      async (value, tail, newline, isCut) => {
         const whole = `metadata:\n  last:${value('  ')}${tail}`;
         const text = (isCut ? whole.slice(0, -1) : whole).replaceAll('\n', newline);
         let document;
         try {
-          [document] = parse(text);
+          [document] = await parse(text);
         } catch {
           return;
         }
         edited++;
         const wanted = withValue(document.value, ['metadata', 'annotations', 'new'], 'added');
         const result = editDocument(document, wanted);
-        expect(parse(result)[0].value).toEqual(wanted);
+        expect((await parse(result))[0].value).toEqual(wanted);
         const lines = (each) =>
           each.split(newline).filter((line) => !/^(?:| +annotations:| +new: added)$/.test(line));
         expect(lines(result)).toEqual(lines(text));
@@ -93,6 +93,6 @@ test.each([
   ],
   ['an alias inside its anchor', 'a: &a [*a]', /no finished anchor/],
   ['an unrendered template', 'a: {{ .Values.a }}', /template that was not rendered/],
-])('%s is refused', (_, text, cause) => {
-  expect(() => parse(text)).toThrow(cause);
+])('%s is refused', async (_, text, cause) => {
+  await expect(parse(text)).rejects.toThrow(cause);
 });

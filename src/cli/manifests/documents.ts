@@ -1,8 +1,8 @@
 import type { Json } from '../../drift/json.js';
 import { UserError } from '../../support/errors.js';
 import type { TextFile } from './files.js';
+import { MAX_DEPTH, SyntaxProblem, TOO_DEEP } from './problem.js';
 import { readSimple } from './simple.js';
-import { MAX_DEPTH, Syntax, SyntaxProblem, TOO_DEEP } from './syntax.js';
 
 /** One YAML document or JSON value. The texts of a file's documents, joined, are the file. */
 export interface Document {
@@ -14,7 +14,7 @@ export interface Document {
   value: Json;
 }
 
-export function parseDocuments({ name, text }: TextFile): Document[] {
+export async function parseDocuments({ name, text }: TextFile): Promise<Document[]> {
   const documents: Document[] = [];
   let [count, line] = [0, 1];
   const add = (part: string, format: Document['format'], parse: () => Json) => {
@@ -40,7 +40,12 @@ export function parseDocuments({ name, text }: TextFile): Document[] {
     });
   }
   for (const part of values ? [] : text.split(/(?<=[\r\n])(?=\ufeff?---(?:\s|$))/)) {
-    add(part, 'yaml', () => readSimple(part) ?? new Syntax(part).value);
+    const simple = readSimple(part);
+    if (simple !== undefined) add(part, 'yaml', () => simple);
+    else {
+      const { Syntax } = await import('./syntax.js');
+      add(part, 'yaml', () => new Syntax(part).value);
+    }
   }
   return documents;
 }

@@ -1,7 +1,7 @@
 import { isMap, isScalar, isSeq, type ParsedNode, type YAMLMap } from 'yaml';
 import { at, isEqual, isObject, type Json, type JsonObject } from '../../drift/json.js';
 import { UserError } from '../../support/errors.js';
-import { parseDocuments, type Document } from './documents.js';
+import type { Document } from './documents.js';
 import { resolvePlain } from './scalars.js';
 import { isMergeKey, Syntax } from './syntax.js';
 
@@ -12,15 +12,15 @@ import { isMergeKey, Syntax } from './syntax.js';
 export function editDocument(document: Document, value: Json): string {
   if (isEqual(document.value, value)) return document.text;
   const text = new Editor(document).edit(value);
-  if (readsAs(text, value)) return text;
+  if (readsAs(text, document.format, value)) return text;
   throw new UserError(
     `${document.origin}: cannot add an annotation and keep the rest as it is; write its metadata as a plain map`,
   );
 }
 
-function readsAs(text: string, value: Json): boolean {
+function readsAs(text: string, format: Document['format'], value: Json): boolean {
   try {
-    return isEqual(parseDocuments({ name: '', text })[0]?.value, value);
+    return isEqual(format === 'json' ? (JSON.parse(text) as Json) : new Syntax(text).value, value);
   } catch {
     return false;
   }

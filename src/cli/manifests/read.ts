@@ -31,7 +31,7 @@ export async function readManifests(
 /** The documents of each file. */
 export async function readDocuments(paths: readonly string[], { recursive = false }: ReadOptions) {
   const files: Document[][] = [];
-  for await (const file of readFiles(paths, recursive)) files.push(parseDocuments(file));
+  for await (const file of readFiles(paths, recursive)) files.push(await parseDocuments(file));
   return files;
 }
 

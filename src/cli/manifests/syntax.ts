@@ -10,21 +10,10 @@ import {
   type YAMLMap,
 } from 'yaml';
 import { isObject, type Json } from '../../drift/json.js';
+import { MAX_DEPTH, SyntaxProblem, TOO_DEEP } from './problem.js';
 import { floatKey, resolvePlain } from './scalars.js';
 
-export const MAX_DEPTH = 200;
-export const TOO_DEEP = `it is nested more than ${MAX_DEPTH} levels deep`;
 const MAX_ALIASED_BYTES = 32 * 2 ** 20;
-
-/** What is wrong with a document, and where. It never quotes the text, which may be a Secret. */
-export class SyntaxProblem extends Error {
-  constructor(
-    message: string,
-    readonly offset = 0,
-  ) {
-    super(message);
-  }
-}
 
 const CAUSES: Partial<Record<ErrorCode, string>> = {
   BAD_DQ_ESCAPE: 'a double-quoted string has an unknown escape',
