@@ -1,7 +1,7 @@
 import { settingsFrom, type Settings } from '../stamping/settings.js';
 import { hasStatus, type KubeClient } from './client.js';
 import { LEASE_NAME, leasePath, type Lease } from './lease.js';
-import { resourcePath } from './paths.js';
+import { registrationPath, SELECTOR, serviceNamespace, type Registration } from './registration.js';
 
 const ANNOTATION = 'confighash.dev/settings';
 
@@ -25,10 +25,6 @@ export function readPublished(lease: Lease | undefined): Published | undefined {
 
 export const DEFAULT_NAMESPACE = 'confighash-system';
 
-interface Registration {
-  webhooks?: { clientConfig: { service?: { namespace: string } } }[];
-}
-
 /** Turns a 403 into undefined, for callers that can make do without the answer. */
 export function unlessForbidden(error: unknown): undefined {
   if (!hasStatus(error, 403)) throw error;
@@ -36,13 +32,11 @@ export function unlessForbidden(error: unknown): undefined {
 
 /** Finds the server's namespace by its webhook's Service, and its settings on its Lease. */
 export async function findInstallation(client: KubeClient, given: string | undefined) {
-  const path = resourcePath('admissionregistration.k8s.io/v1', 'mutatingwebhookconfigurations');
-  const query = { labelSelector: 'app.kubernetes.io/name=confighash' };
+  const query = { labelSelector: SELECTOR };
   const registered = given
     ? undefined
-    : await client.list<Registration>(path, { query }).catch(unlessForbidden);
-  const service = registered?.items[0]?.webhooks?.[0]?.clientConfig.service;
-  const namespace = given ?? service?.namespace ?? DEFAULT_NAMESPACE;
+    : await client.list<Registration>(registrationPath(), { query }).catch(unlessForbidden);
+  const namespace = given ?? serviceNamespace(registered?.items[0]) ?? DEFAULT_NAMESPACE;
   const lease = await client.get<Lease>(leasePath(namespace, LEASE_NAME)).catch(unlessForbidden);
   return { namespace, published: readPublished(lease) };
 }

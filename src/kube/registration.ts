@@ -23,6 +23,13 @@ export const REGISTRATIONS = {
   resource: 'mutatingwebhookconfigurations',
 };
 
+/** The label on the objects of an installation. */
+export const SELECTOR = 'app.kubernetes.io/name=confighash';
+
+/** Where the server runs, going by its webhook's Service. */
+export const serviceNamespace = (registration: Registration | undefined) =>
+  registration?.webhooks?.[0]?.clientConfig.service?.namespace;
+
 export const registrationPath = (name?: string) =>
   resourcePath(`${REGISTRATIONS.group}/v1`, REGISTRATIONS.resource, undefined, name);
 

@@ -7,6 +7,7 @@ import { PAUSE_PERIOD } from './reloader.js';
 import type { Settings } from './settings.js';
 import type { Signal } from './signal.js';
 import type { SourceId } from './source.js';
+import { formatTime } from './time.js';
 import { closedUntil, parseWindow, type RollWindow } from './window.js';
 
 /** The pacing annotations in force for a workload. */
@@ -112,7 +113,7 @@ export function withRoll(rolls: number[], { flapLimit }: Settings, now: number):
 
 /** Why a roll waits, for people. */
 export function describeWaiting({ reason, until, by }: Waiting): string {
-  const time = new Date((until ?? 0) * 1000).toISOString().replace('.000', '');
+  const time = formatTime((until ?? 0) * 1000);
   return {
     missing: 'a source is missing, so new pods could not start',
     hold: `${HOLD} is set`,

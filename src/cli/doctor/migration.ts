@@ -72,7 +72,7 @@ async function workloadGaps(subject: Subject): Promise<Finding[]> {
     findings.push(warning(message, `add ${peer} to the chart's compat (--compat)`));
   }
   for (const name of outside) {
-    const isOffLimits = excluded.has(name) || name === subject.own || name === 'kube-system';
+    const isOffLimits = excluded.has(name) || subject.isOffLimits(name);
     const fix = isOffLimits ? 'it is out of reach, so keep that tool there' : enabling(name);
     findings.push(warning(`${name} has annotated workloads, but is not enabled`, fix));
   }

@@ -16,9 +16,8 @@ export async function checkNamespaces(subject: Subject): Promise<Finding[]> {
       warning(`${name} is in --namespaces but is not labelled`, enabling(name)),
     ),
     ...[...excluded].map(([name, reason]) => {
-      const canBeListed = name !== subject.own && name !== 'kube-system';
       const unlabel = `kubectl label namespace ${name} ${ENABLED}-`;
-      const fix = canBeListed ? `add it to watchNamespaces, or: ${unlabel}` : unlabel;
+      const fix = subject.isOffLimits(name) ? unlabel : `add it to watchNamespaces, or: ${unlabel}`;
       return warning(`the label on ${name} does nothing: ${reason}`, fix);
     }),
   ];

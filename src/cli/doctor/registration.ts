@@ -1,7 +1,7 @@
-import type { Webhook } from '../../kube/registration.js';
+import { SELECTOR, type Webhook } from '../../kube/registration.js';
 import { WORKLOAD_RESOURCES } from '../../stamping/objects.js';
 import { failed, ok, some, warning, type Finding } from './finding.js';
-import { SELECTOR, type Subject } from './subject.js';
+import type { Subject } from './subject.js';
 
 const REINSTALL = 'apply the chart or the kustomization again';
 

@@ -1,8 +1,9 @@
 import { KEY_SECRET, readKey } from '../../kube/key.js';
+import { SELECTOR } from '../../kube/registration.js';
 import { UserError } from '../../support/errors.js';
 import { sleep } from '../../support/time.js';
 import { failed, ok, skipped, warning, type Finding } from './finding.js';
-import { SELECTOR, type Subject } from './subject.js';
+import type { Subject } from './subject.js';
 
 const MAX_LEASE_WAIT_MS = 60_000;
 

@@ -3,11 +3,15 @@ import { DEFAULT_NAMESPACE, readPublished, type Published } from '../../kube/ins
 import { LEASE_NAME, leasePath, type Lease } from '../../kube/lease.js';
 import { outOfReach } from '../../kube/namespaces.js';
 import { namespacePath, resourcePath } from '../../kube/paths.js';
-import { registrationPath, type Registration, type Webhook } from '../../kube/registration.js';
+import {
+  registrationPath,
+  SELECTOR,
+  serviceNamespace,
+  type Registration,
+  type Webhook,
+} from '../../kube/registration.js';
 import { ENABLED } from '../../stamping/names.js';
 import type { KubeObject, Strings, Volume } from '../../stamping/objects.js';
-
-export const SELECTOR = 'app.kubernetes.io/name=confighash';
 
 export interface Service {
   spec?: { selector?: Strings; ports?: { port: number }[] };
@@ -29,8 +33,6 @@ function once<T>(read: () => Promise<T>): () => Promise<T> {
   return () => (result ??= read());
 }
 
-const namespaceOf = ({ webhooks }: Registration) => webhooks?.[0]?.clientConfig.service?.namespace;
-
 /** The installation under examination. Each part is read when a check first asks for it. */
 export class Subject {
   readonly registration: Registration | undefined;
@@ -48,19 +50,24 @@ export class Subject {
   ) {
     this.registration = registrations[0];
     this.webhook = this.registration?.webhooks?.[0];
-    this.own = given ?? this.webhook?.clientConfig.service?.namespace ?? DEFAULT_NAMESPACE;
+    this.own = given ?? serviceNamespace(this.registration) ?? DEFAULT_NAMESPACE;
   }
 
   static async open(client: KubeClient, scope: string | undefined, given: string | undefined) {
     const query = { labelSelector: SELECTOR };
     const all = await listAll<Registration>(client, registrationPath(), { query });
-    const matching = all.filter((each) => !given || (namespaceOf(each) ?? given) === given);
+    const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
     return new Subject(client, scope, matching, given);
   }
 
   /** The command that shows why the server misbehaves. */
   get logs(): string {
     return `kubectl -n ${this.own} logs -l ${SELECTOR}`;
+  }
+
+  /** Whether no setting can make it act in that namespace. */
+  isOffLimits(namespace: string): boolean {
+    return outOfReach(namespace, { own: this.own, only: [] }) !== undefined;
   }
 
   readLease(): Promise<Lease | undefined> {

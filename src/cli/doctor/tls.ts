@@ -1,5 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
 import { TlsSecret } from '../../kube/tls-secret.js';
+import { formatTime } from '../../stamping/time.js';
 import { certificatesIn, expiryOf, isSignedBy } from '../../tls/pem.js';
 import { failed, ok, skipped, warning, type Finding } from './finding.js';
 import type { Pod, Subject } from './subject.js';
@@ -63,7 +64,7 @@ function caFix(subject: Subject): string {
 }
 
 function byExpiry(what: string, expires: number, fix: string): Finding {
-  const [left, time] = [expires - Date.now(), new Date(expires).toISOString().replace('.000', '')];
+  const [left, time] = [expires - Date.now(), formatTime(expires)];
   if (left <= 0) return failed(`${what} expired at ${time}`, fix);
   if (left < SOON_MS) return warning(`${what} expires at ${time}`, fix);
   return ok(`${what} is valid until ${time}`);

@@ -1,6 +1,5 @@
+import { LAST_APPLIED } from '../../drift/manifest-hash.js';
 import type { SourceObject, Strings } from '../../stamping/objects.js';
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 interface Fields {
   [name: string]: Fields | undefined;

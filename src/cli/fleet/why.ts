@@ -3,6 +3,7 @@ import { unlessForbidden } from '../../kube/installation.js';
 import { workloadPath } from '../../kube/paths.js';
 import { isWorkloadKind, type WorkloadObject } from '../../stamping/objects.js';
 import { addressOf, type SourceId } from '../../stamping/source.js';
+import { formatTime } from '../../stamping/time.js';
 import { namedKeys, watchesEveryKey } from '../../stamping/watch.js';
 import { describeWorkload } from '../../stamping/workload.js';
 import { Write } from '../../stamping/write.js';
@@ -134,7 +135,7 @@ async function lastRollOf(
     .filter(({ lastTimestamp }) => Date.parse(lastTimestamp) >= (at - 1) * 1000)
     .sort((a, b) => a.lastTimestamp.localeCompare(b.lastTimestamp))
     .at(-1)?.message;
-  const time = new Date(at * 1000).toISOString().replace('.000', '');
+  const time = formatTime(at * 1000);
   return { cause: 'config', time, sources, message };
 }
 
