@@ -3,10 +3,61 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const PURE = ['stamping', 'clusters', 'drift'];
-const NETWORK = ['node:http', 'node:https', 'node:net', '@kubernetes/client-node*'];
+/** The folders of src. Each may import only from those before it, types included. */
+const PURE = [
+  'base',
+  'sources',
+  'kinds',
+  'compat',
+  'pacing',
+  'stamping',
+  'reporting',
+  'manifests',
+  'drift',
+  'clusters',
+];
+const LAYERS = [
+  ...PURE,
+  'support',
+  'kube',
+  'webhook',
+  'controller',
+  'api',
+  'doctor',
+  'server',
+  'cli',
+];
 
-const forbidImports = (...patterns) => ({ 'no-restricted-imports': ['error', { patterns }] });
+const NO_IO = {
+  regex: '^(?:node:(?:https?|net|fs|child_process|timers)|@kubernetes/|\\.\\./(?:support|kube)/)',
+  message: 'Pure code does no I/O.',
+};
+const NO_CLIENT = {
+  group: ['@kubernetes/client-node*'],
+  message: 'Only src/kube talks to an API server.',
+};
+
+function importRules(folder, isPure) {
+  const earlier = LAYERS.slice(0, LAYERS.indexOf(folder));
+  const direction = {
+    regex: `^\\.\\./(?!\\.\\./|(?:${earlier.join('|')})/)`,
+    message: `src/${folder} may import only from: ${earlier.join(', ')}.`,
+  };
+  const patterns = [direction, ...(isPure ? [NO_IO] : folder === 'kube' ? [] : [NO_CLIENT])];
+  const clocks = [
+    ['Date', 'now'],
+    ['performance', 'now'],
+    ['Math', 'random'],
+  ];
+  return {
+    'no-restricted-imports': ['error', { patterns }],
+    'no-restricted-globals': ['error', ...(isPure ? ['process', 'setTimeout', 'fetch'] : [])],
+    'no-restricted-properties': [
+      'error',
+      ...(isPure ? clocks : []).map(([object, property]) => ({ object, property })),
+    ],
+  };
+}
 
 export default defineConfig(
   { ignores: ['dist', 'coverage'] },
@@ -25,23 +76,8 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
-  {
-    files: PURE.map((folder) => `src/${folder}/**`),
-    rules: forbidImports(
-      {
-        regex: `^\\.\\./(?!\\.\\./|(${PURE.join('|')})/)[^/]+/`,
-        message: `Pure code imports only from ${PURE.join(', ')}.`,
-      },
-      { group: [...NETWORK, 'node:fs*', 'node:child_process'], message: 'Pure code does no I/O.' },
-    ),
-  },
-  {
-    files: ['src/**'],
-    ignores: ['kube', ...PURE].map((folder) => `src/${folder}/**`),
-    rules: forbidImports({
-      group: ['@kubernetes/client-node*'],
-      allowTypeImports: true,
-      message: 'Only src/kube talks to an API server.',
-    }),
-  },
+  ...LAYERS.map((folder) => ({
+    files: [`src/${folder}/**`],
+    rules: importRules(folder, PURE.includes(folder)),
+  })),
 );

@@ -1,12 +1,12 @@
 import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { KubeClient } from '../../src/kube/client.js';
 import { loadKubeconfig } from '../../src/kube/kubeconfig.js';
 import { resourcePath } from '../../src/kube/paths.js';
 import { controlPlaneBinaries } from './binaries.js';
-import { createAuthority, type Authority } from './pki.js';
+import { authorityFrom, createAuthority, type Authority } from './pki.js';
 import { Daemon, freePort, mustRun, run, type RunOptions } from './process.js';
 
 const LOOPBACK = '127.0.0.1';
@@ -33,46 +33,78 @@ export interface ControlPlaneOptions {
   /** Keeps the log that `requests` reads. It costs time, so benchmarks leave it off. */
   audit?: boolean;
   apiServerArgs?: string[];
+  /** Where its folder goes. */
+  parent?: string;
+}
+
+/** All that is needed to use a control plane that is already running. */
+export interface Access {
+  folder: string;
+  ports: { api: number; etcd: number; peer: number };
+  authority: Parameters<typeof authorityFrom>[0];
+  token: string;
+  /** A second administrator, so that requests from `confighash serve` stand out in the audit log. */
+  serverToken: string;
 }
 
 /** etcd, kube-apiserver and kube-controller-manager on loopback. With no kubelet, no pod runs. */
 export class ControlPlane {
   readonly binaries = controlPlaneBinaries();
-  readonly folder = mkdtempSync(join(tmpdir(), 'confighash-'));
+  /** Signs the API server's certificate, and any that a caller needs. */
+  readonly authority: Authority;
+  readonly ports: Access['ports'];
+  readonly serverToken: string;
   readonly url: string;
   readonly etcdUrl: string;
   /** An administrator's. */
   readonly kubeconfig: string;
   readonly client: KubeClient;
-  readonly #token = randomBytes(16).toString('hex');
   /** Services get loopback addresses, apart from those of other control planes. */
   readonly #serviceRange = `127.${randomInt(1, 255)}.${randomInt(1, 255)}.0/24`;
-  /** A second administrator, so that requests from `confighash serve` stand out in the audit log. */
-  readonly serverToken = randomBytes(16).toString('hex');
   readonly #daemons: Daemon[] = [];
   #apiServer: Daemon | undefined;
   #manager: Daemon | undefined;
 
-  private constructor(
-    /** Signs the API server's certificate, and any that a caller needs. */
-    readonly authority: Authority,
-    readonly ports: { api: number; etcd: number; peer: number },
-    private readonly options: ControlPlaneOptions,
+  /** `folder` is for this user's files. `stop` removes it, and ends only what this user started. */
+  constructor(
+    private readonly access: Access,
+    readonly folder = mkdtempSync(join(access.folder, 'user-')),
+    private readonly options: ControlPlaneOptions = {},
   ) {
-    this.url = `https://${LOOPBACK}:${ports.api}`;
-    this.etcdUrl = `http://${LOOPBACK}:${ports.etcd}`;
-    this.kubeconfig = this.writeKubeconfig('admin', this.#token);
+    this.authority = authorityFrom(access.authority);
+    this.ports = access.ports;
+    this.serverToken = access.serverToken;
+    this.url = `https://${LOOPBACK}:${this.ports.api}`;
+    this.etcdUrl = `http://${LOOPBACK}:${this.ports.etcd}`;
+    this.kubeconfig = this.writeKubeconfig('admin', access.token);
     this.client = new KubeClient(loadKubeconfig({ kubeconfig: this.kubeconfig }));
   }
 
   static async start(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
-    const ports = { api: await freePort(), etcd: await freePort(), peer: await freePort() };
-    const plane = new ControlPlane(await createAuthority(), ports, options);
+    const access = {
+      folder: mkdtempSync(join(options.parent ?? tmpdir(), 'confighash-')),
+      ports: { api: await freePort(), etcd: await freePort(), peer: await freePort() },
+      authority: await createAuthority(),
+      token: randomBytes(16).toString('hex'),
+      serverToken: randomBytes(16).toString('hex'),
+    };
+    const plane = new ControlPlane(access, access.folder, options);
     await plane.#boot().catch(async (error: unknown) => {
       await plane.stop();
       throw error;
     });
     return plane;
+  }
+
+  /** Leaves it running for others until this process ends. */
+  share(): Access {
+    this.client.close();
+    for (const daemon of this.#daemons) daemon.unref();
+    return this.access;
+  }
+
+  get auditLog(): string {
+    return join(this.access.folder, 'audit.log');
   }
 
   /** Writes a file in the control plane's own folder, and returns its path. */
@@ -137,7 +169,7 @@ export class ControlPlane {
 
   /** Every request that the API server has received, if `audit` is on. */
   requests(): AuditedRequest[] {
-    const lines = readFileSync(join(this.folder, 'audit.log'), 'utf8').split('\n').slice(0, -1);
+    const lines = readFileSync(this.auditLog, 'utf8').split('\n').slice(0, -1);
     return lines.map((line) => JSON.parse(line) as AuditedRequest);
   }
 
@@ -170,7 +202,7 @@ export class ControlPlane {
     this.write('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }));
     this.write(
       'tokens.csv',
-      `${this.#token},admin,admin,system:masters\n${this.serverToken},${SERVER_USER},server,system:masters\n`,
+      `${this.access.token},admin,admin,system:masters\n${this.serverToken},${SERVER_USER},server,system:masters\n`,
     );
     await etcd.until('healthy etcd', async () => (await fetch(`${this.etcdUrl}/health`)).ok);
     await this.#startApiServer();
@@ -196,9 +228,11 @@ export class ControlPlane {
     const file = (name: string) => join(this.folder, name);
     const audit = [
       `--audit-policy-file=${this.write('audit.json', JSON.stringify(AUDIT_POLICY))}`,
-      `--audit-log-path=${file('audit.log')}`,
+      `--audit-log-path=${this.auditLog}`,
       '--audit-log-maxsize=4096',
     ];
+    // An audit log that exists is opened to append, so it can be emptied while the server runs.
+    appendFileSync(this.auditLog, '');
     this.#apiServer = this.spawn('apiserver', this.binaries['kube-apiserver'], [
       `--etcd-servers=${this.etcdUrl}`,
       `--bind-address=${LOOPBACK}`,

@@ -15,7 +15,7 @@ const validity = (days: number) => ({
   signingAlgorithm: ALGORITHM,
 });
 
-export type Authority = Awaited<ReturnType<typeof createAuthority>>;
+export type Authority = ReturnType<typeof authorityFrom>;
 
 /** A throwaway certificate authority. Certificates and keys are in PEM. */
 export async function createAuthority() {
@@ -30,8 +30,14 @@ export async function createAuthority() {
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
     ],
   });
+  const key = await webcrypto.subtle.exportKey('jwk', keys.privateKey);
+  return authorityFrom({ name, cert: `${root.toString('pem')}\n`, key });
+}
+
+/** An authority that was made earlier, from its JSON. */
+export function authorityFrom(saved: { name: string; cert: string; key: webcrypto.JsonWebKey }) {
   return {
-    cert: `${root.toString('pem')}\n`,
+    ...saved,
     /** A pair for servers or clients with these DNS names and IP addresses. */
     async issue(hosts: string[], days = 90) {
       const { publicKey, privateKey } = await generateKeys();
@@ -39,9 +45,9 @@ export async function createAuthority() {
       const cert = await x509.X509CertificateGenerator.create({
         ...validity(days),
         subject: 'CN=test',
-        issuer: name,
+        issuer: saved.name,
         publicKey,
-        signingKey: keys.privateKey,
+        signingKey: await webcrypto.subtle.importKey('jwk', saved.key, ALGORITHM, false, ['sign']),
         extensions: [new x509.SubjectAlternativeNameExtension(names)],
       });
       const key = KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();

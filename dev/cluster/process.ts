@@ -2,7 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { createServer, type Socket } from 'node:net';
 import { sleep } from '../../src/support/time.js';
 
 export interface RunResult {
@@ -46,6 +46,7 @@ export async function mustRun(program: string, args: string[], options?: RunOpti
 export class Daemon {
   readonly exited: Promise<number | null>;
   readonly #child: ChildProcess;
+  readonly #guard: ChildProcess;
 
   constructor(
     program: string,
@@ -66,6 +67,7 @@ export class Daemon {
     });
     guard.stdin.on('error', () => undefined);
     this.#child = child;
+    this.#guard = guard;
     this.exited = once(child, 'exit').then(([code]) => {
       guard.stdin.end('\n');
       return code as number | null;
@@ -74,6 +76,11 @@ export class Daemon {
 
   get pid(): number {
     return this.#child.pid ?? 0;
+  }
+
+  /** Lets this process end while the program runs, which then ends with it. */
+  unref(): void {
+    for (const handle of [this.#child, this.#guard, this.#guard.stdin as Socket]) handle.unref();
   }
 
   get running(): boolean {

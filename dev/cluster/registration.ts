@@ -1,6 +1,6 @@
+import { ENABLED } from '../../src/base/names.js';
+import { WORKLOAD_TABLE } from '../../src/kinds/table.js';
 import { namespacePath, resourcePath } from '../../src/kube/paths.js';
-import { ENABLED } from '../../src/stamping/names.js';
-import { WORKLOAD_RESOURCES } from '../../src/stamping/objects.js';
 import type { ControlPlane } from './control-plane.js';
 import { waitFor } from './process.js';
 import type { Replica } from './replica.js';
@@ -21,7 +21,7 @@ export async function registerWebhook(
         apiGroups: ['apps'],
         apiVersions: ['v1'],
         operations: ['CREATE', 'UPDATE'],
-        resources: Object.values(WORKLOAD_RESOURCES),
+        resources: Object.values(WORKLOAD_TABLE).map(({ resource }) => resource),
       },
     ],
     namespaceSelector: { matchLabels: { [label]: 'true' } },

@@ -1,5 +1,5 @@
+import { HashClient } from '../../src/api/client.js';
 import type { Cluster } from '../../src/api/schemas.js';
-import { HashClient } from '../../src/cli/hash/client.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { waitFor } from '../cluster/process.js';
 import type { Replica } from '../cluster/replica.js';

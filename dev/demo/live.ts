@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../src/stamping/objects.js';
+import type { KubeObject } from '../../src/base/objects.js';
 import { resourcePath } from '../../src/kube/paths.js';
 import { sleep } from '../../src/support/time.js';
 import type { ControlPlane } from '../cluster/control-plane.js';

@@ -1,14 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { readManifests } from '../../src/cli/manifests/read.js';
+import type { SourceObject } from '../../src/base/objects.js';
+import { readManifests } from '../../src/cli/input.js';
 import { configStamp } from '../../src/index.js';
-import { KEY_BYTES } from '../../src/stamping/key.js';
-import type { SourceObject } from '../../src/stamping/objects.js';
+import { KEY_BYTES } from '../../src/sources/key.js';
 import { CHANGES, EXAMPLES, SECRET, type Say } from './changes.js';
 
 /** The same changes over the files in examples/, through the webhook's rule, with no cluster. */
 export async function showOffline(say: Say): Promise<void> {
   const key = randomBytes(KEY_BYTES);
-  const objects = (await readManifests([EXAMPLES])).map(({ object }) => object as SourceObject);
+  const objects = (await readManifests({ filename: [EXAMPLES] })).map(
+    ({ object }) => object as SourceObject,
+  );
 
   const stamps = new Map<string, string>();
   const stampAll = (title: string) => {

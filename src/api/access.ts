@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Reviewer, User } from '../kube/reviews.js';
+import type { AccessChecker, User } from '../kube/access-checker.js';
 import { MAX_NEW_TOKENS, REVIEW_MS, STRANGER_RATE } from './limits.js';
 import { RateLimit } from './quotas.js';
 import type { Resource } from './routes.js';
@@ -30,7 +30,7 @@ export class Access {
   #unconfirmed = 0;
 
   constructor(
-    private readonly reviewer: Reviewer,
+    private readonly checker: AccessChecker,
     private readonly audiences: readonly string[],
   ) {}
 
@@ -59,7 +59,7 @@ export class Access {
 
   userOf(token: string): Promise<User> {
     return remember(this.#users, token, async () => {
-      const user = await this.reviewer.userOf(token, this.audiences);
+      const user = await this.checker.userOf(token, this.audiences);
       if (user) return user;
       const audience = this.audiences.join(' or ') || 'the API server';
       throw new Refusal(401, `the token is invalid, has expired or is not meant for ${audience}`);
@@ -69,7 +69,7 @@ export class Access {
   /** Nothing has been read yet, so a refusal can't depend on what exists. */
   async authorize(user: User, action: Action): Promise<void> {
     const attributes = { ...action, group: GROUP, version: 'v1' };
-    const ask = () => this.reviewer.allows(user, attributes);
+    const ask = () => this.checker.allows(user, attributes);
     if (await remember(this.#decisions, JSON.stringify([user, attributes]), ask)) return;
     const { verb, resource, namespace } = action;
     const where = namespace === undefined ? 'across the cluster' : `in namespace ${namespace}`;

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { discover, mayBeListed } from '../clusters/discovery.js';
 import { hashCluster } from '../clusters/hash.js';
-import { sourcePath } from '../kube/paths.js';
-import type { KubeObject, ObjectMeta } from '../stamping/objects.js';
+import { objectPath } from '../kube/paths.js';
 import {
   idOf,
   type Address,
@@ -31,7 +31,7 @@ export class Clusters implements Collection {
   constructor(private readonly tools: Tools) {}
 
   path(namespace: string | undefined): string {
-    return sourcePath('secret', namespace);
+    return objectPath('secret', namespace);
   }
 
   related(): string[] {
@@ -61,7 +61,7 @@ export class Clusters implements Collection {
   }
 
   #read(address: Address, pass: Pass): Promise<Hashed | undefined> {
-    const { reader, pacer } = this.tools;
+    const { reader, slicer } = this.tools;
     const { key, signal } = pass;
     const hash = (secret: KubeObject, version: string) => {
       // Another request may have hashed it while this one waited for its turn.
@@ -73,9 +73,11 @@ export class Clusters implements Collection {
       this.#cache.set(`${key.id}/${idOf(address)}`, hashed);
       return hashed;
     };
-    return reader.read(sourcePath('secret', address.namespace, address.name), signal, (secret) => {
+    return reader.read(objectPath('secret', address.namespace, address.name), signal, (secret) => {
       const version = versionOf(secret.metadata ?? {});
-      return this.#cached(address, version, pass) ?? pacer.run(() => hash(secret, version), signal);
+      return (
+        this.#cached(address, version, pass) ?? slicer.run(() => hash(secret, version), signal)
+      );
     });
   }
 }

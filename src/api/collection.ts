@@ -1,14 +1,14 @@
+import type { ObjectMeta } from '../base/objects.js';
+import type { Settings } from '../base/settings.js';
 import type { BoundedReader } from '../kube/bounded-reader.js';
-import type { HashKey } from '../stamping/key.js';
-import type { ObjectMeta } from '../stamping/objects.js';
-import type { Settings } from '../stamping/settings.js';
-import type { Pacer } from './pacer.js';
+import type { HashKey } from '../sources/key.js';
 import type { Item } from './schemas.js';
+import type { TimeSlicer } from './time-slicer.js';
 
 /** What hashing needs. */
 export interface Tools {
   reader: BoundedReader;
-  pacer: Pacer;
+  slicer: TimeSlicer;
   settings: Settings;
   /** The namespace of confighash itself, and `--namespaces`. */
   reach: { own: string; only: readonly string[] };

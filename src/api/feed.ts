@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
+import type { ObjectMeta } from '../base/objects.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import type { SharedWatches } from '../kube/shared-watches.js';
-import type { ObjectMeta } from '../stamping/objects.js';
 import type { Logger } from '../support/log.js';
 import { sleep } from '../support/time.js';
 import {

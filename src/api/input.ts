@@ -1,4 +1,4 @@
-import { isNamespaceName, isObjectName } from '../stamping/names.js';
+import { isNamespaceName, isObjectName } from '../base/names.js';
 import { MAX_PAGE_ITEMS } from './limits.js';
 import type { Route } from './routes.js';
 import { Refusal } from './status.js';

@@ -2,7 +2,7 @@ import swagger from '@fastify/swagger';
 import Fastify, { type FastifySchema } from 'fastify';
 import { Type } from 'typebox';
 import { VERSION } from '../support/version.js';
-import { ROUTES, type Route } from './routes.js';
+import { ROUTES, sourceKindAt, type Route } from './routes.js';
 import {
   Cluster,
   Config,
@@ -12,13 +12,13 @@ import {
   Name,
   Namespace,
   Status,
-  Workload,
+  WorkloadHash,
 } from './schemas.js';
 
-const MODELS = { Cluster, Config, Workload, Status };
+const MODELS = { Cluster, Config, Workload: WorkloadHash, Status };
 
 function schemaOf({ verb, resource, url }: Route): FastifySchema {
-  const isConfig = resource === 'configmaps' || resource === 'secrets';
+  const isConfig = sourceKindAt(resource) !== undefined;
   const item = Type.Ref(resource === 'clusters' ? 'Cluster' : isConfig ? 'Config' : 'Workload');
   const status = Type.Ref('Status');
   const isNamespaced = url.includes(':namespace');

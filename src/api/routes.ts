@@ -1,8 +1,8 @@
-import { WORKLOAD_RESOURCES, type WorkloadKind } from '../stamping/objects.js';
-import { SOURCE_KINDS, type SourceKind } from '../stamping/source.js';
+import { WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
+import { SOURCE_KINDS, SOURCE_TABLE, type SourceKind } from '../sources/kinds.js';
 
-export type ListResource = 'clusters' | (typeof WORKLOAD_RESOURCES)[WorkloadKind];
-export type Resource = ListResource | `${SourceKind}s`;
+export type ListResource = 'clusters' | (typeof WORKLOAD_TABLE)[WorkloadKind]['resource'];
+export type Resource = ListResource | (typeof SOURCE_TABLE)[SourceKind]['resource'];
 
 export type Route = { url: string } & (
   { verb: 'get'; resource: Resource } | { verb: 'list'; resource: ListResource }
@@ -10,8 +10,11 @@ export type Route = { url: string } & (
 
 export const OPENAPI_URL = '/v1/openapi.json';
 
-const LISTED: ListResource[] = ['clusters', ...Object.values(WORKLOAD_RESOURCES)];
-const ALL: Resource[] = [...LISTED, ...SOURCE_KINDS.map((kind) => `${kind}s` as const)];
+const LISTED: ListResource[] = [
+  'clusters',
+  ...Object.values(WORKLOAD_TABLE).map((row) => row.resource),
+];
+const ALL: Resource[] = [...LISTED, ...Object.values(SOURCE_TABLE).map((row) => row.resource)];
 const namespaced = (resource: Resource) => `/v1/namespaces/:namespace/${resource}`;
 
 /** The server and its OpenAPI document are both made from this table. */
@@ -24,3 +27,7 @@ export const ROUTES: Route[] = [
     url: `${namespaced(resource)}/:name`,
   })),
 ];
+
+/** The source kind behind a resource, if it is one of those. */
+export const sourceKindAt = (resource: Resource) =>
+  SOURCE_KINDS.find((kind) => SOURCE_TABLE[kind].resource === resource);

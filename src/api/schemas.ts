@@ -1,6 +1,7 @@
 // Only openapi.ts loads this module. Everything else imports its types.
 import { Type, type Static, type TSchema } from 'typebox';
-import { WORKLOAD_STATES } from '../stamping/state.js';
+import { WORKLOAD_STATES } from '../reporting/standing.js';
+import { SOURCE_KINDS } from '../sources/kinds.js';
 import { MAX_PAGE_ITEMS } from './limits.js';
 
 const text = (description: string) => Type.String({ description });
@@ -36,13 +37,13 @@ export const Config = Type.Object({
   keyId,
 });
 
-export const Workload = Type.Object({
+export const WorkloadHash = Type.Object({
   ...identity,
   configHash: Type.Optional(hash('The stamp that new pods would get, if a source is watched.')),
   state: oneOf(WORKLOAD_STATES, 'Whether its pod template has the current config.'),
   sources: Type.Array(
     Type.Object({
-      kind: oneOf(['configmap', 'secret'], 'The kind of the source.'),
+      kind: oneOf(SOURCE_KINDS, 'The kind of the source.'),
       namespace: Type.Optional(text("Given only if it is not the workload's.")),
       name: Name,
       state: oneOf(
@@ -85,9 +86,9 @@ export const eventOf = (item: TSchema, status: TSchema) =>
 
 export type Cluster = Static<typeof Cluster>;
 export type Config = Static<typeof Config>;
-export type Workload = Static<typeof Workload>;
+export type WorkloadHash = Static<typeof WorkloadHash>;
 export type Status = Static<typeof Status>;
-export type Item = Cluster | Config | Workload;
+export type Item = Cluster | Config | WorkloadHash;
 
 export interface Page {
   metadata: { continue?: string };

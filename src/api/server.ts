@@ -1,26 +1,27 @@
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Server } from 'node:https';
+import type { FastifyInstance, FastifyReply, FastifyRequest, FastifyServerOptions } from 'fastify';
 import type { Registry } from 'prom-client';
-import type { ServingCertificate } from '../http/certificate.js';
-import { createHttpsApp, type HttpsApp } from '../http/server.js';
 import { refuse } from './answer.js';
 import { limitConnections, refuseMalformed } from './connections.js';
 import { toRefusal } from './failures.js';
 import { IDLE_CONNECTION_MS } from './limits.js';
 import { createApiMetrics } from './metrics.js';
 import { OPENAPI_URL, ROUTES } from './routes.js';
-import type { Service, ServiceOptions } from './service.js';
+import { Service, type ServiceOptions } from './service.js';
 import { Refusal } from './status.js';
 
 export interface ApiServerOptions extends ServiceOptions {
-  certificate: ServingCertificate;
   registry: Registry;
 }
 
 type Work = (request: FastifyRequest, reply: FastifyReply, closed: AbortSignal) => Promise<void>;
 
 /** The hash API's server, not yet listening. The first request loads all that answers one. */
-export function createApiServer(options: ApiServerOptions): HttpsApp {
-  const { certificate, draining, log } = options;
+export function createApiServer(
+  createApp: (options: FastifyServerOptions<Server>) => FastifyInstance<Server>,
+  options: ApiServerOptions,
+) {
+  const { log } = options;
   const metrics = createApiMetrics(options.registry);
   let loaded: Promise<Service> | undefined;
   const service = () =>
@@ -52,16 +53,12 @@ export function createApiServer(options: ApiServerOptions): HttpsApp {
   const badUrl = refusing(400, 'the URL is malformed, or a name in it is too long');
   const badMethod = refusing(405, 'the hash API answers only GET');
 
-  const app = createHttpsApp({
-    certificate,
-    draining,
-    fastify: {
-      keepAliveTimeout: IDLE_CONNECTION_MS,
-      exposeHeadRoutes: false,
-      routerOptions: { maxParamLength: 1024 },
-      frameworkErrors: (_error, request, reply) => void badUrl(request, reply),
-      clientErrorHandler: refuseMalformed,
-    },
+  const app = createApp({
+    keepAliveTimeout: IDLE_CONNECTION_MS,
+    exposeHeadRoutes: false,
+    routerOptions: { maxParamLength: 1024 },
+    frameworkErrors: (_error, request, reply) => void badUrl(request, reply),
+    clientErrorHandler: refuseMalformed,
   });
   limitConnections(app.server, () => metrics.dropped.inc());
   // Before any body is read.

@@ -1,8 +1,9 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { WORKLOAD_KINDS, WORKLOAD_TABLE } from '../kinds/table.js';
+import { AccessChecker } from '../kube/access-checker.js';
 import { BoundedReader } from '../kube/bounded-reader.js';
 import { KubeClient } from '../kube/client.js';
 import type { KubeConfig } from '../kube/kubeconfig.js';
-import { Reviewer } from '../kube/reviews.js';
 import { SharedWatches } from '../kube/shared-watches.js';
 import { Access, bearerToken, type Action } from './access.js';
 import { answer } from './answer.js';
@@ -13,13 +14,13 @@ import type { FeedContext } from './feed.js';
 import { readInput, type Input, type RawInput } from './input.js';
 import { CALLER_RATE, REQUEST_MS, REQUESTS } from './limits.js';
 import type { ApiMetrics } from './metrics.js';
-import { Pacer } from './pacer.js';
 import { readPage } from './page.js';
 import { RateLimit, Slots } from './quotas.js';
-import type { ListResource, Resource, Route } from './routes.js';
+import { sourceKindAt, type Resource, type Route } from './routes.js';
 import type { Item, Page } from './schemas.js';
 import { Refusal } from './status.js';
 import { Streams } from './streams.js';
+import { TimeSlicer } from './time-slicer.js';
 import { Workloads } from './workloads.js';
 
 export interface ServiceOptions extends Pick<
@@ -37,7 +38,7 @@ export class Service {
   readonly #tools: Tools;
   readonly #access: Access;
   readonly #streams: Streams;
-  readonly #collections: Record<ListResource, Collection> & { clusters: Clusters };
+  readonly #clusters: Clusters;
   readonly #rate = new RateLimit(CALLER_RATE);
   readonly #requests = new Slots('requests', REQUESTS);
   #document: Promise<string> | undefined;
@@ -48,17 +49,12 @@ export class Service {
   ) {
     // Connections of its own, so that admission never waits for one.
     const client = new KubeClient(options.kubeconfig);
-    const tools = { ...options, reader: new BoundedReader(client), pacer: new Pacer() };
+    const tools = { ...options, reader: new BoundedReader(client), slicer: new TimeSlicer() };
     const watches = new SharedWatches({ ...options, client });
     this.#tools = tools;
-    this.#access = new Access(new Reviewer(client), options.audiences);
+    this.#access = new Access(new AccessChecker(client), options.audiences);
     this.#streams = new Streams({ ...tools, watches, metrics });
-    this.#collections = {
-      clusters: new Clusters(tools),
-      deployments: new Workloads(tools, 'Deployment'),
-      statefulsets: new Workloads(tools, 'StatefulSet'),
-      daemonsets: new Workloads(tools, 'DaemonSet'),
-    };
+    this.#clusters = new Clusters(tools);
     Object.assign(metrics.open, { streams: () => this.#streams.size, watches: () => watches.size });
   }
 
@@ -101,7 +97,7 @@ export class Service {
     // A stream has a slot of another kind.
     work.abort();
     const recheck = async () => access.authorize(await access.userOf(token), action);
-    const collection = this.#collections[route.resource];
+    const collection = this.#collection(route.resource);
     await this.#streams.open({ caller, collection, namespace, recheck, closed }, reply);
   }
 
@@ -114,7 +110,7 @@ export class Service {
     const pass = { key: this.options.keys.current, signal: work.signal };
     try {
       if (route.verb === 'list') {
-        return await readPage(this.#tools, this.#collections[route.resource], input, pass);
+        return await readPage(this.#tools, this.#collection(route.resource), input, pass);
       }
       const { namespace = '', name = '' } = input;
       const item = await this.#get(route.resource, { namespace, name }, pass);
@@ -129,15 +125,14 @@ export class Service {
   }
 
   async #get(resource: Resource, address: Address, pass: Pass): Promise<Item | undefined> {
-    switch (resource) {
-      case 'configmaps':
-        return readConfig(this.#tools, 'configmap', address, pass);
-      case 'secrets':
-        return readConfig(this.#tools, 'secret', address, pass);
-      case 'clusters':
-        return this.#collections.clusters.get(address, pass);
-      default:
-        return (await this.#collections[resource].open(pass)(address))?.item;
-    }
+    const source = sourceKindAt(resource);
+    if (source) return readConfig(this.#tools, source, address, pass);
+    if (resource === 'clusters') return this.#clusters.get(address, pass);
+    return (await this.#collection(resource).open(pass)(address))?.item;
+  }
+
+  #collection(resource: Resource): Collection {
+    const kind = WORKLOAD_KINDS.find((each) => WORKLOAD_TABLE[each].resource === resource);
+    return kind ? new Workloads(this.#tools, kind) : this.#clusters;
   }
 }

@@ -1,11 +1,11 @@
-import type { HashKey } from '../stamping/key.js';
-import type { Strings } from '../stamping/objects.js';
+import type { Strings } from '../base/objects.js';
+import { standingOf } from '../reporting/standing.js';
+import type { HashKey } from '../sources/key.js';
+import type { Listings } from '../sources/selection.js';
+import { addressOf, type SourceId, type Sources } from '../sources/source.js';
 import { currentStamp, decide } from '../stamping/rule.js';
-import type { Listings } from '../stamping/selection.js';
-import { addressOf, type SourceId, type Sources } from '../stamping/source.js';
-import { standingOf } from '../stamping/state.js';
 import type { Write } from '../stamping/write.js';
-import type { Workload } from './schemas.js';
+import type { WorkloadHash } from './schemas.js';
 
 interface World {
   key: HashKey;
@@ -17,17 +17,17 @@ interface World {
 }
 
 /** What the API tells of a stored workload, by the rule that the webhook follows. */
-export function summarize(write: Write, world: World): Workload {
+export function summarize(write: Write, world: World): WorkloadHash {
   const { key, sources, listings, annotations, now } = world;
   const { incoming, selection, record } = write;
   const facts = { key, sources, namespaceAnnotations: annotations ?? {}, now };
   const decision = decide(write, { ...facts, signal: { type: 'wait' } });
   const recorded = record?.keyId === key.id ? record.entries : undefined;
 
-  function stateOf(id: SourceId): Workload['sources'][number]['state'] {
+  function stateOf(id: SourceId): WorkloadHash['sources'][number]['state'] {
     if (decision.missing.includes(id)) return 'missing';
     if (decision.changed.includes(id) && recorded?.has(id)) return 'changed';
-    if (!sources.has(id) || 'reason' in selection.watch(id, sources.get(id))) return 'ignored';
+    if (!sources.has(id) || 'reason' in selection.dependency(id, sources.get(id))) return 'ignored';
     return recorded?.has(id) ? 'current' : 'unrecorded';
   }
 

@@ -1,19 +1,20 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { relevantAnnotations } from '../base/annotations.js';
+import type { ObjectMeta, Strings } from '../base/objects.js';
+import type { WorkloadKind } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
 import { enabledAnnotations, outOfReach } from '../kube/namespaces.js';
-import { namespacePath, sourcePath, workloadPath } from '../kube/paths.js';
-import type { ObjectMeta, Strings, WorkloadKind } from '../stamping/objects.js';
-import type { Listings } from '../stamping/selection.js';
+import { namespacePath, objectPath } from '../kube/paths.js';
+import { SOURCE_KINDS } from '../sources/kinds.js';
+import type { Listings } from '../sources/selection.js';
 import {
   addressKey,
   addressOf,
-  relevantAnnotations,
-  SOURCE_KINDS,
   type Source,
   type SourceAddress,
   type SourceId,
-} from '../stamping/source.js';
-import { describeWorkload } from '../stamping/workload.js';
+} from '../sources/source.js';
 import { TooManySources, Write } from '../stamping/write.js';
 import type { Address, Candidate, Collection, Member, Pass, Tools } from './collection.js';
 import { readSource } from './configs.js';
@@ -30,12 +31,12 @@ export class Workloads implements Collection {
   ) {}
 
   path(namespace: string | undefined): string {
-    return workloadPath(this.kind, namespace);
+    return objectPath(this.kind, namespace);
   }
 
   related(namespace: string | undefined): string[] {
     const namespaces = new Set([namespace, ...this.tools.settings.sharedNamespaces]);
-    return [...namespaces].flatMap((each) => SOURCE_KINDS.map((kind) => sourcePath(kind, each)));
+    return [...namespaces].flatMap((each) => SOURCE_KINDS.map((kind) => objectPath(kind, each)));
   }
 
   /** The version leaves out resourceVersion, so that status updates cost no reads. */
@@ -67,21 +68,21 @@ class Survey {
   ) {}
 
   async workload(kind: WorkloadKind, { namespace, name }: Address): Promise<Member | undefined> {
-    const { reader, pacer, settings } = this.tools;
+    const { reader, slicer, settings } = this.tools;
     const { key, signal } = this.pass;
-    const write = await reader.read(workloadPath(kind, namespace, name), signal, (object) => {
+    const write = await reader.read(objectPath(kind, namespace, name), signal, (object) => {
       const describe = () => ({ ...describeWorkload(kind, object), template: undefined });
-      return pacer.run(() => Write.unchanged(describe(), settings), signal);
+      return slicer.run(() => Write.unchanged(describe(), settings), signal);
     });
     if (!write) return undefined;
 
     const listings: Listings = {};
     const uses: string[] = [];
     for (const listed of write.listedKinds) {
-      listings[listed] = await this.#namesIn(sourcePath(listed, namespace));
-      uses.push(`${sourcePath(listed, namespace)} *`);
+      listings[listed] = await this.#namesIn(objectPath(listed, namespace));
+      uses.push(`${objectPath(listed, namespace)} *`);
     }
-    const ids = await pacer.run(() => sourcesToRead(write, listings), signal);
+    const ids = await slicer.run(() => sourcesToRead(write, listings), signal);
     if (!ids) {
       return { item: { namespace, name, state: 'left-out', sources: [], keyId: key.id }, uses };
     }
@@ -89,11 +90,11 @@ class Survey {
     for (const id of ids) {
       const address = addressOf(id, namespace);
       sources.set(id, await this.#source(address));
-      uses.push(`${sourcePath(address.kind, address.namespace)} ${address.name}`);
+      uses.push(`${objectPath(address.kind, address.namespace)} ${address.name}`);
     }
     const annotations = await this.#annotationsOf(namespace);
     const world = { key, sources, listings, annotations, now: Date.now() };
-    return { item: await pacer.run(() => summarize(write, world), signal), uses };
+    return { item: await slicer.run(() => summarize(write, world), signal), uses };
   }
 
   async #source(address: SourceAddress): Promise<Source | null> {

@@ -1,6 +1,7 @@
 import { KubeClient } from '../kube/client.js';
+import { Inspector } from '../kube/inspector.js';
 import { defaultNamespace, loadKubeconfig } from '../kube/kubeconfig.js';
-import type { ClusterOptions } from './options.js';
+import type { ClusterOptions, InspectOptions } from './options.js';
 
 /** A client and a namespace, chosen as kubectl would. */
 export function connect(options: ClusterOptions): { client: KubeClient; namespace: string } {
@@ -9,4 +10,21 @@ export function connect(options: ClusterOptions): { client: KubeClient; namespac
     client: new KubeClient(config),
     namespace: options.namespace ?? defaultNamespace(config),
   };
+}
+
+/** Runs `work` on a cluster's workloads, and then says so if any answer rests on records alone. */
+export async function inspecting<T>(
+  options: InspectOptions,
+  work: (inspector: Inspector, namespace: string) => Promise<T>,
+): Promise<T> {
+  const { client, namespace } = connect(options);
+  const inspector = await Inspector.open(client, options.confighashNamespace);
+  const result = await work(inspector, namespace);
+  client.close();
+  if (!inspector.verified) {
+    process.stderr.write(
+      `note: going by the workloads' records, since confighash's Lease and key in ${inspector.reach.own}, or a source, cannot be read\n`,
+    );
+  }
+  return result;
 }

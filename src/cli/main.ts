@@ -1,17 +1,9 @@
 #!/usr/bin/env node
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
-import { codeOf, messageOf, UserError } from '../support/errors.js';
+import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { VERSION } from '../support/version.js';
-import { registerDiff } from './diff.js';
-import { registerDoctor } from './doctor.js';
-import { registerHash } from './hash.js';
 import { printable } from './output.js';
-import { registerPlan } from './plan.js';
-import { registerRelease } from './release.js';
-import { registerServe } from './serve.js';
-import { registerStamp } from './stamp.js';
-import { registerStatus } from './status.js';
-import { registerWhy } from './why.js';
 
 /** 1 is kept for an answer: differences, or failed checks. */
 const ERROR_EXIT_CODE = 2;
@@ -22,19 +14,26 @@ const program = new Command('confighash')
   .configureOutput({ outputError: (text, write) => write(`${text.trim().replace('\n', ' ')}\n`) })
   .exitOverride();
 
-// A command's file only declares its flags. Its action imports the rest, which keeps start-up short.
-for (const register of [
-  registerServe,
-  registerDoctor,
-  registerStatus,
-  registerWhy,
-  registerPlan,
-  registerRelease,
-  registerHash,
-  registerStamp,
-  registerDiff,
-]) {
-  register(program);
+// V8 sizes its heap by the machine's memory, and would end up holding mostly garbage.
+setFlagsFromString('--semi-space-growth-factor=1');
+setFlagsFromString('--heap-growing-percent=30');
+
+const COMMANDS = {
+  serve: () => import('./serve.js'),
+  doctor: () => import('./doctor.js'),
+  status: () => import('./status.js'),
+  why: () => import('./why.js'),
+  plan: () => import('./plan.js'),
+  release: () => import('./release.js'),
+  hash: () => import('./hash.js'),
+  stamp: () => import('./stamp.js'),
+  diff: () => import('./diff.js'),
+};
+
+// Load only the command that was asked for, so that the server doesn't keep the others in memory.
+const named = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
+for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) {
+  (await load()).register(program);
 }
 
 process.stdout.on('error', (error) => {

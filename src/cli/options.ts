@@ -1,8 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseDuration } from '../stamping/duration.js';
-import { isAnnotationName, isNamespaceName, isObjectName } from '../stamping/names.js';
-
-/** Parsers for flag values. Each says what it expects. */
+import { parseDuration } from '../base/duration.js';
+import { isAnnotationName, isNamespaceName, isObjectName } from '../base/names.js';
 
 export function integer(min: number, max: number) {
   return (text: string): number => {
@@ -75,3 +73,20 @@ export const outputOption = () =>
   new Option('-o, --output <format>', 'the output format')
     .choices(['table', 'json'])
     .default('table');
+
+export interface InspectOptions extends ClusterOptions {
+  confighashNamespace?: string;
+  allNamespaces?: boolean;
+  output: 'table' | 'json';
+}
+
+/** The flags that status, why, plan and release share. */
+export function addInspectOptions(command: Command): Command {
+  return addClusterOptions(command)
+    .option(
+      '--confighash-namespace <name>',
+      'where confighash runs (default: found from its webhook)',
+      namespaceName,
+    )
+    .addOption(outputOption());
+}

@@ -1,16 +1,79 @@
 import type { Command } from 'commander';
-import { addFleetOptions, type FleetOptions } from './fleet/options.js';
-import { addFileOptions } from './manifests/options.js';
+import { messageOf, UserError } from '../base/errors.js';
+import { isNamespaceName, isObjectName } from '../base/names.js';
+import { checkedSource } from '../drift/declared.js';
+import { nameOf } from '../kinds/names.js';
+import { previewApply } from '../kube/plan.js';
+import type { Manifest } from '../manifests/objects.js';
+import { sourceKindOf, type SourceKind } from '../sources/kinds.js';
+import { inspecting } from './connect.js';
+import { addFileOptions, readManifests, type FileOptions } from './input.js';
+import { addInspectOptions, type InspectOptions } from './options.js';
+import { formatJson, formatTable } from './output.js';
 
-export interface PlanOptions extends FleetOptions {
-  filename: string[];
-  recursive?: boolean;
+interface PlanOptions extends InspectOptions, FileOptions {
   fieldManager: string;
 }
 
-export function registerPlan(program: Command): void {
-  addFleetOptions(addFileOptions(program.command('plan')))
+export function register(program: Command): void {
+  addInspectOptions(addFileOptions(program.command('plan')))
     .description('show which workloads would roll if these ConfigMaps and Secrets were applied')
     .option('--field-manager <name>', 'who would apply them; its keys that they omit go', 'kubectl')
-    .action(async (options: PlanOptions) => (await import('./fleet/plan.js')).plan(options));
+    .action(plan);
+}
+
+async function plan(options: PlanOptions): Promise<void> {
+  const manifests = await readManifests(options);
+  const items = await inspecting(options, (inspector, fallback) => {
+    const sources = manifests.flatMap(({ object, origin }) => {
+      const kind = sourceKindOf(object);
+      return kind ? declaredSource(kind, { object, origin }, fallback, options.namespace) : [];
+    });
+    if (sources.length === 0) throw new UserError('the input has no ConfigMap or Secret');
+    if (sources.length < manifests.length) {
+      process.stderr.write('note: only the ConfigMaps and Secrets in the input are considered\n');
+    }
+    return previewApply(inspector, sources, options.fieldManager);
+  });
+
+  if (options.output === 'json') process.stdout.write(formatJson({ items }));
+  else if (items.length === 0) process.stdout.write('No workload would roll.\n');
+  else {
+    const rows = items.map((item) => [
+      item.namespace,
+      nameOf(item),
+      item.effect,
+      item.sources
+        .map((each) => nameOf(each) + (each.keys.length > 0 ? ` (${each.keys.join(', ')})` : ''))
+        .join(', '),
+      item.reason ?? '',
+    ]);
+    process.stdout.write(
+      formatTable([['NAMESPACE', 'WORKLOAD', 'EFFECT', 'CHANGES', 'REASON'], ...rows]),
+    );
+  }
+}
+
+function declaredSource(
+  kind: SourceKind,
+  { object, origin }: Manifest,
+  fallback: string,
+  flag: string | undefined,
+) {
+  const address = {
+    kind,
+    namespace: object.metadata.namespace || fallback,
+    name: object.metadata.name ?? '',
+  };
+  try {
+    if (!isObjectName(address.name) || !isNamespaceName(address.namespace)) {
+      throw new Error('its name or namespace is not valid');
+    }
+    if (flag !== undefined && flag !== address.namespace) {
+      throw new Error(`its namespace is ${address.namespace}, but -n says ${flag}`);
+    }
+    return { address, manifest: checkedSource(address, object) };
+  } catch (error) {
+    throw new UserError(`${origin}: ${messageOf(error)}`);
+  }
 }

@@ -1,7 +1,8 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { parseDuration } from '../stamping/duration.js';
-import { RECORD, STAMP } from '../stamping/names.js';
-import { DEFAULT_SETTINGS, PEERS, type Settings } from '../stamping/settings.js';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseDuration } from '../base/duration.js';
+import { isObjectName, RECORD, STAMP } from '../base/names.js';
+import { DEFAULT_SETTINGS, PEERS, type Settings } from '../base/settings.js';
+import type { ServeOptions } from '../server/options.js';
 import {
   annotationName,
   duration,
@@ -13,26 +14,6 @@ import {
   oneOf,
   port,
 } from './options.js';
-import { API_FLAGS, type ApiOptions } from './serve/api-flags.js';
-import { keepHeapSmall } from './serve/heap.js';
-import { TLS_FLAGS, type TlsOptions } from './serve/tls-flags.js';
-
-/** Durations are in milliseconds. */
-export interface ServeOptions extends Settings, TlsOptions, ApiOptions {
-  kubeconfig?: string;
-  namespace: string;
-  namespaces: string[];
-  keySecret: string;
-  host: string;
-  port: number;
-  metricsPort: number;
-  settle: number;
-  rolloutTimeout: number;
-  leaseDuration: number;
-  watchTimeout: number;
-  shutdownDelay: number;
-  logLevel: string;
-}
 
 function flapLimit(text: string): Settings['flapLimit'] {
   const [, rolls, period] = /^(\d{1,3})(?:\/(.+))?$/.exec(text) ?? [];
@@ -45,6 +26,22 @@ function flapLimit(text: string): Settings['flapLimit'] {
 function stampName(text: string): string {
   if (text === RECORD) throw new InvalidArgumentError("That is the record's name.");
   return annotationName(text);
+}
+
+function truth(text: string): boolean {
+  if (text === 'true' || text === 'false') return text === 'true';
+  throw new InvalidArgumentError('Use true or false.');
+}
+
+function dnsName(text: string): string {
+  if (isObjectName(text)) return text;
+  throw new InvalidArgumentError('Use lower-case DNS names, such as confighash.example.svc.');
+}
+
+function lifetime(text: string): number {
+  const ms = parseDuration(text);
+  if (ms !== undefined && ms >= 30_000) return ms;
+  throw new InvalidArgumentError('Use a duration from 30s to a year, such as 2160h.');
 }
 
 const namespaces = listOf(namespaceName);
@@ -60,9 +57,36 @@ const FLAGS = [
   flag('--key-secret <name>', 'the Secret that holds the key', objectName, 'confighash-key'),
   flag('--host <address>', 'the address to listen on', undefined, '0.0.0.0'),
   flag('--port <port>', 'the HTTPS port of the webhook', port, '9443'),
-  ...API_FLAGS,
+  flag('--api-port <port>', 'the HTTPS port of the hash API', port, '8443'),
+  // A plain switch would read CONFIGHASH_DISABLE_API=false as true.
+  new Option('--disable-api [boolean]', 'do not serve the hash API')
+    .env('CONFIGHASH_DISABLE_API')
+    .preset('true')
+    .argParser(truth)
+    .default(false),
+  flag(
+    '--api-audiences <names>',
+    "accept tokens for these audiences, in place of the API server's",
+    listOf((text) => text),
+    '',
+  ),
   flag('--metrics-port <port>', 'the HTTP port of probes and metrics', port, '8080'),
-  ...TLS_FLAGS,
+  flag('--tls-cert-file <file>', 'the serving certificate, reloaded when it changes'),
+  flag('--tls-key-file <file>', 'its private key'),
+  flag(
+    '--tls-managed-secret <name>',
+    'in place of files, issue and renew a certificate in this Secret',
+    objectName,
+  ).conflicts(['tlsCertFile', 'tlsKeyFile']),
+  flag('--tls-dns-names <names>', 'the names on a managed certificate', listOf(dnsName), ''),
+  flag('--tls-duration <duration>', 'the lifetime of a managed certificate', lifetime, '8760h'),
+  flag(
+    '--webhook-configuration <name>',
+    "the MutatingWebhookConfiguration that gets a managed certificate's CA",
+    objectName,
+    'confighash',
+  ),
+  flag('--client-ca-file <file>', 'admit only webhook clients with a certificate from this CA'),
   flag('--settle <duration>', 'how long config must be quiet before a roll', duration(), '5s'),
   flag('--annotation <name>', 'the annotation that holds the stamp', stampName, STAMP),
   flag(
@@ -118,13 +142,12 @@ const FLAGS = [
   ),
 ];
 
-export function registerServe(program: Command): void {
+export function register(program: Command): void {
   const command = program
     .command('serve')
     .description('run the webhook, the controller and the hash API')
     .action(async (options: ServeOptions) => {
-      keepHeapSmall();
-      await (await import('./serve/run.js')).serve(options);
+      await (await import('../server/serve.js')).serve(options);
     });
   for (const option of FLAGS) command.addOption(option);
 }

@@ -1,4 +1,4 @@
-import type { ObjectMeta, SourceObject } from '../stamping/objects.js';
+import type { ObjectMeta, SourceObject } from '../base/objects.js';
 
 /** Marks any Secret that holds a kubeconfig. */
 const CLUSTER_LABEL = 'confighash.dev/cluster';

@@ -1,6 +1,6 @@
-import type { HashKey } from '../stamping/key.js';
-import type { SourceObject, Strings } from '../stamping/objects.js';
-import type { SourceKind } from '../stamping/source.js';
+import type { SourceObject, Strings } from '../base/objects.js';
+import type { HashKey } from '../sources/key.js';
+import type { SourceKind } from '../sources/kinds.js';
 import { ARGOCD_KEYS, readArgoCd } from './argocd.js';
 import type { ClusterFormat, Discovery } from './discovery.js';
 import { DocumentReader } from './document.js';

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RECORD } from '../stamping/names.js';
-import { describeWaiting } from '../stamping/pacing.js';
+import { RECORD } from '../base/names.js';
+import type { Workload } from '../kinds/workload.js';
+import { describeWaiting } from '../pacing/deferral.js';
+import { changedKeys } from '../sources/dependency.js';
+import { addressOf, type SourceId } from '../sources/source.js';
 import { parseRecord } from '../stamping/record.js';
-import { addressOf, type SourceId } from '../stamping/source.js';
-import { changedKeys } from '../stamping/watch.js';
-import type { Workload } from '../stamping/workload.js';
 import { Write } from '../stamping/write.js';
 import { report, type ControllerContext } from './context.js';
 import type { Tracked } from './inventory.js';
@@ -64,14 +64,14 @@ async function describeCause(
   id: SourceId,
 ): Promise<string> {
   const before = baseline?.get(id);
-  const watch = old.recordedWatches().find((each) => each.id === id);
-  if (before === undefined || !watch) return id;
+  const dependency = old.recordedDependencies().find((each) => each.id === id);
+  if (before === undefined || !dependency) return id;
   let after = cache.peek(id, namespace);
   // The workload's event can arrive before the source's.
   if (after === undefined || after?.resourceVersion === before?.resourceVersion) {
     after = await reader.read(keys.current, addressOf(id, namespace)).catch(() => before);
   }
-  const changed = changedKeys(watch, before, after);
+  const changed = changedKeys(dependency, before, after);
   const named = changed.slice(0, MAX_KEYS_NAMED).join(', ');
   const more =
     changed.length > MAX_KEYS_NAMED ? ` and ${changed.length - MAX_KEYS_NAMED} more` : '';

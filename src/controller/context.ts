@@ -1,9 +1,9 @@
+import type { Settings } from '../base/settings.js';
 import type { EventRecorder, WorkloadEvent } from '../kube/events.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import type { ReflectorContext } from '../kube/reflector.js';
 import type { SourceReader } from '../kube/sources.js';
-import type { Settings } from '../stamping/settings.js';
 import type { Metrics } from '../support/metrics.js';
 import type { Tracked } from './inventory.js';
 

@@ -1,8 +1,8 @@
-import { sourcePath, workloadPath } from '../kube/paths.js';
+import { messageOf } from '../base/errors.js';
+import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
+import { objectPath } from '../kube/paths.js';
 import { reflect, type WatchHandler } from '../kube/reflector.js';
-import { WORKLOAD_KINDS, type WorkloadKind } from '../stamping/objects.js';
-import { SOURCE_KINDS } from '../stamping/source.js';
-import { messageOf } from '../support/errors.js';
+import { SOURCE_KINDS } from '../sources/kinds.js';
 import { announce } from './announce.js';
 import type { ControllerContext } from './context.js';
 import { measure } from './gauges.js';
@@ -84,7 +84,7 @@ export class Controller {
     const listed = SOURCE_KINDS.map(
       (kind) =>
         new Promise<void>((resolve) => {
-          const target = { path: sourcePath(kind, scope), metadataOnly: true };
+          const target = { path: objectPath(kind, scope), metadataOnly: true };
           const handler = this.#parts.cache.handler(kind, scope, resolve);
           watches.push(reflect(context, target, handler, term).then(resolve));
         }),
@@ -92,7 +92,7 @@ export class Controller {
     await Promise.all(listed);
     for (const kind of kinds) {
       const handler = this.#workloadHandler(kind, scope);
-      watches.push(reflect(context, { path: workloadPath(kind, scope) }, handler, term));
+      watches.push(reflect(context, { path: objectPath(kind, scope) }, handler, term));
     }
     await Promise.all(watches);
   }

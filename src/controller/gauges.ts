@@ -1,5 +1,5 @@
+import { WORKLOAD_STATES } from '../reporting/standing.js';
 import { WAIT_REASONS } from '../stamping/record.js';
-import { WORKLOAD_STATES } from '../stamping/state.js';
 import type { Metrics } from '../support/metrics.js';
 import type { Tracked } from './inventory.js';
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RECORD } from '../stamping/names.js';
-import type { WorkloadKind } from '../stamping/objects.js';
+import { RECORD } from '../base/names.js';
+import type { WorkloadKind } from '../kinds/table.js';
+import { describeWorkload, type Workload } from '../kinds/workload.js';
+import type { WorkloadState } from '../reporting/standing.js';
+import type { Source, SourceId } from '../sources/source.js';
 import { parseRecord, type Waiting } from '../stamping/record.js';
-import type { Source, SourceId } from '../stamping/source.js';
-import type { WorkloadState } from '../stamping/state.js';
-import { describeWorkload, type Workload } from '../stamping/workload.js';
 import { progressOf, type LiveWorkload, type Progress } from './progress.js';
 import type { Burst } from './settle.js';
 

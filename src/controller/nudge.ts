@@ -1,9 +1,9 @@
+import type { WorkloadObject } from '../base/objects.js';
+import { describeWorkload, sameTemplate } from '../kinds/workload.js';
 import { annotateDirectly, readWorkload, sendEmptyPatch } from '../kube/workloads.js';
-import type { WorkloadObject } from '../stamping/objects.js';
+import type { SourceId } from '../sources/source.js';
 import { editsFor, needsEdit } from '../stamping/patch.js';
 import { decide, type Decision, type Facts } from '../stamping/rule.js';
-import type { SourceId } from '../stamping/source.js';
-import { describeWorkload, sameTemplate } from '../stamping/workload.js';
 import { Write } from '../stamping/write.js';
 import type { ControllerContext } from './context.js';
 

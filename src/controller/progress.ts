@@ -1,4 +1,5 @@
-import type { WorkloadKind, WorkloadObject } from '../stamping/objects.js';
+import type { WorkloadObject } from '../base/objects.js';
+import type { WorkloadKind } from '../kinds/table.js';
 
 export interface LiveWorkload extends WorkloadObject {
   status?: {

@@ -1,10 +1,10 @@
+import type { Strings } from '../base/objects.js';
 import { hasStatus } from '../kube/client.js';
-import type { Strings } from '../stamping/objects.js';
+import { standingOf } from '../reporting/standing.js';
+import type { Listings } from '../sources/selection.js';
+import type { Source, SourceId } from '../sources/source.js';
 import { needsEdit } from '../stamping/patch.js';
 import { decide, type Facts } from '../stamping/rule.js';
-import type { Listings } from '../stamping/selection.js';
-import type { Source, SourceId } from '../stamping/source.js';
-import { standingOf } from '../stamping/state.js';
 import { Write } from '../stamping/write.js';
 import { report, type ControllerContext } from './context.js';
 import type { Inventory, Tracked } from './inventory.js';

@@ -1,5 +1,5 @@
-import type { Signal } from '../stamping/signal.js';
-import type { SourceId } from '../stamping/source.js';
+import type { Signal } from '../pacing/intent.js';
+import type { SourceId } from '../sources/source.js';
 import type { Inventory, Tracked } from './inventory.js';
 import { sourceTopic } from './source-cache.js';
 import { planWaves, type Candidate, type Rollout } from './waves.js';

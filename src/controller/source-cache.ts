@@ -1,16 +1,16 @@
+import pMap from 'p-map';
+import type { KubeObject } from '../base/objects.js';
 import type { WatchHandler } from '../kube/reflector.js';
 import type { SourceReader } from '../kube/sources.js';
-import type { HashKey } from '../stamping/key.js';
-import type { KubeObject } from '../stamping/objects.js';
+import type { HashKey } from '../sources/key.js';
+import type { SourceKind } from '../sources/kinds.js';
 import {
   addressKey,
   addressOf,
   type Source,
   type SourceId,
-  type SourceKind,
   type Sources,
-} from '../stamping/source.js';
-import { mapLimited } from '../support/limit.js';
+} from '../sources/source.js';
 
 const PARALLEL_READS = 4;
 
@@ -67,7 +67,7 @@ export class SourceCache {
       const load = () => this.reader.read(key, address);
       return [id, await this.#sources.get(addressKey(address), load)] as const;
     };
-    return new Map(await mapLimited(ids, PARALLEL_READS, read));
+    return new Map(await pMap(ids, read, { concurrency: PARALLEL_READS }));
   }
 
   peek(id: SourceId, namespace: string): Source | null | undefined {

@@ -1,4 +1,4 @@
-import type { Signal } from '../stamping/signal.js';
+import type { Signal } from '../pacing/intent.js';
 
 /**
  * Consumers of one change begin to wait at about the time that the first of them rolls. A roll that

@@ -1,5 +1,5 @@
 /** What the API server does to built-in types and leaves out of its OpenAPI documents. */
-import { at, type Json, type JsonObject } from './json.js';
+import { at, type Json, type JsonObject } from '../base/json.js';
 import type { Schema } from './schema.js';
 
 /** A value, or one that depends on the stored object around the field. */

@@ -1,7 +1,8 @@
-import { RECORD, STAMP } from '../stamping/names.js';
+import { isDeepStrictEqual } from 'node:util';
+import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
+import { RECORD, STAMP } from '../base/names.js';
 import { parseRecord } from '../stamping/record.js';
 import { fieldPath, findDifferences, type Difference } from './differences.js';
-import { at, isEqual, isObject, withValue, type Json, type JsonObject } from './json.js';
 import {
   ANNOTATIONS,
   declaredPart,
@@ -120,7 +121,7 @@ function weigh(declared: JsonObject, live: JsonObject, lastApplied: JsonObject |
   let secretValues: History = manifest === 'changed' ? manifest : 'unknown';
   if (manifest === 'unchanged' && lastApplied && isSecret(declared)) {
     const [now, then] = [declared, lastApplied].map((each) => withStringData(each).data);
-    secretValues = history(isEqual(now, then));
+    secretValues = history(isDeepStrictEqual(now, then));
   }
   return { sameHash, newHash, manifest, secretValues };
 }

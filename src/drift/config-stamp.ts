@@ -1,7 +1,10 @@
-import { HashKey, KEY_BYTES } from '../stamping/key.js';
-import { isWorkloadKind, type WorkloadObject } from '../stamping/objects.js';
-import { currentStamp } from '../stamping/rule.js';
-import { DEFAULT_SETTINGS } from '../stamping/settings.js';
+import { at } from '../base/json.js';
+import type { WorkloadObject } from '../base/objects.js';
+import { DEFAULT_SETTINGS } from '../base/settings.js';
+import { workloadKindOf } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
+import { HashKey, KEY_BYTES } from '../sources/key.js';
+import { SOURCE_TABLE, sourceKindOf } from '../sources/kinds.js';
 import {
   addressKey,
   addressOf,
@@ -9,11 +12,10 @@ import {
   type Source,
   type SourceAddress,
   type SourceId,
-} from '../stamping/source.js';
-import { describeWorkload } from '../stamping/workload.js';
+} from '../sources/source.js';
+import { currentStamp } from '../stamping/rule.js';
 import { Write } from '../stamping/write.js';
 import { asStored, checkedSource } from './declared.js';
-import { at } from './json.js';
 
 export interface StampOptions {
   /** At least 32 bytes. Without a key, a Secret that the workload watches is refused. */
@@ -56,10 +58,9 @@ export class Stamper {
   ) {
     this.#key = new HashKey(options.key ?? new Uint8Array(KEY_BYTES));
     for (const object of objects) {
-      const [kind, name] = [at(object, 'kind'), at(object, 'metadata', 'name')];
-      if (at(object, 'apiVersion') !== 'v1' || typeof name !== 'string') continue;
-      if (kind !== 'ConfigMap' && kind !== 'Secret') continue;
-      this.#objects.set(`${kind.toLowerCase()}/${this.#namespaceOf(object)}/${name}`, object);
+      const [kind, name] = [sourceKindOf(object), at(object, 'metadata', 'name')];
+      if (!kind || typeof name !== 'string') continue;
+      this.#objects.set(addressKey({ kind, namespace: this.#namespaceOf(object), name }), object);
     }
   }
 
@@ -68,10 +69,12 @@ export class Stamper {
     if (!write) return undefined;
     const sources = new Map<SourceId, Source | null>();
     for (const id of write.sourcesToRead()) {
-      const source = this.#source(addressOf(id, write.incoming.namespace));
-      const isWatched = !('reason' in write.selection.watch(id, source));
+      const address = addressOf(id, write.incoming.namespace);
+      const source = this.#source(address);
+      const needsKey = SOURCE_TABLE[address.kind].confidential && !this.options.key;
+      const isWatched = !('reason' in write.selection.dependency(id, source));
       if (!source) warn?.(`${id} is not in the input, so the stamp takes it as absent`);
-      else if (isWatched && id.startsWith('secret/') && !this.options.key) throw new KeyNeeded(id);
+      else if (isWatched && needsKey) throw new KeyNeeded(id);
       sources.set(id, source);
     }
     const stamp = currentStamp(write, { key: this.#key, sources });
@@ -80,8 +83,8 @@ export class Stamper {
   }
 
   #creation(workload: object): Write | undefined {
-    const kind = at(workload, 'kind');
-    if (at(workload, 'apiVersion') !== 'apps/v1' || !isWorkloadKind(kind)) return undefined;
+    const kind = workloadKindOf(workload);
+    if (!kind) return undefined;
     try {
       const object = asStored(workload) as WorkloadObject;
       const incoming = describeWorkload(kind, object, this.#namespaceOf(workload));

@@ -1,6 +1,7 @@
-import type { SourceObject } from '../stamping/objects.js';
-import type { SourceAddress } from '../stamping/source.js';
-import { at, isObject, type Json, type JsonObject } from './json.js';
+import { at, isObject, type Json, type JsonObject } from '../base/json.js';
+import type { SourceObject } from '../base/objects.js';
+import { valueFields } from '../sources/kinds.js';
+import type { SourceAddress } from '../sources/source.js';
 import { isBase64 } from './scalars.js';
 
 /** The server takes a null field as unset. */
@@ -10,8 +11,7 @@ export function asStored(object: object): unknown {
 
 /** A manifest's ConfigMap or Secret as the server would take it. Errors quote no value. */
 export function checkedSource({ kind, name }: SourceAddress, object: object): SourceObject {
-  const encoded = kind === 'secret' ? 'data' : 'binaryData';
-  const fields = [encoded, kind === 'secret' ? 'stringData' : 'data'].flatMap((field) => {
+  const fields = valueFields(kind).flatMap(([field, encoding]) => {
     const map = at(object, field);
     if (map == null) return [];
     if (!isObject(map)) throw new Error(`${field} of ${kind}/${name} is not a map`);
@@ -19,7 +19,7 @@ export function checkedSource({ kind, name }: SourceAddress, object: object): So
       const where = `${field}.${key} of ${kind}/${name}`;
       const text = value ?? '';
       if (typeof text !== 'string') throw new Error(`${where} is not a string; quote it`);
-      if (field === encoded && !isBase64(text)) throw new Error(`${where} is not base64`);
+      if (encoding === 'base64' && !isBase64(text)) throw new Error(`${where} is not base64`);
       return [key, text] as const;
     });
     return [[field, Object.fromEntries(entries)] as const];

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
+import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 import { ADDED_ENTRIES, meansUnset, unpublishedDefault } from './built-ins.js';
 import { fieldStep, itemStep, keyOf, type Fields } from './fields.js';
-import { at, isEqual, isObject, type Json, type JsonObject } from './json.js';
 import { canonical } from './manifest-hash.js';
 import type { Ownership } from './ownership.js';
 import { sameScalar } from './scalars.js';
@@ -97,7 +98,7 @@ function compareObjects(declared: JsonObject, live: JsonObject, place: Place): D
   const parent = place.schema;
   return [...new Set([...Object.keys(declared), ...Object.keys(live)])].flatMap((name) => {
     const [wanted, actual] = [at(declared, name), at(live, name)];
-    if (isEqual(wanted, actual)) return [];
+    if (isDeepStrictEqual(wanted, actual)) return [];
     if (wanted === undefined && !place.whole && !place.claimed.below(fieldStep(name)).exists)
       return [];
     const isNamed = parent.names(name);
@@ -161,7 +162,7 @@ function compareInOrder(declared: Json[], live: Json[], place: Place): Differenc
   if (declared.length !== live.length) return changed(place);
   const { path, schema } = place;
   return declared.flatMap((item, index) => {
-    if (isEqual(item, live[index])) return [];
+    if (isDeepStrictEqual(item, live[index])) return [];
     const here = enter(replacing(place), '', `${path}[${index}]`, schema.items);
     return compareValues(item ?? schema.items.default ?? null, live[index], here);
   });
@@ -186,7 +187,9 @@ function compareKeyed(declared: Json[], live: Json[], keys: string[], place: Pla
     const match = unmatched.get(step)?.shift();
     if (!match) return unowned(placeOf(item, step));
     order.push(match.index);
-    return isEqual(item, match.item) ? [] : compareValues(item, match.item, placeOf(item, step));
+    return isDeepStrictEqual(item, match.item)
+      ? []
+      : compareValues(item, match.item, placeOf(item, step));
   });
   const removed = [...unmatched].flatMap(([step, rest]) =>
     place.claimed.below(step).exists

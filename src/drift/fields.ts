@@ -1,5 +1,5 @@
 /** Sets of fields, in the notation of `managedFields`: `f:name`, `k:{"name":"app"}`, `v:"item"`. */
-import { at, isObject, type Json, type JsonObject } from './json.js';
+import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 import { canonical } from './manifest-hash.js';
 import type { Schema } from './schema.js';
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { RECORD, STAMP } from '../stamping/names.js';
-import { at, isObject, withValue, type Json, type JsonObject } from './json.js';
+import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
+import { RECORD, STAMP } from '../base/names.js';
 
 export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -1,6 +1,6 @@
+import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 import { KINDS_WITH_FILLED_MAPS } from './built-ins.js';
 import { declaredFields, Fields } from './fields.js';
-import { at, isObject, type Json, type JsonObject } from './json.js';
 import { ANNOTATIONS, LAST_APPLIED } from './manifest-hash.js';
 import type { Schema } from './schema.js';
 

@@ -1,5 +1,5 @@
-import type { Json } from './json.js';
-import { parseQuantity } from './quantity.js';
+import type { Json } from '../base/json.js';
+import { parseQuantity } from '../base/quantity.js';
 import type { Schema } from './schema.js';
 
 /** The server rounds the quantities in a map of resources up to thousandths. */

@@ -1,4 +1,4 @@
-import { at, isObject, type Json, type JsonObject } from './json.js';
+import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 
 /** Types that the server decodes into Go structs. Custom resources stay JSON. */
 const BUILT_IN = /^io\.k8s\.(?:api|apimachinery|apiextensions-apiserver|kube-aggregator)\./;

@@ -1,6 +1,6 @@
-import type { KubeObject, ObjectMeta } from '../stamping/objects.js';
+import type { KubeObject, ObjectMeta } from '../base/objects.js';
+import { limited } from '../support/limit.js';
 import type { KubeClient } from './client.js';
-import { Gate } from './gate.js';
 
 const PARALLEL_OBJECTS = 4;
 const PARALLEL_PAGES = 2;
@@ -10,14 +10,14 @@ const TIMEOUT_MS = 10_000;
 
 /** Reads for any number of callers, with few requests under way and few objects in memory. */
 export class BoundedReader {
-  readonly #objects = new Gate(PARALLEL_OBJECTS);
-  readonly #pages = new Gate(PARALLEL_PAGES);
+  readonly #objects = limited(PARALLEL_OBJECTS);
+  readonly #pages = limited(PARALLEL_PAGES);
 
   constructor(private readonly client: KubeClient) {}
 
   /** What `reduce` makes of an object, or undefined if there is none. It keeps its turn till then. */
   read<R>(path: string, signal: AbortSignal, reduce: (object: KubeObject) => R | Promise<R>) {
-    return this.#objects.run(async () => {
+    return this.#objects(async () => {
       const object = await this.client.get<KubeObject>(path, { signal, timeoutMs: TIMEOUT_MS });
       return object && reduce(object);
     }, signal);
@@ -33,7 +33,7 @@ export class BoundedReader {
       return page.metadata.continue;
     };
     let next: string | undefined;
-    do next = await this.#pages.run(() => readPage(next), signal);
+    do next = await this.#pages(() => readPage(next), signal);
     while (next);
   }
 }

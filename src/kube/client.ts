@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import type { KubeObject } from '../stamping/objects.js';
-import { codeOf } from '../support/errors.js';
+import { codeOf } from '../base/errors.js';
+import type { KubeObject } from '../base/objects.js';
 import { sleep, TimeoutError } from '../support/time.js';
 import { VERSION } from '../support/version.js';
 import { Connection, type Credentials } from './connection.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { WorkloadKind } from '../stamping/objects.js';
-import { messageOf } from '../support/errors.js';
+import { messageOf } from '../base/errors.js';
+import { WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
 import type { Logger } from '../support/log.js';
 import { backoff, sleep } from '../support/time.js';
 import { ApiError, hasStatus, type KubeClient } from './client.js';
@@ -52,7 +52,7 @@ export class EventRecorder {
     const prefix = workload.name.slice(0, 200).replace(/[-.]+$/, '');
     const body = {
       metadata: { name: `${prefix}.${randomBytes(8).toString('hex')}` },
-      involvedObject: { apiVersion: 'apps/v1', ...workload },
+      involvedObject: { apiVersion: WORKLOAD_TABLE[workload.kind].apiVersion, ...workload },
       source: { component: 'confighash' },
       reportingComponent: 'confighash',
       type,

@@ -1,4 +1,4 @@
-import { settingsFrom, type Settings } from '../stamping/settings.js';
+import { settingsFrom, type Settings } from '../base/settings.js';
 import { hasStatus, type KubeClient } from './client.js';
 import { LEASE_NAME, leasePath, type Lease } from './lease.js';
 import { registrationPath, SELECTOR, serviceNamespace, type Registration } from './registration.js';

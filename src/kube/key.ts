@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { HashKey, KEY_BYTES } from '../stamping/key.js';
-import type { SourceObject } from '../stamping/objects.js';
-import { messageOf, UserError } from '../support/errors.js';
+import { messageOf, UserError } from '../base/errors.js';
+import type { SourceObject } from '../base/objects.js';
+import { HashKey, KEY_BYTES } from '../sources/key.js';
 import { ApiError, type KubeClient } from './client.js';
 import { FreshReads } from './fresh.js';
 import { createSecretOnce } from './own-secret.js';
-import { sourcePath } from './paths.js';
+import { objectPath } from './paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 
 export const KEY_SECRET = 'confighash-key';
@@ -17,7 +17,7 @@ export interface KeyLocation {
 
 /** The key in its Secret, or undefined if there is no such Secret. */
 export async function readKey(client: KubeClient, location: KeyLocation, timeoutMs?: number) {
-  const path = sourcePath('secret', location.namespace, location.name);
+  const path = objectPath('secret', location.namespace, location.name);
   const secret = await client.get<SourceObject>(path, { timeoutMs });
   return secret && keyIn(secret, location);
 }
@@ -80,7 +80,7 @@ export class KeyStore {
     const query = { fieldSelector: `metadata.name=${name}` };
     return reflect(
       this.context,
-      { path: sourcePath('secret', namespace), query, metadataOnly: true },
+      { path: objectPath('secret', namespace), query, metadataOnly: true },
       {
         async replace(items) {
           await items[Symbol.asyncIterator]().next();

@@ -3,9 +3,8 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 // The package's index would bring every generated API class into the bundle.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-// The library's own parser, so that a second one need not be loaded.
-import { load } from 'js-yaml';
-import { codeOf, UserError } from '../support/errors.js';
+import { parse } from 'yaml';
+import { codeOf, UserError } from '../base/errors.js';
 
 export type { KubeConfig };
 
@@ -73,7 +72,7 @@ function loadFile(file: string): KubeConfig {
   const folder = dirname(resolve(file));
   const config = new KubeConfig();
   try {
-    const raw = (load(text) ?? {}) as RawKubeconfig;
+    const raw = (parse(text, { merge: true, logLevel: 'error' }) ?? {}) as RawKubeconfig;
     for (const { user } of raw.users ?? []) {
       // The library knows token files only as an auth provider, and leaves commands relative.
       if (user?.tokenFile) {

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { V1LeaseSpec } from '@kubernetes/client-node';
-import type { KubeObject, Strings } from '../stamping/objects.js';
-import { messageOf } from '../support/errors.js';
+import { messageOf } from '../base/errors.js';
+import type { KubeObject, Strings } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
 import { jitter, sleep } from '../support/time.js';
 import { hasStatus, type KubeClient } from './client.js';

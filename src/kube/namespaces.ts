@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ENABLED } from '../stamping/names.js';
-import type { KubeObject, Strings } from '../stamping/objects.js';
-import { relevantAnnotations } from '../stamping/source.js';
+import { relevantAnnotations } from '../base/annotations.js';
+import { ENABLED } from '../base/names.js';
+import type { KubeObject, Strings } from '../base/objects.js';
 import { FreshReads } from './fresh.js';
 import { namespacePath } from './paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';

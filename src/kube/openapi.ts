@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { at, isObject, type Json } from '../drift/json.js';
+import { at, isObject, type Json } from '../base/json.js';
 import type { KubeClient } from './client.js';
 import { groupPath, readIfServed } from './discovery.js';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { SourceObject } from '../stamping/objects.js';
+import type { SourceObject } from '../base/objects.js';
 import { ApiError, hasStatus, type KubeClient } from './client.js';
-import { sourcePath } from './paths.js';
+import { objectPath } from './paths.js';
 
 /**
  * Creates a Secret unless it exists, and returns what is stored, so replicas that race agree.
@@ -15,7 +15,7 @@ export async function createSecretOnce(
   name: string,
   content: { type?: string; data: Record<string, string> },
 ): Promise<SourceObject> {
-  const path = sourcePath('secret', namespace, name);
+  const path = objectPath('secret', namespace, name);
   const labels = { 'app.kubernetes.io/name': 'confighash' };
   try {
     return await client.request<SourceObject>('PATCH', path, {

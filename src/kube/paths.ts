@@ -1,6 +1,5 @@
-import { WORKLOAD_RESOURCES, type WorkloadKind } from '../stamping/objects.js';
-import type { SourceKind } from '../stamping/source.js';
-import { UserError } from '../support/errors.js';
+import { UserError } from '../base/errors.js';
+import { rowOf, type Kind } from '../kinds/names.js';
 
 /** The URL path of a collection or an object. Without a namespace it spans the cluster. */
 export function resourcePath(
@@ -28,10 +27,10 @@ function segment(name: string): string {
   return encodeURIComponent(name);
 }
 
-export const sourcePath = (kind: SourceKind, namespace?: string, name?: string) =>
-  resourcePath('v1', `${kind}s`, namespace, name);
-
-export const workloadPath = (kind: WorkloadKind, namespace?: string, name?: string) =>
-  resourcePath('apps/v1', WORKLOAD_RESOURCES[kind], namespace, name);
+/** The path of a workload or a source, or of a collection of them. */
+export function objectPath(kind: Kind, namespace?: string, name?: string): string {
+  const { apiVersion, resource } = rowOf(kind);
+  return resourcePath(apiVersion, resource, namespace, name);
+}
 
 export const namespacePath = (name?: string) => resourcePath('v1', 'namespaces', undefined, name);

@@ -1,5 +1,5 @@
-import { UserError } from '../support/errors.js';
-import { mapLimited } from '../support/limit.js';
+import pMap from 'p-map';
+import { UserError } from '../base/errors.js';
 import type { KubeClient } from './client.js';
 import { resourcePath } from './paths.js';
 
@@ -15,18 +15,24 @@ export interface Permission {
 /** Throws, naming each of the permissions that the client lacks. */
 export async function requirePermissions(client: KubeClient, needed: Permission[]): Promise<void> {
   const path = resourcePath('authorization.k8s.io/v1', 'selfsubjectaccessreviews');
-  const lacking = await mapLimited(needed, 8, async ({ verbs, ...target }) => {
-    const denied: string[] = [];
-    for (const verb of verbs) {
-      const body = { spec: { resourceAttributes: { verb, ...target } } };
-      const review = await client.request<{ status: { allowed: boolean } }>('POST', path, { body });
-      if (!review.status.allowed) denied.push(verb);
-    }
-    const { group, resource, namespace, name } = target;
-    const what = [[resource, group].filter(Boolean).join('.'), name].filter(Boolean).join('/');
-    const where = namespace === undefined ? 'cluster-wide' : `in ${namespace}`;
-    return denied.length > 0 ? [`${denied.join(', ')} ${what} ${where}`] : [];
-  });
+  const lacking = await pMap(
+    needed,
+    async ({ verbs, ...target }) => {
+      const denied: string[] = [];
+      for (const verb of verbs) {
+        const body = { spec: { resourceAttributes: { verb, ...target } } };
+        const review = await client.request<{ status: { allowed: boolean } }>('POST', path, {
+          body,
+        });
+        if (!review.status.allowed) denied.push(verb);
+      }
+      const { group, resource, namespace, name } = target;
+      const what = [[resource, group].filter(Boolean).join('.'), name].filter(Boolean).join('/');
+      const where = namespace === undefined ? 'cluster-wide' : `in ${namespace}`;
+      return denied.length > 0 ? [`${denied.join(', ')} ${what} ${where}`] : [];
+    },
+    { concurrency: 8 },
+  );
   const missing = lacking.flat();
   if (missing.length > 0) {
     throw new UserError(`missing permissions; grant its account: ${missing.join('; ')}`);

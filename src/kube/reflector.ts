@@ -1,5 +1,5 @@
-import type { KubeObject } from '../stamping/objects.js';
-import { messageOf } from '../support/errors.js';
+import { messageOf } from '../base/errors.js';
+import type { KubeObject } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
 import { backoff, jitter, sleep } from '../support/time.js';
 import { ApiError, type KubeClient, type RequestOptions } from './client.js';

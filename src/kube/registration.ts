@@ -1,4 +1,4 @@
-import type { KubeObject } from '../stamping/objects.js';
+import type { KubeObject } from '../base/objects.js';
 import type { KubeClient } from './client.js';
 import { resourcePath } from './paths.js';
 

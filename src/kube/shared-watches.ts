@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectMeta } from '../stamping/objects.js';
+import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 
 export interface WatchListener {

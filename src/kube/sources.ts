@@ -1,23 +1,22 @@
 import { LRUCache } from 'lru-cache';
-import type { HashKey } from '../stamping/key.js';
-import type { KubeObject, SourceObject } from '../stamping/objects.js';
-import type { Listings } from '../stamping/selection.js';
+import pMap from 'p-map';
+import type { KubeObject, SourceObject } from '../base/objects.js';
+import type { HashKey } from '../sources/key.js';
+import { SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
+import type { Listings } from '../sources/selection.js';
 import {
   addressKey,
   addressOf,
   digestSource,
-  SOURCE_KINDS,
   type Source,
   type SourceAddress,
   type SourceId,
-  type SourceKind,
   type Sources,
-} from '../stamping/source.js';
+} from '../sources/source.js';
 import type { Write } from '../stamping/write.js';
-import { mapLimited } from '../support/limit.js';
 import type { KubeClient } from './client.js';
 import { FreshReads } from './fresh.js';
-import { sourcePath } from './paths.js';
+import { objectPath } from './paths.js';
 
 const PARALLEL_READS = 16;
 const CACHED_KEYS = 20_000;
@@ -69,7 +68,7 @@ export class SourceReader {
   }
 
   names(kind: SourceKind, namespace: string): Promise<string[]> {
-    const path = sourcePath(kind, namespace);
+    const path = objectPath(kind, namespace);
     return this.#names.read(path, async () => {
       const names: string[] = [];
       const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit: 250 } };
@@ -86,13 +85,17 @@ export class SourceReader {
     const readKind = async (kind: SourceKind) => {
       const ofKind = wanted.filter(({ address }) => address.kind === kind);
       const versions = await this.#listVersions(kind, namespace, ofKind.length);
-      await mapLimited(ofKind, PARALLEL_READS, async ({ id, address }) => {
-        const listed = address.namespace === namespace ? versions : undefined;
-        sources.set(
-          id,
-          await (listed ? this.#readListed(key, address, listed) : this.read(key, address)),
-        );
-      });
+      await pMap(
+        ofKind,
+        async ({ id, address }) => {
+          const listed = address.namespace === namespace ? versions : undefined;
+          sources.set(
+            id,
+            await (listed ? this.#readListed(key, address, listed) : this.read(key, address)),
+          );
+        },
+        { concurrency: PARALLEL_READS },
+      );
     };
     await Promise.all(SOURCE_KINDS.map(readKind));
     return sources;
@@ -127,17 +130,16 @@ export class SourceReader {
   /** Confirms several sources with one request, where their namespace holds little else. */
   async #listVersions(kind: SourceKind, namespace: string, wanted: number): Promise<Versions> {
     if (wanted < 2) return undefined;
-    const path = sourcePath(kind, namespace);
+    const path = objectPath(kind, namespace);
     const limit = wanted * LISTED_PER_WANTED;
     if (limit <= (this.#crowded.get(path) ?? 0)) return undefined;
     return this.#versions.read(`${path}?${limit}`, async () => {
       const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit } };
       const { items, metadata } = await this.client.list<KubeObject>(path, options);
-      // The API server loads each object whole to list its metadata, and Helm's are big.
-      const costly = items.some((item) => item.metadata?.labels?.owner === 'helm');
-      if (costly) this.#crowded.set(path, Infinity);
-      else if (metadata.continue) this.#crowded.set(path, limit);
-      if (metadata.continue) return undefined;
+      if (metadata.continue) {
+        this.#crowded.set(path, limit);
+        return undefined;
+      }
       return new Map(
         items.map((item) => [item.metadata?.name ?? '', item.metadata?.resourceVersion]),
       );
@@ -151,7 +153,7 @@ export class SourceReader {
 
   #get({ kind, namespace, name }: SourceAddress, metadataOnly: boolean) {
     const options = { metadataOnly, timeoutMs: this.timeoutMs };
-    return this.client.get<SourceObject>(sourcePath(kind, namespace, name), options);
+    return this.client.get<SourceObject>(objectPath(kind, namespace, name), options);
   }
 }
 

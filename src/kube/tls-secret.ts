@@ -1,8 +1,17 @@
-import type { SourceObject } from '../stamping/objects.js';
-import type { TlsState } from '../tls/renewal.js';
+import type { SourceObject } from '../base/objects.js';
+import type { KeyPair } from '../base/pem.js';
 import { ApiError, type KubeClient } from './client.js';
 import { createSecretOnce } from './own-secret.js';
-import { sourcePath } from './paths.js';
+import { objectPath } from './paths.js';
+
+/** What the replicas share, in PEM. */
+export interface TlsState {
+  /** Every CA that clients should trust: the last, the current and the next. */
+  bundle: string;
+  current: KeyPair;
+  /** Not yet served, while clients learn its CA. */
+  next?: KeyPair;
+}
 
 export interface StoredTls extends TlsState {
   /** Undefined if there is no Secret. */
@@ -18,7 +27,7 @@ export class TlsSecret {
   ) {}
 
   get #path(): string {
-    return sourcePath('secret', this.namespace, this.name);
+    return objectPath('secret', this.namespace, this.name);
   }
 
   async read(): Promise<StoredTls> {

@@ -1,19 +1,14 @@
-import type { WorkloadKind, WorkloadObject } from '../stamping/objects.js';
-import { FIELD_MANAGER, signalToFieldManager, type Signal } from '../stamping/signal.js';
+import type { WorkloadObject } from '../base/objects.js';
+import type { WorkloadAddress } from '../kinds/workload.js';
+import { FIELD_MANAGER, signalToFieldManager, type Signal } from '../pacing/intent.js';
 import { hasStatus, type KubeClient } from './client.js';
-import { workloadPath } from './paths.js';
-
-export interface WorkloadAddress {
-  kind: WorkloadKind;
-  namespace: string;
-  name: string;
-}
+import { objectPath } from './paths.js';
 
 type Annotations = Record<string, string | null>;
 type Managed = WorkloadObject & { metadata?: { managedFields?: { manager?: string }[] } };
 
 const MERGE_PATCH = 'application/merge-patch+json';
-const pathOf = ({ kind, namespace, name }: WorkloadAddress) => workloadPath(kind, namespace, name);
+const pathOf = ({ kind, namespace, name }: WorkloadAddress) => objectPath(kind, namespace, name);
 
 export function readWorkload(client: KubeClient, address: WorkloadAddress, abort?: AbortSignal) {
   return client.request<WorkloadObject>('GET', pathOf(address), { signal: abort });

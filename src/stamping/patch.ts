@@ -1,5 +1,5 @@
-import { RECORD } from './names.js';
-import type { KubeObject, Strings, WorkloadObject } from './objects.js';
+import { RECORD } from '../base/names.js';
+import type { KubeObject, Strings, WorkloadObject } from '../base/objects.js';
 import type { Decision } from './rule.js';
 import type { Write } from './write.js';
 

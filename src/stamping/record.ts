@@ -1,7 +1,8 @@
-import { isKeyPattern, MAX_ENTRIES } from './annotations.js';
-import { isAnnotationName } from './names.js';
-import { isSourceId, type SourceId } from './source.js';
-import type { Scope } from './watch.js';
+import { MAX_ENTRIES } from '../base/annotations.js';
+import { isAnnotationName } from '../base/names.js';
+import type { Scope } from '../sources/dependency.js';
+import { isKeyPattern } from '../sources/lists.js';
+import { isSourceId, type SourceId } from '../sources/source.js';
 
 const VERSION = 1;
 

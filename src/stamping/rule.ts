@@ -1,7 +1,10 @@
-import type { HashKey } from './key.js';
-import { RECORD, STAMP } from './names.js';
-import type { Strings } from './objects.js';
-import { deferral, describeWaiting, readPacing, withRoll } from './pacing.js';
+import { RECORD, STAMP } from '../base/names.js';
+import type { Strings } from '../base/objects.js';
+import { deferral, describeWaiting, readPacing, withRoll } from '../pacing/deferral.js';
+import type { Signal } from '../pacing/intent.js';
+import { digestDependency, isMissing, type Dependency } from '../sources/dependency.js';
+import type { HashKey } from '../sources/key.js';
+import type { SourceId, Sources } from '../sources/source.js';
 import {
   emptyRecord,
   formatRecord,
@@ -9,9 +12,6 @@ import {
   type Waiting,
   type WorkloadRecord,
 } from './record.js';
-import type { Signal } from './signal.js';
-import type { SourceId, Sources } from './source.js';
-import { digestWatch, isMissing, type Watch } from './watch.js';
 import type { Write } from './write.js';
 
 /** The world at the time of a write. */
@@ -41,7 +41,7 @@ export interface Decision {
 
 /** The watched sources as they are now. */
 interface Current {
-  watches: Watch[];
+  dependencies: Dependency[];
   entries: Map<SourceId, Entry>;
   missing: SourceId[];
   stamp: string;
@@ -86,24 +86,24 @@ export function decide(write: Write, facts: Facts): Decision {
 
 /** The stamp that pods starting now would get. Undefined if nothing is watched. */
 export function currentStamp(write: Write, facts: Pick<Facts, 'key' | 'sources'>) {
-  const { watches, stamp } = survey(write, facts);
-  return watches.length > 0 ? stamp : undefined;
+  const { dependencies, stamp } = survey(write, facts);
+  return dependencies.length > 0 ? stamp : undefined;
 }
 
 type Draft = Pick<Decision, 'outcome' | 'stamps' | 'changed'> & { record: WorkloadRecord };
 
 function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sources'>): Current {
-  const current: Current = { watches: [], entries: new Map(), missing: [], stamp: '' };
+  const current: Current = { dependencies: [], entries: new Map(), missing: [], stamp: '' };
   const fields: string[] = [];
   for (const id of [...sources.keys()].sort()) {
     const source = sources.get(id) ?? null;
-    const watch = write.selection.watch(id, source);
-    if ('reason' in watch) continue;
-    const digest = digestWatch(key, write.incoming.namespace, watch, source);
-    const missing = isMissing(watch, source);
-    current.watches.push(watch);
+    const dependency = write.selection.dependency(id, source);
+    if ('reason' in dependency) continue;
+    const digest = digestDependency(key, write.incoming.namespace, dependency, source);
+    const missing = isMissing(dependency, source);
+    current.dependencies.push(dependency);
     if (missing) current.missing.push(id);
-    if (digest !== undefined) current.entries.set(id, { ...watch, digest });
+    if (digest !== undefined) current.entries.set(id, { ...dependency, digest });
     if (digest !== undefined || missing) fields.push(id, digest ?? 'missing');
   }
   return { ...current, stamp: makeStamp(key, fields) };
@@ -129,7 +129,7 @@ function restamp(
   warnings: string[],
 ): Draft {
   pacingFor(write, facts, warnings);
-  const watched = current.watches.length > 0;
+  const watched = current.dependencies.length > 0;
   return {
     outcome: watched ? 'stamped' : 'kept',
     stamps: watched ? { [write.settings.annotation]: current.stamp } : write.stampsOn(write.stored),
@@ -153,7 +153,7 @@ function compare(
   const adopt =
     write.settings.adopt === 'restart' && (!known || before.waiting?.adopt === true) && !isStored;
   const { entries, differing } = compareEntries(write, facts, current, known !== undefined);
-  const changed = adopt ? current.watches.map(({ id }) => id) : differing;
+  const changed = adopt ? current.dependencies.map(({ id }) => id) : differing;
   if (changed.length === 0) {
     return { outcome: 'kept', stamps, changed, record: { ...before, entries, waiting: undefined } };
   }
@@ -184,14 +184,14 @@ function compareEntries(write: Write, { key, sources }: Facts, current: Current,
   const entries = new Map(current.entries);
   const differing: SourceId[] = [];
   const { namespace } = write.incoming;
-  for (const recorded of known ? write.recordedWatches() : []) {
+  for (const recorded of known ? write.recordedDependencies() : []) {
     const { id } = recorded;
     const source = sources.get(id) ?? null;
-    const digest = digestWatch(key, namespace, recorded, source);
+    const digest = digestDependency(key, namespace, recorded, source);
     if (digest === recorded.digest) {
       if (current.missing.includes(id)) entries.set(id, recorded);
     } else if (digest !== undefined) {
-      const wasAbsent = digestWatch(key, namespace, recorded, null) === recorded.digest;
+      const wasAbsent = digestDependency(key, namespace, recorded, null) === recorded.digest;
       // An object that arrives already marked as ignored was never watched.
       if (wasAbsent && write.selection.marker(id, source) !== undefined) continue;
       differing.push(id);
@@ -216,7 +216,7 @@ function advice(write: Write, current: Current, outcome: Decision['outcome']): s
   const warnings = current.missing.map(
     (id) => `${id} or a key that it needs is missing; new pods cannot start`,
   );
-  if (incoming.onDelete && current.watches.length > 0 && outcome !== 'kept') {
+  if (incoming.onDelete && current.dependencies.length > 0 && outcome !== 'kept') {
     warnings.push('the update strategy is OnDelete: pods keep their config until you delete them');
   }
   // `rollout undo` sends an older stamp, or a record and no stamp. `replace` sends neither.

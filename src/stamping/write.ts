@@ -1,11 +1,13 @@
-import { RECORD, STAMP } from './names.js';
-import type { Strings } from './objects.js';
+import { RECORD, STAMP } from '../base/names.js';
+import type { Strings } from '../base/objects.js';
+import type { Settings } from '../base/settings.js';
+import { readPeers } from '../compat/peers.js';
+import { sameTemplate, type Workload } from '../kinds/workload.js';
+import type { Dependency } from '../sources/dependency.js';
+import type { SourceKind } from '../sources/kinds.js';
+import { Selection, type Listings } from '../sources/selection.js';
+import { addressOf, type SourceId } from '../sources/source.js';
 import { parseRecord, type WorkloadRecord } from './record.js';
-import { Selection, type Listings } from './selection.js';
-import type { Settings } from './settings.js';
-import { addressOf, type SourceId, type SourceKind } from './source.js';
-import type { Watch } from './watch.js';
-import { sameTemplate, type Workload } from './workload.js';
 
 const MAX_SOURCES = 1000;
 
@@ -16,7 +18,7 @@ export class TooManySources extends Error {
 }
 
 /** A source as the record watched it. */
-export interface RecordedWatch extends Watch {
+export interface RecordedDependency extends Dependency {
   digest: string;
 }
 
@@ -36,7 +38,8 @@ export class Write {
     readonly incoming: Workload,
     readonly settings: Settings,
   ) {
-    this.selection = new Selection(incoming, settings, (message) => this.warnings.push(message));
+    const warn = (message: string) => this.warnings.push(message);
+    this.selection = new Selection(incoming, settings, readPeers(incoming, settings, warn), warn);
     this.record = parseRecord(stored?.annotations[RECORD]);
     this.stampNames = [...new Set([settings.annotation, this.record?.annotation ?? STAMP, STAMP])];
     this.startsPods = !stored || !sameTemplate(stored.template, incoming.template, this.stampNames);
@@ -53,20 +56,20 @@ export class Write {
   }
 
   get listedKinds(): SourceKind[] {
-    return this.needsNoSources ? [] : this.selection.listedKinds;
+    return this.needsNoSources ? [] : this.selection.peers.listedKinds;
   }
 
   /** The sources that `decide` needs. Throws if there are more than MAX_SOURCES. */
   sourcesToRead(listings: Listings = {}): SourceId[] {
     if (this.needsNoSources) return [];
-    const recorded = this.recordedWatches().map(({ id }) => id);
+    const recorded = this.recordedDependencies().map(({ id }) => id);
     const ids = [...new Set([...this.selection.candidates(listings), ...recorded])];
     if (ids.length > MAX_SOURCES) throw new TooManySources(ids.length);
     return ids;
   }
 
   /** What running pods are compared by: each recorded digest, under its recorded scope. */
-  recordedWatches(): RecordedWatch[] {
+  recordedDependencies(): RecordedDependency[] {
     if (this.startsPods || !this.record) return [];
     const { namespace, references } = this.incoming;
     const byId = new Map(references.map((reference) => [reference.id, reference]));

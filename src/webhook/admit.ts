@@ -1,20 +1,20 @@
+import { messageOf } from '../base/errors.js';
+import { isNamespaceName } from '../base/names.js';
+import type { Settings } from '../base/settings.js';
+import { groupOf, WORKLOAD_KINDS, WORKLOAD_TABLE } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import type { SourceReader } from '../kube/sources.js';
-import { isNamespaceName } from '../stamping/names.js';
-import { isWorkloadKind } from '../stamping/objects.js';
+import { FIELD_MANAGER, signalFromFieldManager } from '../pacing/intent.js';
 import { jsonPatch } from '../stamping/patch.js';
 import { carryForward, decide, type Decision } from '../stamping/rule.js';
-import type { Settings } from '../stamping/settings.js';
-import { FIELD_MANAGER, signalFromFieldManager } from '../stamping/signal.js';
-import { describeWorkload } from '../stamping/workload.js';
 import { TooManySources, Write } from '../stamping/write.js';
-import { messageOf } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
 import { TimeoutError, withDeadline } from '../support/time.js';
-import type { AdmissionRequest, Answer } from './review.js';
+import type { AdmissionRequest, Answer } from './admission-review.js';
 import type { Admit } from './routes.js';
 
 export interface AdmissionContext {
@@ -56,8 +56,10 @@ async function admit(
   budgetMs: number,
 ): Promise<Result> {
   const { kind: type, namespace = '', name, operation, object, oldObject } = request;
-  const kind = type?.kind;
-  if (type?.group !== 'apps' || !isWorkloadKind(kind) || request.subResource) return SKIPPED;
+  const kind = WORKLOAD_KINDS.find(
+    (each) => each === type?.kind && groupOf(WORKLOAD_TABLE[each]) === type.group,
+  );
+  if (!kind || request.subResource) return SKIPPED;
   if (operation !== 'CREATE' && operation !== 'UPDATE') return SKIPPED;
   if (!object || !isNamespaceName(namespace)) return SKIPPED;
 

@@ -1,4 +1,4 @@
-import { Refusal } from './review.js';
+import { Refusal } from './admission-review.js';
 
 const MIB = 1024 * 1024;
 

@@ -1,8 +1,14 @@
-import type { FastifyError } from 'fastify';
-import type { HttpsApp } from '../http/server.js';
-import { parseDuration } from '../stamping/duration.js';
+import type { Server } from 'node:https';
+import type { FastifyError, FastifyInstance } from 'fastify';
+import { parseDuration } from '../base/duration.js';
+import {
+  Refusal,
+  requestIn,
+  reviewFor,
+  type AdmissionRequest,
+  type Answer,
+} from './admission-review.js';
 import { InFlight, MAX_BODY_BYTES, parseBounded, tooLarge } from './limits.js';
-import { Refusal, requestIn, reviewFor, type AdmissionRequest, type Answer } from './review.js';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 
@@ -14,7 +20,7 @@ function budgetFor(timeout: unknown): number {
   return Math.max(Math.min(ms, 30_000) - 1500, 400);
 }
 
-export function registerWebhook(app: HttpsApp, admit: Admit): void {
+export function registerWebhook(app: FastifyInstance<Server>, admit: Admit): void {
   const inFlight = new InFlight();
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));

@@ -1,5 +1,5 @@
+import pMap from 'p-map';
 import { resourcePath } from '../../src/kube/paths.js';
-import { mapLimited } from '../../src/support/limit.js';
 import { sleep } from '../../src/support/time.js';
 import { stampOf } from '../support/objects.js';
 import { consumerOf, median, range, sourceOf, Stage, timed, times } from './stage.js';
@@ -19,8 +19,11 @@ export const benchFanOut = () =>
 
     const loop = (parallel, value) =>
       timed(() =>
-        mapLimited(apps, parallel, (app) =>
-          idle.patch(app, { spec: { template: { metadata: { annotations: { value } } } } }),
+        pMap(
+          apps,
+          (app) =>
+            idle.patch(app, { spec: { template: { metadata: { annotations: { value } } } } }),
+          { concurrency: parallel },
         ),
       );
     const rotate = async (salt) => {

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import pMap from 'p-map';
 import { ControlPlane } from '../../dev/cluster/control-plane.js';
 import { freePort, waitFor } from '../../dev/cluster/process.js';
 import { registerConfighash, registerWebhook } from '../../dev/cluster/registration.js';
 import { Replica } from '../../dev/cluster/replica.js';
-import { mapLimited } from '../../src/support/limit.js';
 import { sleep } from '../../src/support/time.js';
 import { configMap, reading, secret, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
@@ -91,9 +91,13 @@ export class Stage {
   }
 
   create(scene, objects) {
-    return mapLimited(objects, 8, async (body) => {
-      await this.plane.client.request('POST', scene.path(body, false), { body });
-    });
+    return pMap(
+      objects,
+      async (body) => {
+        await this.plane.client.request('POST', scene.path(body, false), { body });
+      },
+      { concurrency: 8 },
+    );
   }
 
   /** Secrets of 500 kB that nothing references, like Helm's releases. */

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { readManifests } from '../../src/cli/manifests/read.js';
+import { readManifests } from '../../src/cli/input.js';
 
 /** The corpus in groups that can be applied together. Argo CD's two files are alternatives. */
 export async function corpusGroups(corpus: string) {
@@ -14,7 +14,7 @@ export async function corpusGroups(corpus: string) {
   });
   return Promise.all(
     paths.map(async (path) => {
-      const objects = (await readManifests([path])).map(({ object }) => object);
+      const objects = (await readManifests({ filename: [path] })).map(({ object }) => object);
       return { path, objects };
     }),
   );

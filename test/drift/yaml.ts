@@ -74,8 +74,6 @@ const { value } = fc.letrec((tie) => ({
 /** What follows `key:` at an indentation. */
 export const yamlValue = value;
 
-export const yamlDocument = fc.tuple(value, value).map(([a, b]) => `x:${a('')}z:${b('')}`);
-
 /** The text with a few characters put in, taken out or replaced. */
 export const mutated = (text) =>
   fc

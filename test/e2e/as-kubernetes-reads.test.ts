@@ -1,20 +1,19 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseDocuments } from '../../src/cli/manifests/documents.js';
-import { parseQuantity } from '../../src/drift/quantity.js';
+import pMap from 'p-map';
+import { parseQuantity } from '../../src/base/quantity.js';
 import { hasStatus } from '../../src/kube/client.js';
-import { mapLimited } from '../../src/support/limit.js';
+import { parseDocuments } from '../../src/manifests/documents.js';
 import { plainScalar, yamlValue } from '../drift/yaml.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 
 const seed = 5;
 const HEAD = 'apiVersion: example.test/v1\nkind: Widget\nmetadata:\n  name: a\n';
-const parse = async (text) =>
-  (await parseDocuments({ name: 'in.yaml', text })).map(({ value }) => value);
+const parse = async (text) => parseDocuments({ name: 'in.yaml', text }).map(({ value }) => value);
 
 needs('control-plane')('input is read as Kubernetes reads it', () => {
-  const cluster = useCluster({ controllers: false, audit: false });
+  const cluster = useCluster({ controllers: false });
 
   async function expectSameSpecs(bodies) {
     const input = bodies.map((body) => `${HEAD}spec:${body}`).join('---\n');
@@ -70,27 +69,31 @@ needs('control-plane')('input is read as Kubernetes reads it', () => {
     const texts = fc
       .sample(fc.tuple(number, suffix), { seed, numRuns: 400 })
       .map((parts) => parts.join(''));
-    const stored = await mapLimited(texts, 4, async (text) => {
-      const spec = {
-        containers: [{ name: 'a', image: 'a' }],
-        volumes: [{ name: 'a', emptyDir: { sizeLimit: text } }],
-      };
-      const options = {
-        query: { dryRun: 'All' },
-        body: { metadata: { name: 'a' }, template: { spec } },
-      };
-      try {
-        const { template } = await cluster.plane.client.request(
-          'POST',
-          '/api/v1/namespaces/default/podtemplates',
-          options,
-        );
-        return template.spec.volumes[0].emptyDir.sizeLimit;
-      } catch (error) {
-        if (hasStatus(error, 400)) return undefined;
-        throw error;
-      }
-    });
+    const stored = await pMap(
+      texts,
+      async (text) => {
+        const spec = {
+          containers: [{ name: 'a', image: 'a' }],
+          volumes: [{ name: 'a', emptyDir: { sizeLimit: text } }],
+        };
+        const options = {
+          query: { dryRun: 'All' },
+          body: { metadata: { name: 'a' }, template: { spec } },
+        };
+        try {
+          const { template } = await cluster.plane.client.request(
+            'POST',
+            '/api/v1/namespaces/default/podtemplates',
+            options,
+          );
+          return template.spec.volumes[0].emptyDir.sizeLimit;
+        } catch (error) {
+          if (hasStatus(error, 400)) return undefined;
+          throw error;
+        }
+      },
+      { concurrency: 4 },
+    );
     const amounts = (values) =>
       values.map((value, index) => `${texts[index]}: ${parseQuantity(value ?? '')}`);
     expect(amounts(texts)).toEqual(amounts(stored));

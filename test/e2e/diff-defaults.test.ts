@@ -110,7 +110,7 @@ const SPARSE = [
 ];
 
 needs('control-plane')('defaults that OpenAPI leaves out', () => {
-  const cluster = useCluster({ controllers: false, audit: false });
+  const cluster = useCluster({ controllers: false });
   const list = (items) => ({ input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }) });
 
   async function unsynced(objects) {

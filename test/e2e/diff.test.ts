@@ -2,8 +2,8 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
-import { formatReport } from '../../src/cli/diff/report.js';
-import { withValue } from '../../src/drift/json.js';
+import { withValue } from '../../src/base/json.js';
+import { formatReport } from '../../src/cli/diff.js';
 import { manifestHash } from '../../src/drift/manifest-hash.js';
 import { WIDGET_CRD } from '../drift/templates.js';
 import { useCluster } from '../support/cluster.js';
@@ -344,7 +344,7 @@ needs('control-plane')('diff', () => {
     expect((await diff(several, as)).stdout).toContain('1 synced, 2 missing');
   });
 
-  test('lists several objects of a kind, gets those that the list leaves out, and lists no Secrets', async () => {
+  test('gets each object by name, and lists nothing', async () => {
     const { plane } = cluster;
     const scene = await cluster.scene({ enabled: false });
     const names = [...'abcdefghijkl'];
@@ -368,7 +368,7 @@ needs('control-plane')('diff', () => {
       .filter(({ objectRef }) => /^(configmaps|secrets)$/.test(objectRef?.resource))
       .map(({ objectRef }) => `${objectRef.resource}/${objectRef.name ?? '*'}`);
     expect(reads.sort()).toEqual([
-      ...['configmaps/*', 'configmaps/l', 'configmaps/z'],
+      ...['configmaps/a', 'configmaps/b', 'configmaps/l', 'configmaps/z'],
       ...['secrets/x', 'secrets/y', 'secrets/z'],
     ]);
   });

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE } from '../../dev/cluster/replica.js';
 import { configStamp } from '../../src/index.js';
-import { sourcePath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/paths.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import {
@@ -162,7 +162,7 @@ needs('control-plane')('exactly once', () => {
   test('the stamp reflects a large ConfigMap that was written just before', async () => {
     const scene = await cluster.scene();
     const { data } = await cluster.plane.client.get(
-      sourcePath('secret', OWN_NAMESPACE, 'confighash-key'),
+      objectPath('secret', OWN_NAMESPACE, 'confighash-key'),
     );
     const options = { key: Buffer.from(data.key, 'base64'), namespace: scene.namespace };
     const small = await scene.put(configMap('small', { a: '1' }));

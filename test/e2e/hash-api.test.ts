@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
-import { sourcePath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/paths.js';
 import {
   argoConfig,
   argoSecret,
@@ -413,7 +413,7 @@ needs('control-plane')('the hash API', () => {
     const [{ object: before }] = [await stream.next(), await stream.next()];
     await cluster.plane.client.request(
       'PATCH',
-      sourcePath('secret', OWN_NAMESPACE, 'confighash-key'),
+      objectPath('secret', OWN_NAMESPACE, 'confighash-key'),
       {
         contentType: 'application/merge-patch+json',
         body: { data: { key: randomBytes(32).toString('base64') } },

@@ -69,7 +69,7 @@ describe('the built package', () => {
 });
 
 needs('control-plane')("the manual's example", () => {
-  const cluster = useCluster({ controllers: false, audit: false });
+  const cluster = useCluster({ controllers: false });
 
   test('compiles, and gives what the command gives', async () => {
     const { plane } = cluster;

@@ -1,10 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
-import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
-import { leasePath } from '../../src/kube/lease.js';
-import { sourcePath } from '../../src/kube/paths.js';
-import { QUICK, useCluster } from '../support/cluster.js';
+import { OWN_NAMESPACE } from '../../dev/cluster/replica.js';
+import { objectPath } from '../../src/kube/paths.js';
+import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import {
   base64,
@@ -36,37 +35,6 @@ needs('control-plane')('never otherwise', () => {
       (await Promise.all(apps.map((app) => scene.get(app)))).map(recordOf).every(check),
     );
 
-  test('a restart, a failover and a relist write to no workload', async () => {
-    const scene = await cluster.scene();
-    const apps = eachKind('web', reading('configmap/app', 'secret/absent'));
-    await scene.put(configMap('app', { a: '1' }), ...apps);
-    await cluster.restart();
-    await scene.settled();
-
-    const second = await Replica.start(cluster.plane, { args: QUICK });
-    await cluster.replica.daemon.stop();
-    await waitFor('the failover', () => second.metric('confighash_leader'));
-    await cluster.restart();
-    await scene.settled();
-    expect(await cluster.replica.metric('confighash_leader')).toBe(0);
-
-    await second.daemon.stop();
-    await scene.settled();
-    const lists = () =>
-      cluster
-        .requests()
-        .filter(({ verb, objectRef }) => verb === 'list' && objectRef.resource === 'deployments')
-        .length;
-    const before = lists();
-    await cluster.plane.restartApiServer();
-    await waitFor('a relist', () => lists() > before, 60_000);
-    await scene.settled();
-    expect(cluster.writes(scene)).toEqual([]);
-    const lease = await cluster.plane.client.get(leasePath(OWN_NAMESPACE, 'confighash'));
-    expect(lease.spec.leaseTransitions).toBeGreaterThanOrEqual(3);
-    await cluster.plane.restartControllers();
-  });
-
   test('labelling, scaling, annotating, re-applying, a new key and unlabelling roll nothing', async () => {
     const scene = await cluster.scene({ enabled: false });
     const apps = eachKind('web', reading('secret/db'));
@@ -83,7 +51,7 @@ needs('control-plane')('never otherwise', () => {
       const oldKey = recordOf(await scene.get(apps[0])).key;
       await cluster.plane.client.request(
         'PATCH',
-        sourcePath('secret', OWN_NAMESPACE, 'confighash-key'),
+        objectPath('secret', OWN_NAMESPACE, 'confighash-key'),
         {
           contentType: 'application/merge-patch+json',
           body: { data: { key: base64(randomBytes(32)) } },

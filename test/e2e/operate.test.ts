@@ -14,7 +14,7 @@ const all = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[
 const firstColumn = (title) => all(section(title), /^\| `(\w+)`/gm).sort();
 
 needs('control-plane', 'helm3')('operating it', () => {
-  const cluster = useCluster({ audit: false, serve: ['--compat=reloader'] });
+  const cluster = useCluster({ serve: ['--compat=reloader'] });
 
   test('every series that an alert selects exists before anything has gone wrong', async () => {
     const objects = await render({ metrics: { prometheusRule: { enabled: true } } });

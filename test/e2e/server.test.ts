@@ -4,7 +4,7 @@ import { freePort, waitFor } from '../../dev/cluster/process.js';
 import { registerConfighash, webhookPath } from '../../dev/cluster/registration.js';
 import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
 import { leasePath } from '../../src/kube/lease.js';
-import { sourcePath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/paths.js';
 import { QUICK, useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import {
@@ -50,7 +50,7 @@ needs('control-plane')('the server', () => {
     const { plane, replica } = cluster;
     const holder = async () =>
       (await plane.client.get(leasePath(OWN_NAMESPACE, 'confighash'))).spec.holderIdentity;
-    const { data } = await plane.client.get(sourcePath('secret', OWN_NAMESPACE, 'confighash-key'));
+    const { data } = await plane.client.get(objectPath('secret', OWN_NAMESPACE, 'confighash-key'));
     expect(Buffer.from(data.key, 'base64')).toHaveLength(32);
     expect((await replica.probe('/healthz')).status).toBe(200);
     await waitFor('a holder', holder);
@@ -194,7 +194,7 @@ needs('control-plane')('the server', () => {
     ])
       expect(all).toContain(evidence);
     const { data } = await cluster.plane.client.get(
-      sourcePath('secret', OWN_NAMESPACE, 'confighash-key'),
+      objectPath('secret', OWN_NAMESPACE, 'confighash-key'),
     );
     const digests = (text) =>
       ['sha1', 'sha256', 'md5'].map((name) =>

@@ -2,7 +2,7 @@ import { ControlPlane } from '../../dev/cluster/control-plane.js';
 import { waitFor } from '../../dev/cluster/process.js';
 import { registerWebhook } from '../../dev/cluster/registration.js';
 import { Replica } from '../../dev/cluster/replica.js';
-import { ENABLED } from '../../src/stamping/names.js';
+import { ENABLED } from '../../src/base/names.js';
 import { reading, stampOf, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
 import { startBalancer, startProxy } from './proxy.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE } from '../../dev/cluster/replica.js';
-import { sourcePath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { base64 } from '../support/objects.js';
 import { seeded } from './random.js';
@@ -40,7 +40,7 @@ export const FAULTS = {
     proxy.mode = 'cut';
     proxy.cut();
     await operate(15);
-    const { metadata } = await plane.client.list(sourcePath('secret', 'default'));
+    const { metadata } = await plane.client.list(objectPath('secret', 'default'));
     for (const tenant of tenants) await tenant.collect();
     const body = JSON.stringify({ revision: metadata.resourceVersion, physical: true });
     const answer = await fetch(`${plane.etcdUrl}/v3/kv/compaction`, { method: 'POST', body });
@@ -61,7 +61,7 @@ export const FAULTS = {
   },
   'replaced key': async ({ rig, operate, tenants }) => {
     for (const tenant of tenants) tenant.keyReplaced();
-    await rig.plane.client.request('PATCH', sourcePath('secret', OWN_NAMESPACE, 'confighash-key'), {
+    await rig.plane.client.request('PATCH', objectPath('secret', OWN_NAMESPACE, 'confighash-key'), {
       contentType: 'application/merge-patch+json',
       body: { data: { key: base64(randomBytes(32)) } },
     });

@@ -3,15 +3,16 @@ import { ControlPlane, SERVER_USER } from '../../dev/cluster/control-plane.js';
 import { registerConfighash } from '../../dev/cluster/registration.js';
 import { CONFIGHASH, Replica } from '../../dev/cluster/replica.js';
 import { Scene } from './scene.js';
+import { sharedPlane } from './shared-plane.js';
 
 /** Timings for tests. Later flags win. */
 export const QUICK = ['--settle=300ms', '--lease-duration=6s'];
 
 /**
- * Boots a control plane for the enclosing `describe`. With `serve`, a list of flags, it also starts
- * confighash and registers its webhook.
+ * Gives the enclosing `describe` an empty cluster. With `serve`, a list of flags, it also starts
+ * confighash and registers its webhook. With `own` it boots an API server that no other suite uses.
  */
-export function useCluster({ serve = undefined, ...options } = {}) {
+export function useCluster({ serve = undefined, own = false, ...options } = {}) {
   const scenes = [];
   const cluster = {
     plane: undefined,
@@ -42,7 +43,9 @@ export function useCluster({ serve = undefined, ...options } = {}) {
       cluster.plane.run(process.execPath, [CONFIGHASH, ...args], runOptions),
   };
   beforeAll(async () => {
-    cluster.plane = await ControlPlane.start({ audit: true, ...options });
+    cluster.plane = await (own
+      ? ControlPlane.start({ audit: true, ...options })
+      : sharedPlane(options));
     if (!serve) return;
     await cluster.restart();
     await registerConfighash(cluster.plane, cluster.replica);

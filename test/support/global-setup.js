@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { tsImport } from 'tsx/esm/api';
 
 /** Finds or installs every program once, before the suites run side by side. */
@@ -17,4 +20,7 @@ export default async function setup() {
     }
   }
   process.env.CONFIGHASH_TEST_UNAVAILABLE = JSON.stringify(unavailable);
+  const folder = mkdtempSync(join(tmpdir(), 'confighash-test-'));
+  process.env.CONFIGHASH_TEST_FOLDER = folder;
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
 }

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, renameSync, symlinkSync, writeFileSync } from '
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { CONFIGHASH, Replica } from '../../dev/cluster/replica.js';
-import { resourcePath, sourcePath } from '../../src/kube/paths.js';
+import { objectPath, resourcePath } from '../../src/kube/paths.js';
 
 const contentType = 'application/merge-patch+json';
 
@@ -105,7 +105,7 @@ export class Pods {
 
   async #mount({ volume: { secret, configMap }, folder }) {
     const [kind, name] = secret ? ['secret', secret.secretName] : ['configmap', configMap.name];
-    const { data } = await this.plane.client.request('GET', sourcePath(kind, this.namespace, name));
+    const { data } = await this.plane.client.request('GET', objectPath(kind, this.namespace, name));
     const files = Object.entries(data).map(([key, text]) => [key, secret ? atob(text) : text]);
     project(folder, files);
     return files;

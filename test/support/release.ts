@@ -4,7 +4,7 @@ import { afterEach } from '@jest/globals';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { mustRun, waitFor } from '../../dev/cluster/process.js';
-import { resourcePath, sourcePath } from '../../src/kube/paths.js';
+import { objectPath, resourcePath } from '../../src/kube/paths.js';
 import { registrationPath, setCaBundle } from '../../src/kube/registration.js';
 import { CHART } from './chart.js';
 import { CORPUS } from './needs.js';
@@ -83,7 +83,7 @@ export class Release {
   }
 
   async secretData(name) {
-    return (await this.plane.client.get(sourcePath('secret', this.namespace, name)))?.data;
+    return (await this.plane.client.get(objectPath('secret', this.namespace, name)))?.data;
   }
 
   /** Stores a pair from an authority, for the Service's name unless told otherwise. */

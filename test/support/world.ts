@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import jsonPatchLibrary from 'fast-json-patch';
-import { HashKey } from '../../src/stamping/key.js';
+import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
+import { describeWorkload } from '../../src/kinds/workload.js';
+import { HashKey } from '../../src/sources/key.js';
+import { addressOf, digestSource } from '../../src/sources/source.js';
 import { jsonPatch } from '../../src/stamping/patch.js';
 import { decide } from '../../src/stamping/rule.js';
-import { DEFAULT_SETTINGS } from '../../src/stamping/settings.js';
-import { addressOf, digestSource } from '../../src/stamping/source.js';
-import { describeWorkload } from '../../src/stamping/workload.js';
 import { Write } from '../../src/stamping/write.js';
 import { recordOf, stampOf } from './objects.js';
 

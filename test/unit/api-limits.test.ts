@@ -2,8 +2,8 @@ import { Writable } from 'node:stream';
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
 import { MAX_BACKLOG_BYTES, STALL_MS } from '../../src/api/limits.js';
 import { Outbox } from '../../src/api/outbox.js';
-import { Pacer } from '../../src/api/pacer.js';
 import { RateLimit } from '../../src/api/quotas.js';
+import { TimeSlicer } from '../../src/api/time-slicer.js';
 
 afterEach(() => void jest.useRealTimers());
 
@@ -20,12 +20,12 @@ test('a rate allows its burst, then its pace, to each name', () => {
 
 test.each([0.25, 40])('tasks of %d ms take a quarter of the time, failing or not', async (ms) => {
   let now = 0;
-  const pacer = new Pacer({ now: () => now, sleep: async (rest) => void (now += rest) });
+  const slicer = new TimeSlicer({ now: () => now, sleep: async (rest) => void (now += rest) });
   const work = (index) => () => {
     now += ms;
     if (index % 2) throw new Error('failed');
   };
-  await Promise.allSettled(Array.from({ length: 400 }, (_, index) => pacer.run(work(index))));
+  await Promise.allSettled(Array.from({ length: 400 }, (_, index) => slicer.run(work(index))));
   expect((400 * ms) / now).toBeCloseTo(0.25, 2);
 });
 

@@ -5,7 +5,7 @@ import { discover } from '../../src/clusters/discovery.js';
 import { DocumentReader } from '../../src/clusters/document.js';
 import { hashCluster } from '../../src/clusters/hash.js';
 import { canonical } from '../../src/clusters/value.js';
-import { HashKey } from '../../src/stamping/key.js';
+import { HashKey } from '../../src/sources/key.js';
 import { argoConfig, argoSecret, kubeconfig, kubeSecret } from '../support/cluster-configs.js';
 
 const RUNS = { seed: 20_240_611, numRuns: 400 };

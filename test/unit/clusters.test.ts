@@ -3,7 +3,7 @@ import { stringify } from 'yaml';
 import { discover } from '../../src/clusters/discovery.js';
 import { hashCluster, hashObject } from '../../src/clusters/hash.js';
 import { originOf } from '../../src/clusters/origin.js';
-import { HashKey } from '../../src/stamping/key.js';
+import { HashKey } from '../../src/sources/key.js';
 import {
   ALIAS_BOMB,
   argoConfig,

@@ -1,30 +1,37 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseDocuments } from '../../src/cli/manifests/documents.js';
-import { editDocument } from '../../src/cli/manifests/edit.js';
-import { manifestsOf } from '../../src/cli/manifests/read.js';
-import { readSimple } from '../../src/cli/manifests/simple.js';
-import { Syntax } from '../../src/cli/manifests/syntax.js';
-import { withValue } from '../../src/drift/json.js';
-import { UserError } from '../../src/support/errors.js';
-import { mutated, yamlDocument, yamlValue } from '../drift/yaml.js';
+import { parse as parseWhole } from 'yaml';
+import { UserError } from '../../src/base/errors.js';
+import { withValue } from '../../src/base/json.js';
+import { parseDocuments } from '../../src/manifests/documents.js';
+import { editDocument } from '../../src/manifests/edit.js';
+import { manifestsOf } from '../../src/manifests/objects.js';
+import { Syntax } from '../../src/manifests/syntax.js';
+import { mutated, yamlValue } from '../drift/yaml.js';
 
 const seed = 5;
-const parse = (text) => parseDocuments({ name: 'in.yaml', text });
+const parse = async (text) => parseDocuments({ name: 'in.yaml', text });
 
-test('the simple reader agrees with the full parser on every document that it takes', () => {
-  let taken = 0;
-  fc.assert(
-    fc.property(mutated(yamlDocument), fc.constantFrom('\n', '\r\n'), (unix, newline) => {
-      const text = unix.replaceAll('\n', newline);
-      const value = readSimple(text);
-      if (value === undefined) return;
-      taken++;
-      expect(JSON.stringify(value)).toBe(JSON.stringify(new Syntax(text).value));
-    }),
-    { seed, numRuns: 10_000 },
+test('a document is read as the YAML library reads it whole', () => {
+  const item = fc.constantFrom(
+    'a',
+    '"q"',
+    '? k',
+    'k: v',
+    '&x b',
+    '[c,d]',
+    '{e,f}',
+    'g ',
+    '!!str h',
+    ' i #,\n ',
   );
-  expect(taken).toBeGreaterThan(1000);
+  fc.assert(
+    fc.property(fc.array(item), (items) => {
+      const text = `list: [${items.join(',')}]`;
+      expect(new Syntax(text).value).toEqual(parseWhole(text));
+    }),
+    { seed, numRuns: 1000 },
+  );
 });
 
 test('a damaged Secret is read, or refused with its place and without its text', async () => {

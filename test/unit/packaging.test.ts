@@ -6,7 +6,7 @@ import { Command } from 'commander';
 import { parse } from 'yaml';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { run } from '../../dev/cluster/process.js';
-import { registerServe } from '../../src/cli/serve.js';
+import { register } from '../../src/cli/serve.js';
 import { VERSION } from '../../src/support/version.js';
 import {
   CHART,
@@ -21,7 +21,7 @@ import { needs } from '../support/needs.js';
 
 function serveCommand() {
   const program = new Command().exitOverride();
-  registerServe(program);
+  register(program);
   return program.commands[0].action(() => {});
 }
 

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseDuration } from '../../src/stamping/duration.js';
-import { matchesGlob } from '../../src/stamping/glob.js';
+import { parseDuration } from '../../src/base/duration.js';
+import { matchesGlob } from '../../src/base/glob.js';
+import { closedUntil, parseWindow } from '../../src/pacing/window.js';
 import { formatRecord, parseRecord } from '../../src/stamping/record.js';
-import { closedUntil, parseWindow } from '../../src/stamping/window.js';
 import { parseBounded } from '../../src/webhook/limits.js';
 import { SEEDED } from '../support/arbitraries.js';
 import { configMap, reading, secret, workload } from '../support/objects.js';

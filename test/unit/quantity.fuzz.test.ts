@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseQuantity } from '../../src/drift/quantity.js';
+import { parseQuantity } from '../../src/base/quantity.js';
 
 const options = { seed: 5, numRuns: 2000 };
 

@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { issue } from '../../src/tls/issue.js';
-import { certificatesIn, dnsNamesOf, isSignedBy } from '../../src/tls/pem.js';
-import { extendBundle, nextStep } from '../../src/tls/renewal.js';
+import { certificatesIn, dnsNamesOf, isSignedBy } from '../../src/base/pem.js';
+import { issue } from '../../src/server/issue.js';
+import { extendBundle, nextStep } from '../../src/server/renewal.js';
 
 const DAY = 86_400_000;
 const START = Date.UTC(2030, 0, 1);

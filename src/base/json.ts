@@ -1,0 +1,34 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+
+export interface JsonObject {
+  [key: string]: Json;
+}
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** The value at a path of own keys: `constructor` and `__proto__` are legal keys in users' maps. */
+export function at(value: unknown, ...path: readonly string[]): Json | undefined {
+  let found = value;
+  for (const key of path) {
+    found = isObject(found) && Object.hasOwn(found, key) ? found[key] : undefined;
+  }
+  return found as Json | undefined;
+}
+
+/** A copy with a value set at a path, or removed if it is undefined. Missing parents are made. */
+export function withValue(
+  object: Json | undefined,
+  [key = '', ...rest]: readonly string[],
+  value: Json | undefined,
+): JsonObject {
+  if (value === undefined && isObject(object) && at(object, key, ...rest) === undefined)
+    return object;
+  const entries = new Map(isObject(object) ? Object.entries(object) : []);
+  if (rest.length === 0 && value === undefined) entries.delete(key);
+  else if (rest.length === 0) entries.set(key, value ?? null);
+  else if (value !== undefined || isObject(entries.get(key))) {
+    entries.set(key, withValue(entries.get(key), rest, value));
+  }
+  return Object.fromEntries(entries);
+}

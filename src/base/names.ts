@@ -1,0 +1,23 @@
+/** Labels and annotations. All are public contract. */
+export const ENABLED = 'confighash.dev/enabled';
+export const STAMP = 'confighash.dev/config-hash';
+export const RECORD = 'confighash.dev/sources';
+export const IGNORE = 'confighash.dev/ignore';
+export const IGNORE_SOURCES = 'confighash.dev/ignore-sources';
+export const EXTRA_SOURCES = 'confighash.dev/extra-sources';
+export const HOLD = 'confighash.dev/hold';
+export const MIN_INTERVAL = 'confighash.dev/min-interval';
+export const WINDOW = 'confighash.dev/window';
+
+const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
+const NAMESPACE_NAME = new RegExp(`^${LABEL}$`);
+const OBJECT_NAME = new RegExp(`^${LABEL}(?:\\.${LABEL})*$`);
+
+export const isNamespaceName = (text: string) => text.length <= 63 && NAMESPACE_NAME.test(text);
+export const isObjectName = (text: string) => text.length <= 253 && OBJECT_NAME.test(text);
+export const isDataKey = (text: string) => /^[-._a-zA-Z0-9]{1,253}$/.test(text);
+
+export function isAnnotationName(text: string): boolean {
+  const match = /^(?:([^/]+)\/)?[a-zA-Z0-9](?:[-._a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$/.exec(text);
+  return match !== null && (match[1] === undefined || isObjectName(match[1]));
+}

@@ -1,0 +1,89 @@
+/** The parts of Kubernetes objects that confighash reads, as raw JSON. */
+
+export type Strings = Readonly<Record<string, string>>;
+
+export interface ObjectMeta {
+  name?: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  labels?: Strings;
+  annotations?: Strings;
+  finalizers?: string[];
+  ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+}
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: ObjectMeta;
+}
+
+/** A ConfigMap or a Secret. `stringData` occurs in manifests only. */
+export interface SourceObject extends KubeObject {
+  data?: Strings;
+  binaryData?: Strings;
+  stringData?: Strings;
+}
+
+export interface ObjectRef {
+  name?: string;
+  optional?: boolean;
+}
+
+export interface KeyRef extends ObjectRef {
+  key: string;
+}
+
+export interface Projection extends ObjectRef {
+  /** A `secret` volume has this in place of `name`. */
+  secretName?: string;
+  items?: { key: string; path: string }[];
+}
+
+export interface Container {
+  env?: { name?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
+  envFrom?: { configMapRef?: ObjectRef; secretRef?: ObjectRef }[];
+  volumeMounts?: { name: string; subPath?: string }[];
+}
+
+export interface Volume {
+  name: string;
+  configMap?: Projection;
+  secret?: Projection;
+  projected?: { sources?: { configMap?: Projection; secret?: Projection }[] };
+}
+
+export interface PodSpec {
+  containers?: Container[];
+  initContainers?: Container[];
+  volumes?: Volume[];
+  schedulerName?: string;
+}
+
+export interface PodTemplate {
+  metadata?: ObjectMeta;
+  spec?: PodSpec;
+}
+
+/** The fields that the built-in workload kinds have between them. */
+export interface WorkloadObject extends KubeObject {
+  spec?: {
+    template?: PodTemplate;
+    replicas?: number;
+    paused?: boolean;
+    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+  };
+  status?: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    availableReplicas?: number;
+    desiredNumberScheduled?: number;
+    updatedNumberScheduled?: number;
+    numberAvailable?: number;
+    conditions?: { type: string; reason?: string; lastUpdateTime?: string }[];
+  };
+}

@@ -1,0 +1,35 @@
+import { quote, readList, type Warn } from '../base/annotations.js';
+import type { Workload } from '../kinds/workload.js';
+import { SOURCE_KINDS } from '../sources/kinds.js';
+import type { ExtraSource } from '../sources/lists.js';
+import { addressOf, isSourceId } from '../sources/source.js';
+
+const PREFIX = 'wave.pusher.com';
+
+/** What Wave's annotations ask. Undefined if the workload doesn't have its switch. */
+export function readWave(
+  { annotations, namespace }: Workload,
+  sharedNamespaces: readonly string[],
+  warn: Warn,
+): { enabled: boolean; extras: ExtraSource[] } | undefined {
+  const value = annotations[`${PREFIX}/update-on-config-change`];
+  if (value === undefined) return undefined;
+  if (value !== 'true') return { enabled: false, extras: [] };
+  const extras = SOURCE_KINDS.flatMap((kind) => {
+    const name = `${PREFIX}/extra-${kind}s`;
+    return readList(annotations, name, warn).flatMap((entry): ExtraSource[] => {
+      const id = `${kind}/${entry}`;
+      if (!isSourceId(id)) {
+        warn(`${name}: ${quote(entry)} is not [namespace/]name`);
+        return [];
+      }
+      const address = addressOf(id, namespace);
+      if (address.namespace === namespace) return [{ id: `${kind}/${address.name}`, key: '*' }];
+      // The record would show another namespace's changes to this workload's author.
+      if (sharedNamespaces.includes(address.namespace)) return [{ id, key: '*' }];
+      warn(`${name}: ${quote(address.namespace)} is not in --shared-namespaces`);
+      return [];
+    });
+  });
+  return { enabled: true, extras };
+}

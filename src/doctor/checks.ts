@@ -1,0 +1,45 @@
+import { hasStatus } from '../kube/client.js';
+import { checkAdmission } from './admission.js';
+import { unknown, type Finding } from './finding.js';
+import type { Installation } from './installation.js';
+import { checkCoverage, checkLeftovers } from './migration.js';
+import { checkNamespaces } from './namespaces.js';
+import { checkRegistration } from './registration.js';
+import { checkKey, checkLeader, checkReplicas } from './server.js';
+import { checkCa, checkCertificate } from './tls.js';
+
+type Check = (installation: Installation) => Finding | Promise<Finding | Finding[]>;
+
+/** Causes come before their effects. */
+const CHECKS: Record<string, Check> = {
+  registration: checkRegistration,
+  ca: checkCa,
+  certificate: checkCertificate,
+  replicas: checkReplicas,
+  key: checkKey,
+  leader: checkLeader,
+  namespaces: checkNamespaces,
+  admission: checkAdmission,
+  leftovers: checkLeftovers,
+  coverage: checkCoverage,
+};
+
+/** Runs every check, side by side. */
+export async function examine(installation: Installation) {
+  const results = await Promise.all(
+    Object.entries(CHECKS).map(async ([name, check]) =>
+      (await attempt(check, installation)).map((finding) => ({ check: name, ...finding })),
+    ),
+  );
+  return results.flat();
+}
+
+/** One refusal must not hide what the other checks can tell. */
+async function attempt(check: Check, installation: Installation): Promise<Finding[]> {
+  try {
+    return [await check(installation)].flat();
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return [unknown(error.message, 'run it as a user who may do that')];
+  }
+}

@@ -1,0 +1,111 @@
+import { ENABLED } from '../base/names.js';
+import type { KubeObject, Strings, Volume } from '../base/objects.js';
+import type { KubeClient, RequestOptions } from '../kube/client.js';
+import { DEFAULT_NAMESPACE, readPublished, type Published } from '../kube/installation.js';
+import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
+import { outOfReach } from '../kube/namespaces.js';
+import { namespacePath, resourcePath } from '../kube/paths.js';
+import {
+  registrationPath,
+  SELECTOR,
+  serviceNamespace,
+  type Registration,
+  type Webhook,
+} from '../kube/registration.js';
+
+export interface Service {
+  spec?: { selector?: Strings; ports?: { port: number }[] };
+}
+
+export interface Pod extends KubeObject {
+  spec?: { containers?: { args?: string[] }[]; volumes?: Volume[] };
+  status?: { conditions?: { type: string; status: string }[] };
+}
+
+async function listAll<T>(client: KubeClient, path: string, options?: RequestOptions) {
+  const all: T[] = [];
+  for await (const { items } of client.pages<T>(path, options)) all.push(...items);
+  return all;
+}
+
+function once<T>(read: () => Promise<T>): () => Promise<T> {
+  let result: Promise<T> | undefined;
+  return () => (result ??= read());
+}
+
+/** The installation under examination. Each part is read when a check first asks for it. */
+export class Installation {
+  readonly registration: Registration | undefined;
+  readonly webhook: Webhook | undefined;
+  /** Its own namespace. */
+  readonly own: string;
+
+  private constructor(
+    readonly client: KubeClient,
+    /** From `-n`. */
+    readonly scope: string | undefined,
+    /** Those that may be its own. */
+    readonly registrations: Registration[],
+    given: string | undefined,
+  ) {
+    this.registration = registrations[0];
+    this.webhook = this.registration?.webhooks?.[0];
+    this.own = given ?? serviceNamespace(this.registration) ?? DEFAULT_NAMESPACE;
+  }
+
+  static async open(client: KubeClient, scope: string | undefined, given: string | undefined) {
+    const query = { labelSelector: SELECTOR };
+    const all = await listAll<Registration>(client, registrationPath(), { query });
+    const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
+    return new Installation(client, scope, matching, given);
+  }
+
+  /** The command that shows why the server misbehaves. */
+  get logs(): string {
+    return `kubectl -n ${this.own} logs -l ${SELECTOR}`;
+  }
+
+  /** Whether no setting can make it act in that namespace. */
+  isOffLimits(namespace: string): boolean {
+    return outOfReach(namespace, { own: this.own, only: [] }) !== undefined;
+  }
+
+  readLease(): Promise<Lease | undefined> {
+    return this.client.get<Lease>(leasePath(this.own, LEASE_NAME));
+  }
+
+  /** Undefined if no replica has ever led. */
+  readonly settings = once<Published | undefined>(async () =>
+    readPublished(await this.readLease()),
+  );
+
+  readonly service = once(async () => {
+    const reference = this.webhook?.clientConfig.service;
+    if (!reference) return undefined;
+    return this.client.get<Service>(resourcePath('v1', 'services', this.own, reference.name));
+  });
+
+  /** Those behind the Service. */
+  readonly pods = once(async () => {
+    const labels = Object.entries((await this.service())?.spec?.selector ?? {});
+    if (labels.length === 0) return [];
+    const query = { labelSelector: labels.map((pair) => pair.join('=')).join(',') };
+    const pods = await listAll<Pod>(this.client, resourcePath('v1', 'pods', this.own), { query });
+    return pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
+  });
+
+  /** The labelled namespaces: those that it acts in, and the others with the reason. */
+  readonly namespaces = once(async () => {
+    const reach = { own: this.own, only: (await this.settings())?.namespaces ?? [] };
+    const options = { query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true };
+    const enabled: string[] = [];
+    const excluded = new Map<string, string>();
+    for (const { metadata } of await listAll<KubeObject>(this.client, namespacePath(), options)) {
+      if (!metadata?.name || metadata.deletionTimestamp) continue;
+      const reason = outOfReach(metadata.name, reach);
+      if (reason === undefined) enabled.push(metadata.name);
+      else excluded.set(metadata.name, reason);
+    }
+    return { enabled, excluded };
+  });
+}

@@ -1,0 +1,79 @@
+import type { PodTemplate, WorkloadObject } from '../base/objects.js';
+import type { Peer } from '../base/settings.js';
+import { failed, warning, type Finding } from './finding.js';
+
+/** A workload, a Job, an Argo Rollout or a CronJob. */
+export type Runner = WorkloadObject & {
+  spec?: { jobTemplate?: { spec?: { template?: PodTemplate } } };
+};
+
+/** Where an object is. Its kind is in lower case, as kubectl takes it. */
+export interface Place {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+const RELOADER = 'reloader.stakater.com';
+const WAVE = 'wave.pusher.com';
+const RELOADER_TRIGGER = /^(?:[a-z]+\.)?reloader\.stakater\.com\/(?:auto|reload|search)$/;
+
+export const describePlace = ({ kind, namespace, name }: Place) => `${kind} ${namespace}/${name}`;
+
+const templateOf = ({ spec }: Runner) => spec?.template ?? spec?.jobTemplate?.spec?.template;
+
+/** The annotations that ask Reloader to act. */
+function reloaderTriggers(object: Runner): string[] {
+  const all = { ...templateOf(object)?.metadata?.annotations, ...object.metadata?.annotations };
+  return Object.keys(all).filter((name) => RELOADER_TRIGGER.test(name) && all[name] !== 'false');
+}
+
+/** The tools that an object asks to restart it. */
+export function peersAskedBy(object: Runner): Peer[] {
+  const wave = object.metadata?.annotations?.[`${WAVE}/update-on-config-change`] === 'true';
+  return [
+    ...(reloaderTriggers(object).length > 0 ? (['reloader'] as const) : []),
+    ...(wave ? (['wave'] as const) : []),
+  ];
+}
+
+/** Whether its pod template holds a hash of theirs. Removing one would be a roll. */
+export function hasOldHash(object: Runner): boolean {
+  const { metadata, spec } = templateOf(object) ?? {};
+  const variables = [spec?.containers, spec?.initContainers].flat().flatMap((c) => c?.env ?? []);
+  return (
+    variables.some(({ name }) => name?.startsWith('STAKATER_')) ||
+    [`${RELOADER}/last-reloaded-from`, `${WAVE}/config-hash`].some(
+      (name) => metadata?.annotations?.[name] !== undefined,
+    )
+  );
+}
+
+/** What only Reloader or Wave would have undone. */
+export function stuckStates(object: Runner, place: Place): Finding[] {
+  const { metadata, spec } = object;
+  const kubectl = (verb: string) =>
+    `kubectl -n ${place.namespace} ${verb} ${place.kind}/${place.name}`;
+  const findings: Finding[] = [];
+  if (spec?.paused && metadata?.annotations?.[`deployment.${RELOADER}/paused-at`] !== undefined) {
+    const message = `${describePlace(place)} was paused by Reloader, and confighash will not resume it`;
+    findings.push(failed(message, kubectl('rollout resume')));
+  }
+  if (templateOf(object)?.spec?.schedulerName === `${WAVE}/invalid`) {
+    const message = `${describePlace(place)} has Wave's invalid scheduler, so its pods stay Pending`;
+    const fix = `create its missing config, then restore schedulerName with: ${kubectl('edit')}`;
+    findings.push(failed(message, fix));
+  }
+  if (metadata?.finalizers?.includes(`${WAVE}/finalizer`)) {
+    const message = `${describePlace(place)} has Wave's finalizer, which blocks its deletion`;
+    const patch = { metadata: { '$deleteFromPrimitiveList/finalizers': [`${WAVE}/finalizer`] } };
+    findings.push(failed(message, `${kubectl('patch')} -p '${JSON.stringify(patch)}'`));
+  }
+  return findings;
+}
+
+export function providerClasses(object: Runner, place: Place): Finding[] {
+  if (!reloaderTriggers(object).some((name) => name.startsWith('secretproviderclass.'))) return [];
+  const message = `${describePlace(place)} follows a SecretProviderClass, which confighash does not watch`;
+  return [warning(message, 'sync it to a Secret, and name that in confighash.dev/extra-sources')];
+}

@@ -1,0 +1,97 @@
+import { PEERS } from '../base/settings.js';
+import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { hasStatus } from '../kube/client.js';
+import { resourcePath } from '../kube/paths.js';
+import { ok, some, warning, type Finding } from './finding.js';
+import type { Installation } from './installation.js';
+import {
+  describePlace,
+  hasOldHash,
+  peersAskedBy,
+  providerClasses,
+  stuckStates,
+  type Runner,
+} from './leftovers.js';
+import { enabling } from './namespaces.js';
+
+type Kind = readonly [apiVersion: string, resource: string];
+
+const COVERED = Object.values(WORKLOAD_TABLE).map((row): Kind => [row.apiVersion, row.resource]);
+const JOBS_FIX = 'none is needed for later runs, which read config as they start';
+const UNCOVERED: [Kind, fix: string][] = [
+  [['batch/v1', 'cronjobs'], JOBS_FIX],
+  [['batch/v1', 'jobs'], JOBS_FIX],
+  [['argoproj.io/v1alpha1', 'rollouts'], 'keep that tool for it, or restart it yourself'],
+];
+
+/** What Reloader and Wave left on workloads. */
+export async function checkLeftovers(installation: Installation): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const hashed: string[] = [];
+  for await (const { object, place } of objectsOf(installation, COVERED)) {
+    findings.push(...stuckStates(object, place));
+    if (hasOldHash(object)) hashed.push(describePlace(place));
+  }
+  if (hashed.length > 0) {
+    findings.push(ok(`leave the old hashes on ${some(hashed)}: removing one is a roll`));
+  }
+  return findings.length > 0 ? findings : [ok('none from Reloader or Wave')];
+}
+
+/** What asks Reloader or Wave for restarts that confighash will not give. */
+export async function checkCoverage(installation: Installation): Promise<Finding[]> {
+  const findings = await workloadGaps(installation);
+  for (const [kind, fix] of UNCOVERED) {
+    for await (const { object, place } of objectsOf(installation, [kind])) {
+      const peers = peersAskedBy(object).join(' and ');
+      // A CronJob speaks for its Jobs.
+      if (!peers || object.metadata?.ownerReferences?.some((o) => o.kind === 'CronJob')) continue;
+      const message = `${describePlace(place)} is annotated for ${peers}; confighash does not roll ${kind[1]}`;
+      findings.push(warning(message, fix));
+    }
+  }
+  return findings.length > 0 ? findings : [ok('no Reloader or Wave annotation goes unanswered')];
+}
+
+async function workloadGaps(installation: Installation): Promise<Finding[]> {
+  const { enabled, excluded } = await installation.namespaces();
+  const compat = (await installation.settings())?.compat ?? [];
+  const findings: Finding[] = [];
+  const unheard = new Map(PEERS.map((peer) => [peer, [] as string[]]));
+  const outside = new Set<string>();
+  for await (const { object, place } of objectsOf(installation, COVERED)) {
+    findings.push(...providerClasses(object, place));
+    for (const peer of peersAskedBy(object)) {
+      if (!enabled.includes(place.namespace)) outside.add(place.namespace);
+      if (!compat.includes(peer)) unheard.get(peer)?.push(describePlace(place));
+    }
+  }
+  for (const [peer, names] of unheard) {
+    if (names.length === 0) continue;
+    const message = `the ${peer} annotations on ${some(names)} are not honoured`;
+    findings.push(warning(message, `add ${peer} to the chart's compat (--compat)`));
+  }
+  for (const name of outside) {
+    const isOffLimits = excluded.has(name) || installation.isOffLimits(name);
+    const fix = isOffLimits ? 'it is out of reach, so keep that tool there' : enabling(name);
+    findings.push(warning(`${name} has annotated workloads, but is not enabled`, fix));
+  }
+  return findings;
+}
+
+/** A page at a time, so that a large cluster is never held whole. */
+async function* objectsOf({ client, scope }: Installation, kinds: Kind[]) {
+  for (const [apiVersion, resource] of kinds) {
+    try {
+      for await (const page of client.pages<Runner>(resourcePath(apiVersion, resource, scope))) {
+        for (const object of page.items) {
+          const { namespace = '', name = '' } = object.metadata ?? {};
+          yield { object, place: { kind: resource.slice(0, -1), namespace, name } };
+        }
+      }
+    } catch (error) {
+      // The cluster doesn't have this kind.
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import { groupOf, WORKLOAD_TABLE } from '../kinds/table.js';
+import { SELECTOR, type Webhook } from '../kube/registration.js';
+import { failed, ok, some, warning, type Finding } from './finding.js';
+import type { Installation } from './installation.js';
+
+const REINSTALL = 'apply the chart or the kustomization again';
+
+export async function checkRegistration(installation: Installation): Promise<Finding[]> {
+  const { registration, registrations, webhook, own } = installation;
+  if (!registration || !webhook) {
+    const message = `no MutatingWebhookConfiguration labelled ${SELECTOR} has a webhook for ${own}`;
+    return [failed(message, 'install the chart or the kustomization')];
+  }
+  const name = registration.metadata?.name ?? '';
+  const findings: Finding[] = [];
+  if (registrations.length > 1) {
+    const names = some(registrations.map(({ metadata }) => metadata?.name ?? ''));
+    const fix = 'delete a stale one, or choose with --confighash-namespace';
+    findings.push(warning(`there are several (${names}), and only ${name} is checked`, fix));
+  }
+  const missed = writesMissedBy(webhook);
+  if (missed.length > 0) findings.push(failed(`${name} misses ${missed.join(', ')}`, REINSTALL));
+  if (webhook.reinvocationPolicy !== 'IfNeeded') {
+    const message = `${name} does not see what later webhooks add`;
+    findings.push(warning(message, 'set its reinvocationPolicy to IfNeeded'));
+  }
+  const { service } = webhook.clientConfig;
+  const ports = (await installation.service())?.spec?.ports;
+  if (service && !ports?.some(({ port }) => port === service.port)) {
+    const lack = ports ? `has no port ${String(service.port)}` : 'does not exist';
+    findings.push(failed(`its Service ${own}/${service.name} ${lack}`, REINSTALL));
+  }
+  if (findings.length > 0) return findings;
+  return [ok(`${name} is registered, with failurePolicy ${String(webhook.failurePolicy)}`)];
+}
+
+function writesMissedBy({ rules = [] }: Webhook): string[] {
+  const has = (list: string[] = [], wanted: string) =>
+    list.some((entry) => [wanted, '*', '*/*'].includes(entry));
+  return Object.values(WORKLOAD_TABLE).flatMap(({ resource, apiVersion }) =>
+    ['CREATE', 'UPDATE']
+      .filter(
+        (operation) =>
+          !rules.some(
+            (rule) =>
+              has(rule.apiGroups, groupOf({ apiVersion })) &&
+              has(rule.resources, resource) &&
+              has(rule.operations, operation),
+          ),
+      )
+      .map((operation) => `${operation} of ${resource}`),
+  );
+}

@@ -1,0 +1,68 @@
+import type { SourceObject, Strings } from '../base/objects.js';
+import { LAST_APPLIED } from './manifest-hash.js';
+
+interface Fields {
+  [name: string]: Fields | undefined;
+}
+
+export type LiveSource = SourceObject & {
+  metadata?: { managedFields?: { manager?: string; fieldsV1?: Fields }[] };
+};
+
+/**
+ * A ConfigMap or Secret as an apply would leave it. A key that the manifest omits goes only if the
+ * last apply set it: other writers' keys stay, and so do those that came from `stringData`.
+ */
+export function afterApply(
+  live: LiveSource | undefined,
+  manifest: SourceObject,
+  manager: string,
+): SourceObject {
+  const last = lastApplied(live);
+  const merge = (
+    path: string[],
+    before: Strings | undefined,
+    applied: Strings | undefined,
+    wanted: Strings | undefined,
+  ) => {
+    const stays = (key: string) =>
+      !Object.hasOwn(applied ?? {}, key) && !ownedOnlyBy(manager, live, [...path, key]);
+    return {
+      ...Object.fromEntries(Object.entries(before ?? {}).filter(([key]) => stays(key))),
+      ...wanted,
+    };
+  };
+  const section = (name: 'data' | 'binaryData') =>
+    // A client-side apply removes a whole map that the manifest has dropped.
+    last?.[name] && !manifest[name]
+      ? {}
+      : merge([name], live?.[name], last?.[name], manifest[name]);
+  const annotations = merge(
+    ['metadata', 'annotations'],
+    live?.metadata?.annotations,
+    last?.metadata?.annotations,
+    manifest.metadata?.annotations,
+  );
+  const { stringData } = manifest;
+  return {
+    metadata: { annotations },
+    data: section('data'),
+    binaryData: section('binaryData'),
+    stringData,
+  };
+}
+
+function lastApplied(live: LiveSource | undefined): SourceObject | undefined {
+  try {
+    return JSON.parse(live?.metadata?.annotations?.[LAST_APPLIED] ?? '') as SourceObject;
+  } catch {
+    return undefined;
+  }
+}
+
+function ownedOnlyBy(manager: string, live: LiveSource | undefined, path: string[]): boolean {
+  const owners = (live?.metadata?.managedFields ?? []).filter(({ fieldsV1 }) =>
+    path.reduce((fields, name) => fields?.[`f:${name}`], fieldsV1),
+  );
+  return owners.length > 0 && owners.every((owner) => owner.manager === manager);
+}

@@ -1,0 +1,64 @@
+import type { WorkloadObject } from '../base/objects.js';
+
+/** How many pods a rollout has to replace, and whether it has replaced them all. */
+export interface Counts {
+  due: number;
+  done: boolean;
+}
+
+const BUILT_IN = {
+  apiVersion: 'apps/v1',
+  /** Where the pod template is. */
+  templatePath: ['spec', 'template'],
+  /** Its controller takes `1Gi` and `1073741824` for the same template. Others compare the text. */
+  comparesAmounts: false,
+} as const;
+
+/** A row for each kind of workload that confighash stamps. A new kind is a row here, and its RBAC. */
+export const WORKLOAD_TABLE = {
+  Deployment: {
+    ...BUILT_IN,
+    resource: 'deployments',
+    shortNames: ['deploy'],
+    comparesAmounts: true,
+    counts({ spec: { replicas: due = 1 } = {}, status = {} }: WorkloadObject): Counts {
+      const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status;
+      const done = replicas === updatedReplicas && Math.min(replicas, availableReplicas) >= due;
+      return { due, done };
+    },
+  },
+  StatefulSet: {
+    ...BUILT_IN,
+    resource: 'statefulsets',
+    shortNames: ['sts'],
+    counts({ spec: { replicas = 1, updateStrategy } = {}, status = {} }: WorkloadObject): Counts {
+      const { updatedReplicas = 0, availableReplicas = 0 } = status;
+      const due = replicas - (updateStrategy?.rollingUpdate?.partition ?? 0);
+      return { due, done: updatedReplicas >= due && availableReplicas >= replicas };
+    },
+  },
+  DaemonSet: {
+    ...BUILT_IN,
+    resource: 'daemonsets',
+    shortNames: ['ds'],
+    counts({ status = {} }: WorkloadObject): Counts {
+      const { updatedNumberScheduled = 0, numberAvailable = 0 } = status;
+      const due = status.desiredNumberScheduled ?? 0;
+      return { due, done: Math.min(updatedNumberScheduled, numberAvailable) >= due };
+    },
+  },
+} as const;
+
+export type WorkloadKind = keyof typeof WORKLOAD_TABLE;
+export const WORKLOAD_KINDS = Object.keys(WORKLOAD_TABLE) as WorkloadKind[];
+
+export const isWorkloadKind = (kind: string): kind is WorkloadKind =>
+  Object.hasOwn(WORKLOAD_TABLE, kind);
+
+/** The kind of an object, if it is a workload. */
+export const workloadKindOf = ({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }) =>
+  WORKLOAD_KINDS.find((each) => each === kind && WORKLOAD_TABLE[each].apiVersion === apiVersion);
+
+/** The API group of a table row: `apps` for `apps/v1`, and empty for `v1`. */
+export const groupOf = ({ apiVersion }: { apiVersion: string }) =>
+  apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));

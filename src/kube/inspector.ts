@@ -1,0 +1,103 @@
+import { ENABLED } from '../base/names.js';
+import type { KubeObject, Strings, WorkloadObject } from '../base/objects.js';
+import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
+import { WORKLOAD_KINDS } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
+import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
+import type { HashKey } from '../sources/key.js';
+import { decide, type Facts } from '../stamping/rule.js';
+import { TooManySources, Write } from '../stamping/write.js';
+import type { KubeClient } from './client.js';
+import { findInstallation, unlessForbidden } from './installation.js';
+import { KEY_SECRET, readKey } from './key.js';
+import { enabledAnnotations, outOfReach, type Reach } from './namespaces.js';
+import { namespacePath, objectPath } from './paths.js';
+import { SourceReader } from './sources.js';
+
+/** A cluster's workloads as confighash sees them, worked out from a kubeconfig by the same rule. */
+export class Inspector {
+  readonly reader: SourceReader;
+  readonly #namespaces = new Map<string, Promise<Strings | undefined>>();
+  /** False once an answer could not be checked against the config itself. */
+  verified = true;
+
+  private constructor(
+    readonly client: KubeClient,
+    readonly settings: Settings,
+    readonly key: HashKey | undefined,
+    readonly reach: Reach,
+  ) {
+    this.reader = new SourceReader(client);
+  }
+
+  static async open(client: KubeClient, ownNamespace: string | undefined): Promise<Inspector> {
+    const { namespace: own, published } = await findInstallation(client, ownNamespace);
+    const name = published?.keySecret ?? KEY_SECRET;
+    // Without the server's settings, a comparison could differ from the server's own.
+    const key =
+      published && (await readKey(client, { namespace: own, name }).catch(unlessForbidden));
+    const reach = { own, only: published?.namespaces ?? [] };
+    return new Inspector(client, published ?? DEFAULT_SETTINGS, key, reach);
+  }
+
+  /** Every workload in a namespace, or in all, sorted. */
+  async workloads(namespace: string | undefined): Promise<Write[]> {
+    const writes: Write[] = [];
+    for (const kind of WORKLOAD_KINDS) {
+      for await (const { items } of this.client.pages<WorkloadObject>(
+        objectPath(kind, namespace),
+      )) {
+        for (const object of items) {
+          const workload = { ...describeWorkload(kind, object), template: undefined };
+          writes.push(Write.unchanged(workload, this.settings));
+        }
+      }
+    }
+    return writes.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
+  }
+
+  async inspect(write: Write): Promise<Inspection> {
+    const { namespace } = write.incoming;
+    const outside = outOfReach(namespace, this.reach);
+    const namespaceAnnotations = outside ? undefined : await this.#annotationsOf(namespace);
+    const found = { write, namespaceAnnotations };
+    if (!namespaceAnnotations) {
+      const reason = outside ?? `its namespace is not labelled ${ENABLED}=true`;
+      return { ...found, standing: { state: 'left-out', reason } };
+    }
+    const { key } = this;
+    const sources = key && (await this.reader.readFor(write, key).catch(unlessUnreadable));
+    if (!key || !sources) {
+      this.verified = false;
+      return { ...found, standing: recordedStanding(write) };
+    }
+    const facts: Facts = {
+      key,
+      sources,
+      namespaceAnnotations,
+      signal: { type: 'wait' },
+      now: Date.now(),
+    };
+    const decision = decide(write, facts);
+    return { ...found, standing: standingOf(write, decision, key.id), live: { facts, decision } };
+  }
+
+  #annotationsOf(name: string): Promise<Strings | undefined> {
+    const read = () =>
+      this.client.get<KubeObject>(namespacePath(name), { metadataOnly: true }).then(
+        enabledAnnotations,
+        // Who may not read the namespace still learns what the records say.
+        (error: unknown) => {
+          unlessForbidden(error);
+          return {};
+        },
+      );
+    const annotations = this.#namespaces.get(name) ?? read();
+    this.#namespaces.set(name, annotations);
+    return annotations;
+  }
+}
+
+function unlessUnreadable(error: unknown): undefined {
+  if (!(error instanceof TooManySources)) unlessForbidden(error);
+}

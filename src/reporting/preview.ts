@@ -1,0 +1,55 @@
+import { RECORD } from '../base/names.js';
+import { describeWaiting } from '../pacing/deferral.js';
+import { changedKeys, digestDependency } from '../sources/dependency.js';
+import type { HashKey } from '../sources/key.js';
+import type { SourceId, Sources } from '../sources/source.js';
+import { formatRecord, type Entry } from '../stamping/record.js';
+import { decide, type Facts } from '../stamping/rule.js';
+import { Write } from '../stamping/write.js';
+
+export interface Preview {
+  /** `cancel`: a roll is owed now, and would no longer be. */
+  effect: 'roll' | 'wait' | 'cancel';
+  reason?: string;
+  sources: { id: SourceId; keys: string[] }[];
+}
+
+/** What would become of a stored workload if some of its sources were replaced. */
+export function preview(write: Write, facts: Facts, replaced: Sources): Preview | undefined {
+  const before = decide(write, facts);
+  const after = decide(write, { ...facts, sources: new Map([...facts.sources, ...replaced]) });
+  const sources = write.recordedDependencies().flatMap((dependency) => {
+    const { id } = dependency;
+    const [old = null, source] = [facts.sources.get(id), replaced.get(id)];
+    if (source === undefined) return [];
+    const keys = changedKeys(dependency, old, source);
+    const isOwed = before.changed.includes(id) || after.changed.includes(id);
+    return isOwed && (keys.length > 0 || !old) ? [{ id, keys }] : [];
+  });
+  if (sources.length === 0 && before.outcome === after.outcome) return undefined;
+  if (after.outcome === 'rolled') return { effect: 'roll', sources };
+  if (after.waiting) return { effect: 'wait', reason: describeWaiting(after.waiting), sources };
+  return { effect: 'cancel', sources };
+}
+
+/**
+ * For callers without the key: the same workload, with a record of just these sources under another
+ * key. It trusts the record that nothing is owed but what it says is waiting.
+ */
+export function rekeyed(write: Write, key: HashKey, sources: Sources): Write {
+  const { record, incoming, settings } = write;
+  if (!record) return write;
+  const entries = new Map<SourceId, Entry>();
+  for (const dependency of write.recordedDependencies()) {
+    const source = sources.get(dependency.id);
+    if (source === undefined) continue;
+    const isOwed = record.waiting?.sources.includes(dependency.id);
+    const digest = isOwed
+      ? undefined
+      : digestDependency(key, incoming.namespace, dependency, source);
+    entries.set(dependency.id, { ...dependency, digest: digest ?? dependency.digest });
+  }
+  const text = formatRecord({ ...record, keyId: key.id, entries });
+  const workload = { ...incoming, annotations: { ...incoming.annotations, [RECORD]: text } };
+  return Write.unchanged(workload, settings);
+}

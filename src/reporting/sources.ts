@@ -1,0 +1,56 @@
+import { namedKeys, watchesEveryKey } from '../sources/dependency.js';
+import { addressOf, type SourceId } from '../sources/source.js';
+import type { Write } from '../stamping/write.js';
+import type { Inspection } from './standing.js';
+
+interface SourceReport {
+  kind: string;
+  namespace: string;
+  name: string;
+  state: 'current' | 'changed' | 'missing' | 'absent' | 'ignored';
+  reason?: string;
+  /** `*` is every key. */
+  keys: string[];
+  ignoredKeys: readonly string[];
+}
+
+/** How each source of a workload stands, by id. */
+export function describeSources(inspection: Inspection): Map<SourceId, SourceReport> {
+  const { write, live } = inspection;
+  const known = [...(live?.facts.sources.keys() ?? []), ...(write.record?.entries.keys() ?? [])];
+  const ids = [...new Set([...write.selection.mentioned({}), ...known])].sort();
+  return new Map(ids.map((id) => [id, describeSource(inspection, id)]));
+}
+
+function describeSource({ write, live, standing }: Inspection, id: SourceId): SourceReport {
+  const address = addressOf(id, write.incoming.namespace);
+  const ignored = (reason: string) => ({
+    ...address,
+    state: 'ignored' as const,
+    reason,
+    keys: [],
+    ignoredKeys: [],
+  });
+  const source = live?.facts.sources.get(id);
+  const selected = write.selection.dependency(id, source);
+  const recorded = write.recordedDependencies().find((each) => each.id === id);
+  const { changed, missing } = live?.decision ?? owedOnRecord(write);
+
+  // The record speaks for a change that is owed, and for all when nothing else can be read.
+  const dependency = (!live || changed.includes(id) ? recorded : undefined) ?? selected;
+  if ('reason' in dependency) return ignored(dependency.reason);
+  if (standing.state === 'left-out') return ignored('the workload is left out');
+  if (!live && write.record && !recorded && !missing.includes(id)) return ignored('not on record');
+  const present = source === null ? 'absent' : 'current';
+  return {
+    ...address,
+    state: missing.includes(id) ? 'missing' : changed.includes(id) ? 'changed' : present,
+    keys: watchesEveryKey(dependency) ? ['*'] : namedKeys(dependency),
+    ignoredKeys: dependency.ignored,
+  };
+}
+
+const owedOnRecord = ({ record }: Write) => ({
+  changed: record?.waiting?.sources ?? [],
+  missing: record?.missing ?? [],
+});

@@ -1,0 +1,72 @@
+import type { Strings } from '../base/objects.js';
+import { describeWaiting } from '../pacing/deferral.js';
+import type { SourceId } from '../sources/source.js';
+import type { Waiting } from '../stamping/record.js';
+import type { Decision, Facts } from '../stamping/rule.js';
+import type { Write } from '../stamping/write.js';
+
+export const WORKLOAD_STATES = [
+  'current',
+  'pending',
+  'waiting',
+  'missing',
+  'unrecorded',
+  'left-out',
+] as const;
+export type WorkloadState = (typeof WORKLOAD_STATES)[number];
+
+export interface Standing {
+  state: WorkloadState;
+  reason?: string;
+}
+
+const NO_SOURCE: Standing = { state: 'left-out', reason: 'it has no watched source' };
+const UNRECORDED: Standing = { state: 'unrecorded', reason: 'its config is not on record yet' };
+
+/** How a stored workload stands, given the decision for a write that changes nothing. */
+export function standingOf(write: Write, decision: Decision, keyId: string): Standing {
+  const { outcome, changed, missing, waiting, record } = decision;
+  if (outcome === 'left-out') {
+    return {
+      state: 'left-out',
+      reason: write.selection.leftOut?.reason ?? decision.warnings.at(-1),
+    };
+  }
+  const held = obstacle(missing, changed, waiting);
+  if (held) return held;
+  if (changed.length > 0) return { state: 'pending', reason: `${changed.join(', ')} changed` };
+  if (record === undefined) return NO_SOURCE;
+  return write.record?.keyId === keyId ? { state: 'current' } : UNRECORDED;
+}
+
+/** How it stands by its record alone, for callers that can read neither the key nor its sources. */
+export function recordedStanding(write: Write): Standing {
+  const { record, selection } = write;
+  if (selection.leftOut && !record?.entries.size)
+    return { state: 'left-out', ...selection.leftOut };
+  if (!record) return selection.candidates({}).length > 0 ? UNRECORDED : NO_SOURCE;
+  const { missing, waiting } = record;
+  return obstacle(missing, waiting?.sources ?? [], waiting) ?? { state: 'current' };
+}
+
+function obstacle(
+  missing: SourceId[],
+  changed: SourceId[],
+  waiting: Waiting | undefined,
+): Standing | undefined {
+  if (missing.length > 0) {
+    const held = changed.length > 0 ? `; the roll for ${changed.join(', ')} waits` : '';
+    return { state: 'missing', reason: `needs ${missing.join(', ')}${held}` };
+  }
+  return waiting && { state: 'waiting', reason: describeWaiting(waiting) };
+}
+
+/** A stored workload as a command sees it. */
+export interface Inspection {
+  write: Write;
+  standing: Standing;
+  /** Undefined if its namespace is not enabled. */
+  namespaceAnnotations: Strings | undefined;
+  /** Undefined if the key or a source can't be read, so that the record alone speaks. */
+  live?: { facts: Facts; decision: Decision };
+}

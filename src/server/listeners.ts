@@ -1,0 +1,76 @@
+import type { Server } from 'node:https';
+import type { Socket } from 'node:net';
+import Fastify, { type FastifyHttpsOptions, type FastifyInstance } from 'fastify';
+import { codeOf, UserError } from '../base/errors.js';
+import { withDeadline } from '../support/time.js';
+import type { ServingCertificate } from './certificate.js';
+
+/** Above the 90 s for which the API server keeps idle connections, so that it closes them first. */
+const KEEP_ALIVE_MS = 120_000;
+const REQUEST_MS = 15_000;
+const UNUSED_GRACE_MS = 250;
+
+export interface HttpsOptions {
+  certificate: ServingCertificate;
+  /** In PEM. If given, only clients with a certificate from these authorities can connect. */
+  clientCa?: string;
+  /** Once it aborts, every answer asks the client to connect anew, which leads it elsewhere. */
+  draining: AbortSignal;
+  fastify?: Omit<FastifyHttpsOptions<Server>, 'https'>;
+}
+
+/** A fastify server that follows the certificate. Open connections are not disturbed. */
+export function createHttpsApp({
+  certificate,
+  clientCa,
+  draining,
+  fastify,
+}: HttpsOptions): FastifyInstance<Server> {
+  const tls = () => ({ ...certificate.pair, ca: clientCa });
+  const app = Fastify({
+    https: {
+      ...tls(),
+      requestCert: clientCa !== undefined,
+      handshakeTimeout: REQUEST_MS,
+      connectionsCheckingInterval: 5000,
+      headersTimeout: REQUEST_MS,
+    },
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout: REQUEST_MS,
+    return503OnClosing: false,
+    ...fastify,
+  });
+  certificate.onChange(() => app.server.setSecureContext(tls()));
+  // Closing waits for a connection that has never carried a request, and Go keeps such spares.
+  const unused = new Set<Socket>();
+  app.server.on('secureConnection', (socket) => {
+    unused.add(socket.once('close', () => unused.delete(socket)));
+  });
+  app.server.on('request', ({ socket }) => unused.delete(socket));
+  app.addHook('preClose', (done) => {
+    setTimeout(() => unused.forEach((socket) => socket.destroy()), UNUSED_GRACE_MS).unref();
+    done();
+  });
+  app.addHook('onSend', (_request, reply, payload, done) => {
+    if (draining.aborted) reply.header('connection', 'close');
+    done(null, payload);
+  });
+  return app;
+}
+
+type App = Pick<FastifyInstance, 'listen' | 'close'> & {
+  server: Pick<Server, 'closeAllConnections'>;
+};
+
+export async function listen(app: App, host: string, port: number, flag: string): Promise<void> {
+  await app.listen({ host, port }).catch((error: unknown) => {
+    throw new UserError(
+      `cannot listen on ${host}:${port} (${codeOf(error)}); change --host or ${flag}`,
+    );
+  });
+}
+
+/** Stops listening, and gives the requests under way until the deadline to finish. */
+export async function close(app: App, deadlineMs: number): Promise<void> {
+  await withDeadline(app.close(), deadlineMs).catch(() => app.server.closeAllConnections());
+}

@@ -1,0 +1,47 @@
+import { rowOf, type Kind } from '../kinds/names.js';
+import { groupOf, WORKLOAD_KINDS } from '../kinds/table.js';
+import { LEASE_NAME } from '../kube/lease.js';
+import type { Permission } from '../kube/permissions.js';
+import { REGISTRATIONS } from '../kube/registration.js';
+import { SOURCE_KINDS } from '../sources/kinds.js';
+import type { ServeOptions } from './options.js';
+
+const READ = ['get', 'list', 'watch'];
+
+const REVIEWS: Permission[] = [
+  { verbs: ['create'], group: 'authentication.k8s.io', resource: 'tokenreviews' },
+  { verbs: ['create'], group: 'authorization.k8s.io', resource: 'subjectaccessreviews' },
+];
+
+function on(kind: Kind, verbs: string[], namespace: string | undefined): Permission {
+  const row = rowOf(kind);
+  return { verbs, group: groupOf(row), resource: row.resource, namespace };
+}
+
+/** What the server needs in any TLS mode. Creating the key is asked for only when it is absent. */
+export function corePermissions(options: ServeOptions): Permission[] {
+  const { namespace: own, namespaces, sharedNamespaces, keySecret } = options;
+  const scopes = namespaces.length > 0 ? namespaces : [undefined];
+  const readable = new Set([...scopes, ...(namespaces.length > 0 ? sharedNamespaces : [])]);
+  const leases = { group: 'coordination.k8s.io', resource: 'leases', namespace: own };
+  return [
+    { verbs: READ, group: '', resource: 'namespaces' },
+    ...[...readable].flatMap((namespace) => SOURCE_KINDS.map((kind) => on(kind, READ, namespace))),
+    ...scopes.flatMap((namespace) => [
+      ...WORKLOAD_KINDS.map((kind) => on(kind, [...READ, 'patch'], namespace)),
+      { verbs: ['create'], group: '', resource: 'events', namespace },
+    ]),
+    { ...on('secret', READ, own), name: keySecret },
+    { verbs: ['create'], ...leases },
+    { verbs: ['get', 'update'], ...leases, name: LEASE_NAME },
+    ...(options.disableApi ? [] : REVIEWS),
+  ];
+}
+
+/** What it takes to keep a certificate in that Secret, and its CA in the webhook's caBundle. */
+export function selfManagedPermissions(options: ServeOptions, secret: string): Permission[] {
+  return [
+    { ...on('secret', [...READ, 'create', 'patch'], options.namespace), name: secret },
+    { verbs: [...READ, 'patch'], ...REGISTRATIONS, name: options.webhookConfiguration },
+  ];
+}

@@ -1,0 +1,71 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { certificatesIn, dnsNamesOf, expiryOf, isSignedBy, type KeyPair } from '../base/pem.js';
+import type { TlsState } from '../kube/tls-secret.js';
+
+export interface RenewalFacts {
+  now: number;
+  dnsNames: readonly string[];
+  durationMs: number;
+  /** Since when the webhook's caBundle has been `bundle`. Undefined if it is not. */
+  publishedAt: number | undefined;
+}
+
+export type Step =
+  /** Nothing can be served: issue a pair and serve it at once. */
+  | { type: 'replace'; dnsNames: readonly string[] }
+  /** Issue the next pair, and add its CA to the bundle. */
+  | { type: 'stage'; dnsNames: readonly string[] }
+  /** Serve the next pair. */
+  | { type: 'promote'; pair: KeyPair }
+  | { type: 'wait'; until: number };
+
+/** How long every API server is given to see a new caBundle. */
+const PROPAGATION_MS = 10_000;
+
+/**
+ * The next pair is staged with a third of the duration left, and served with a sixth left. A CA is
+ * thus trusted before any replica uses it, and it stays trusted until it expires.
+ */
+export function nextStep({ bundle, current, next }: TlsState, facts: RenewalFacts): Step {
+  const { now, dnsNames, durationMs, publishedAt } = facts;
+  const authorities = certificatesIn(bundle);
+  const inspect = (pair: KeyPair | undefined) => {
+    const leaf = pair && leafOf(pair);
+    if (!leaf || expiryOf(leaf) <= now) return undefined;
+    if (!authorities.some((authority) => isSignedBy(leaf, authority))) return undefined;
+    const fits = dnsNames.every((name) => leaf.checkHost(name));
+    return { expires: expiryOf(leaf), names: dnsNamesOf(leaf), fits };
+  };
+  const [serving, staged] = [inspect(current), inspect(next)];
+  const successor = staged?.fits ? next : undefined;
+  if (!serving)
+    return successor ? { type: 'promote', pair: successor } : { type: 'replace', dnsNames };
+
+  const whenLeft = (share: number) => (serving.fits ? serving.expires - durationMs * share : now);
+  if (!successor) {
+    const until = whenLeft(1 / 3);
+    if (until > now) return { type: 'wait', until };
+    // During an upgrade, replicas that want different names would otherwise take turns for ever.
+    const kept = serving.fits ? [] : serving.names;
+    return { type: 'stage', dnsNames: [...new Set([...dnsNames, ...kept])] };
+  }
+  if (publishedAt === undefined) return { type: 'wait', until: serving.expires };
+  const trusted = publishedAt + Math.min(PROPAGATION_MS, durationMs / 12);
+  const until = Math.min(Math.max(whenLeft(1 / 6), trusted), serving.expires);
+  return until <= now ? { type: 'promote', pair: successor } : { type: 'wait', until };
+}
+
+/** The bundle with a new CA, and without those that have expired. */
+export function extendBundle(bundle: string, ca: string, now: number): string {
+  const live = certificatesIn(bundle).filter((authority) => expiryOf(authority) > now);
+  return [...live.map((authority) => authority.toString()), ca].join('');
+}
+
+function leafOf({ cert, key }: KeyPair): X509Certificate | undefined {
+  try {
+    const leaf = new X509Certificate(cert);
+    return leaf.checkPrivateKey(createPrivateKey(key)) ? leaf : undefined;
+  } catch {
+    return undefined;
+  }
+}

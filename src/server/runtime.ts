@@ -1,0 +1,44 @@
+import { settingsFrom, type Settings } from '../base/settings.js';
+import { KubeClient } from '../kube/client.js';
+import { loadInCluster, loadKubeconfig, type KubeConfig } from '../kube/kubeconfig.js';
+import type { ReflectorContext } from '../kube/reflector.js';
+import { createLogger } from '../support/log.js';
+import { createMetrics, type Metrics } from '../support/metrics.js';
+import type { ServeOptions } from './options.js';
+
+/** What every part of the server is given. */
+export interface Runtime extends ReflectorContext {
+  options: ServeOptions;
+  settings: Settings;
+  kubeconfig: KubeConfig;
+  metrics: Metrics;
+  /** Aborts on SIGTERM. The ports go on serving until `stopped`. */
+  draining: AbortSignal;
+  stopped: AbortSignal;
+}
+
+export function createRuntime(
+  options: ServeOptions,
+  signals: Pick<Runtime, 'draining' | 'stopped'>,
+): Runtime {
+  // A server never falls back on the kubeconfig of whoever starts it.
+  const kubeconfig = options.kubeconfig
+    ? loadKubeconfig({ kubeconfig: options.kubeconfig })
+    : loadInCluster('pass --kubeconfig');
+  const metrics = createMetrics();
+  return {
+    ...signals,
+    options,
+    settings: settingsFrom(options),
+    kubeconfig,
+    client: new KubeClient(kubeconfig),
+    log: createLogger(options.logLevel),
+    metrics,
+    watchTimeoutMs: options.watchTimeout,
+    health: {
+      progressed: (watch) => metrics.watchProgress.setToCurrentTime({ watch }),
+      failed: (watch) => metrics.watchErrors.inc({ watch }),
+      stopped: (watch) => metrics.watchProgress.remove({ watch }),
+    },
+  };
+}

@@ -1,0 +1,126 @@
+import { messageOf } from '../base/errors.js';
+import { hasStatus } from '../kube/client.js';
+import { objectPath } from '../kube/paths.js';
+import { reflect, type ReflectorContext } from '../kube/reflector.js';
+import { registrationPath, setCaBundle, type Registration } from '../kube/registration.js';
+import { TlsSecret, type StoredTls, type TlsState } from '../kube/tls-secret.js';
+import { backoff, sleep } from '../support/time.js';
+import { ServingCertificate, type CertificateContext } from './certificate.js';
+import { extendBundle, nextStep, type Step } from './renewal.js';
+
+/** A timer cannot run for months, and the clock may be set meanwhile. */
+const MAX_SLEEP_MS = 6 * 3_600_000;
+const MAX_BACKOFF_MS = 30_000;
+
+export interface SelfManagedOptions {
+  namespace: string;
+  secret: string;
+  /** The name of the MutatingWebhookConfiguration. It need not exist yet. */
+  registration: string;
+  dnsNames: readonly string[];
+  durationMs: number;
+}
+
+/**
+ * Keeps a certificate in a Secret, and its CA in the webhook's caBundle. Every replica does all of
+ * it: each write is guarded by a resourceVersion, so one wins and the others take its result.
+ */
+export class SelfManagedTls {
+  readonly #secret: TlsSecret;
+  #published: { bundle: string; at: number } | undefined;
+  #changed = new AbortController();
+
+  constructor(
+    private readonly context: ReflectorContext & CertificateContext,
+    private readonly options: SelfManagedOptions,
+  ) {
+    this.#secret = new TlsSecret(context.client, options.namespace, options.secret);
+  }
+
+  /** Resolves once there is a pair to serve, and keeps it current until `signal` aborts. */
+  async start(signal: AbortSignal): Promise<ServingCertificate> {
+    const { namespace, secret, registration } = this.options;
+    const certificate = new ServingCertificate(this.context, (await this.#renew()).current);
+    void this.#watch(objectPath('secret', namespace), secret, signal);
+    void this.#watch(registrationPath(), registration, signal);
+    void this.#maintain(certificate, signal);
+    return certificate;
+  }
+
+  #watch(path: string, name: string, signal: AbortSignal): Promise<void> {
+    const wake = () => this.#changed.abort();
+    const target = { path, query: { fieldSelector: `metadata.name=${name}` }, metadataOnly: true };
+    const replace = async (items: AsyncIterable<unknown>) => {
+      await items[Symbol.asyncIterator]().next();
+      wake();
+    };
+    return reflect(this.context, target, { replace, update: wake, remove: wake }, signal);
+  }
+
+  async #maintain(certificate: ServingCertificate, signal: AbortSignal): Promise<void> {
+    const { log, metrics } = this.context;
+    signal.addEventListener('abort', () => this.#changed.abort());
+    for (let failures = 0; !signal.aborted;) {
+      this.#changed = new AbortController();
+      let waitMs: number;
+      try {
+        waitMs = (await this.#reconcile(certificate)) - Date.now();
+        failures = 0;
+      } catch (error) {
+        waitMs = backoff(++failures, MAX_BACKOFF_MS);
+        if (!hasStatus(error, 409)) {
+          metrics.certificateErrors.inc();
+          log.error({ error: messageOf(error) }, 'cannot maintain the certificate; retrying');
+        }
+      }
+      await sleep(Math.min(Math.max(waitMs, 0), MAX_SLEEP_MS), this.#changed.signal);
+    }
+  }
+
+  /** Returns when the next step is due. */
+  async #reconcile(certificate: ServingCertificate): Promise<number> {
+    const { client } = this.context;
+    // Read before the Secret, so that its resourceVersion stops an older bundle replacing a newer.
+    const registration = await client.get<Registration>(
+      registrationPath(this.options.registration),
+    );
+    const state = await this.#renew();
+    certificate.replace(state.current);
+
+    const before = this.#published;
+    this.#published = undefined;
+    if (registration) {
+      await setCaBundle(client, registration, state.bundle);
+      const { bundle } = state;
+      this.#published = before?.bundle === bundle ? before : { bundle, at: Date.now() };
+    }
+    const step = this.#stepFor(state);
+    return step.type === 'wait' ? step.until : Date.now();
+  }
+
+  /** Takes the step that is due, if any, and returns what is then stored. */
+  async #renew(): Promise<StoredTls> {
+    const stored = await this.#secret.read();
+    const step = this.#stepFor(stored);
+    if (step.type === 'wait') return stored;
+    this.context.log.info({ step: step.type }, 'renewing the certificate');
+    return this.#secret.write(await this.#after(step, stored), stored.resourceVersion);
+  }
+
+  async #after(
+    step: Exclude<Step, { type: 'wait' }>,
+    { bundle, current }: TlsState,
+  ): Promise<TlsState> {
+    if (step.type === 'promote') return { bundle, current: step.pair };
+    const now = Date.now();
+    const { issue } = await import('./issue.js');
+    const { ca, ...pair } = await issue(step.dnsNames, now, this.options.durationMs);
+    const pairs = step.type === 'stage' ? { current, next: pair } : { current: pair };
+    return { bundle: extendBundle(bundle, ca, now), ...pairs };
+  }
+
+  #stepFor(state: TlsState): Step {
+    const publishedAt = this.#published?.bundle === state.bundle ? this.#published.at : undefined;
+    return nextStep(state, { ...this.options, now: Date.now(), publishedAt });
+  }
+}

@@ -1,0 +1,107 @@
+import { once, setMaxListeners } from 'node:events';
+import { createApiServer } from '../api/server.js';
+import { UserError } from '../base/errors.js';
+import { ApiError, ConnectionError } from '../kube/client.js';
+import { KeyStore } from '../kube/key.js';
+import { Namespaces } from '../kube/namespaces.js';
+import { requirePermissions } from '../kube/permissions.js';
+import { SourceReader } from '../kube/sources.js';
+import { sleep } from '../support/time.js';
+import { VERSION } from '../support/version.js';
+import { createAdmit } from '../webhook/admit.js';
+import { registerWebhook } from '../webhook/routes.js';
+import { Leadership } from './leadership.js';
+import { close, createHttpsApp, listen } from './listeners.js';
+import type { ServeOptions } from './options.js';
+import { corePermissions } from './permissions.js';
+import { createProbesApp } from './probes.js';
+import { createRuntime, type Runtime } from './runtime.js';
+import { startTls } from './tls.js';
+
+const READ_TIMEOUT_MS = 10_000;
+const CLOSE_DEADLINE_MS = 10_000;
+
+/** Starts the parts in order, and stops them in reverse: the probes are first up and last down. */
+export async function serve(options: ServeOptions): Promise<never> {
+  const [draining, stopped] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, draining.signal, stopped.signal);
+  const runtime = createRuntime(options, { draining: draining.signal, stopped: stopped.signal });
+  const { log, metrics } = runtime;
+  const leadership = new Leadership(runtime);
+
+  let ready = false;
+  const probes = createProbesApp(
+    metrics.registry,
+    () => ready,
+    () => leadership.measure(),
+  );
+  await listen(probes, options.host, options.metricsPort, '--metrics-port');
+  const { apps, ...parts } = await start(runtime).catch(explain);
+  const leading = leadership.run(parts);
+  const terminated = Promise.race(['SIGTERM', 'SIGINT'].map((name) => once(process, name)));
+  ready = true;
+  log.info({ version: VERSION, keyId: parts.keys.current.id }, 'ready');
+
+  await terminated;
+  log.info('draining');
+  ready = false;
+  draining.abort();
+  // The API server goes on calling until it learns that this endpoint is gone.
+  await sleep(options.shutdownDelay);
+  await Promise.all([leading, ...apps.map((app) => close(app, CLOSE_DEADLINE_MS))]);
+  stopped.abort();
+  await close(probes, 1000);
+  log.info('stopped');
+  process.exit(0);
+}
+
+async function start(runtime: Runtime) {
+  const { client, options, metrics, draining, stopped } = runtime;
+  const { certificate, clientCa } = await startTls(runtime);
+  await requirePermissions(client, corePermissions(options));
+
+  const keys = await KeyStore.open(runtime, {
+    namespace: options.namespace,
+    name: options.keySecret,
+  });
+  const showKey = () => {
+    metrics.key.reset();
+    metrics.key.set({ key_id: keys.current.id }, 1);
+  };
+  showKey();
+  keys.onChange(showKey, stopped);
+  const reach = { own: options.namespace, only: options.namespaces };
+  const namespaces = new Namespaces(runtime, reach);
+  const reader = new SourceReader(client, READ_TIMEOUT_MS);
+
+  const webhook = createHttpsApp({ certificate, clientCa, draining });
+  registerWebhook(webhook, createAdmit({ ...runtime, keys, namespaces, reader }));
+  const api = options.disableApi
+    ? undefined
+    : createApiServer((fastify) => createHttpsApp({ certificate, draining, fastify }), {
+        ...runtime,
+        keys,
+        namespaces,
+        reach,
+        registry: metrics.registry,
+        audiences: options.apiAudiences,
+      });
+  await listen(webhook, options.host, options.port, '--port');
+  if (api) await listen(api, options.host, options.apiPort, '--api-port');
+
+  void keys.follow(stopped);
+  void namespaces.follow(stopped);
+  return { keys, namespaces, reader, apps: api ? [webhook, api] : [webhook] };
+}
+
+function explain(error: unknown): never {
+  if (error instanceof ConnectionError) {
+    throw new UserError(`${error.message}; check the kubeconfig and the network`);
+  }
+  if (error instanceof ApiError && error.status === 401) {
+    throw new UserError(
+      'the API server rejects its credentials; check the kubeconfig or the token',
+    );
+  }
+  throw error;
+}

@@ -1,0 +1,55 @@
+import { X509Certificate } from 'node:crypto';
+import { UserError } from '../base/errors.js';
+import { requirePermissions } from '../kube/permissions.js';
+import { certificateFromFiles, readPem, type ServingCertificate } from './certificate.js';
+import { selfManagedPermissions } from './permissions.js';
+import type { Runtime } from './runtime.js';
+import { SelfManagedTls } from './self-managed.js';
+
+export interface Tls {
+  certificate: ServingCertificate;
+  clientCa: string | undefined;
+}
+
+/** The serving certificate, kept current until the server has stopped. */
+export async function startTls(runtime: Runtime): Promise<Tls> {
+  const { tlsManagedSecret: secret, clientCaFile } = runtime.options;
+  return {
+    clientCa: clientCaFile ? await readClientCa(clientCaFile) : undefined,
+    certificate: await (secret ? selfManaged(runtime, secret) : fromFiles(runtime)),
+  };
+}
+
+function fromFiles(runtime: Runtime): Promise<ServingCertificate> {
+  const { tlsCertFile: cert, tlsKeyFile: key } = runtime.options;
+  if (cert && key) return certificateFromFiles(runtime, { cert, key }, runtime.stopped);
+  throw new UserError(
+    'no certificate; pass --tls-cert-file and --tls-key-file, or --tls-managed-secret',
+  );
+}
+
+async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCertificate> {
+  const { namespace, keySecret, webhookConfiguration: registration } = runtime.options;
+  const { tlsDnsNames: dnsNames, tlsDuration: durationMs } = runtime.options;
+  if (dnsNames.length === 0) {
+    throw new UserError(
+      `--tls-managed-secret needs --tls-dns-names, such as confighash.${namespace}.svc`,
+    );
+  }
+  if (secret === keySecret) {
+    throw new UserError('--tls-managed-secret and --key-secret must name different Secrets');
+  }
+  await requirePermissions(runtime.client, selfManagedPermissions(runtime.options, secret));
+  const options = { namespace, secret, registration, dnsNames, durationMs };
+  return new SelfManagedTls(runtime, options).start(runtime.stopped);
+}
+
+async function readClientCa(file: string): Promise<string> {
+  const pem = await readPem('--client-ca-file', file);
+  try {
+    new X509Certificate(pem);
+  } catch {
+    throw new UserError(`${file} holds no certificate; point --client-ca-file at a PEM file`);
+  }
+  return pem;
+}

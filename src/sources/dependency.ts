@@ -1,0 +1,96 @@
+import { matchesGlob } from '../base/glob.js';
+import type { HashKey } from './key.js';
+import type { KeyUse, Reference } from './references.js';
+import { addressOf, type Source, type SourceId } from './source.js';
+
+/** How annotations widen or narrow what the pod template reads of one source. */
+export interface Scope {
+  /** Keys watched though not referenced; `*` is every key. */
+  extra: readonly string[];
+  /** Globs over keys that don't count. */
+  ignored: readonly string[];
+  /** Watched because its name matched: coming and going is then no change. */
+  matched: boolean;
+}
+
+/** One source that a workload depends on, and which of its keys count. */
+export interface Dependency extends Scope {
+  id: SourceId;
+  reference: Reference | undefined;
+}
+
+const isIgnored = (dependency: Dependency, key: string) =>
+  dependency.ignored.some((g) => matchesGlob(g, key));
+const uses = (use: KeyUse | undefined, key: string) => use?.all || use?.keys.includes(key);
+
+/** Whether keys that the source may gain would count. */
+export function watchesEveryKey({ reference, extra }: Dependency): boolean {
+  return extra.includes('*') || (reference?.env.all ?? false) || (reference?.files.all ?? false);
+}
+
+/** The keys that the dependency names one by one. */
+export function namedKeys(dependency: Dependency): string[] {
+  const { env, files } = dependency.reference ?? {};
+  const keys = new Set([...(env?.keys ?? []), ...(files?.keys ?? []), ...dependency.extra]);
+  return [...keys].filter((key) => key !== '*' && !isIgnored(dependency, key)).sort();
+}
+
+/** What pods see of the source: a digest for each watched key that has a value. */
+function visibleValues(dependency: Dependency, source: Source | null): Map<string, string> {
+  const visible = new Map<string, string>();
+  if (!source) return visible;
+  const { reference, extra } = dependency;
+  const binary = new Set(source.binary);
+  for (const key of watchesEveryKey(dependency)
+    ? [...source.values.keys()].sort()
+    : namedKeys(dependency)) {
+    const digest = source.values.get(key);
+    if (digest === undefined || isIgnored(dependency, key)) continue;
+    if (!binary.has(key)) visible.set(key, digest);
+    else if (uses(reference?.files, key) || extra.includes('*') || extra.includes(key)) {
+      // Moving a value to binaryData leaves its file as it was, and unsets its variable.
+      visible.set(key, uses(reference?.env, key) ? `${digest}:file-only` : digest);
+    }
+  }
+  return visible;
+}
+
+/** The watched keys that differ between two versions of a source. */
+export function changedKeys(
+  dependency: Dependency,
+  before: Source | null,
+  after: Source | null,
+): string[] {
+  const [old, current] = [visibleValues(dependency, before), visibleValues(dependency, after)];
+  const keys = new Set([...old.keys(), ...current.keys()]);
+  return [...keys].filter((key) => old.get(key) !== current.get(key)).sort();
+}
+
+/** Whether the source, or a key of it, is absent so that new pods could not start. */
+export function isMissing(dependency: Dependency, source: Source | null): boolean {
+  const { reference } = dependency;
+  if (!reference?.required) return false;
+  if (!source) return true;
+  const absent = (key: string) => !source.values.has(key) && !isIgnored(dependency, key);
+  const hidden = (key: string) => source.binary.includes(key) && !isIgnored(dependency, key);
+  return (
+    reference.files.required.some(absent) ||
+    reference.env.required.some((key) => absent(key) || hidden(key))
+  );
+}
+
+/** The digest of what is watched of a source, or undefined while there is nothing to compare. */
+export function digestDependency(
+  key: HashKey,
+  workloadNamespace: string,
+  dependency: Dependency,
+  source: Source | null,
+): string | undefined {
+  if (isMissing(dependency, source) || (dependency.matched && !source)) return undefined;
+  const { kind, namespace, name } = addressOf(dependency.id, workloadNamespace);
+  // To a pod that reads named keys, an absent object equals one that lacks them, so both hash alike.
+  const presence = !watchesEveryKey(dependency) ? 'keys' : source ? 'present' : 'absent';
+  const fields = [namespace, kind, name, presence];
+  for (const [dataKey, value] of visibleValues(dependency, source)) fields.push(dataKey, value);
+  return key.digest('source', fields).slice(0, 16);
+}

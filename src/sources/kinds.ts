@@ -1,0 +1,39 @@
+/** A row for each kind of object that config comes from, under its name in a source id. */
+export const SOURCE_TABLE = {
+  configmap: {
+    kind: 'ConfigMap',
+    apiVersion: 'v1',
+    resource: 'configmaps',
+    shortNames: ['cm'],
+    /** Its values must never be shown, nor hashed without a key. */
+    confidential: false,
+    /** The fields that hold values, and how each is encoded. */
+    encodings: { data: 'utf8', binaryData: 'base64' },
+    /** The fields by which a pod refers to it. */
+    refs: { env: 'configMapKeyRef', envFrom: 'configMapRef', volume: 'configMap' },
+  },
+  secret: {
+    kind: 'Secret',
+    apiVersion: 'v1',
+    resource: 'secrets',
+    shortNames: [],
+    confidential: true,
+    encodings: { data: 'base64', stringData: 'utf8' },
+    refs: { env: 'secretKeyRef', envFrom: 'secretRef', volume: 'secret' },
+  },
+} as const;
+
+export type SourceKind = keyof typeof SOURCE_TABLE;
+export const SOURCE_KINDS = Object.keys(SOURCE_TABLE) as SourceKind[];
+
+/** The source kind of an object, such as `secret` for a v1 Secret. */
+export const sourceKindOf = ({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }) =>
+  SOURCE_KINDS.find(
+    (each) => SOURCE_TABLE[each].kind === kind && SOURCE_TABLE[each].apiVersion === apiVersion,
+  );
+
+export const valueFields = (kind: SourceKind) =>
+  Object.entries(SOURCE_TABLE[kind].encodings) as [
+    'data' | 'binaryData' | 'stringData',
+    'utf8' | 'base64',
+  ][];

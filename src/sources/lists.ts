@@ -1,0 +1,51 @@
+import { quote, readList, type Warn } from '../base/annotations.js';
+import { isDataKey } from '../base/names.js';
+import type { Strings } from '../base/objects.js';
+import { SOURCE_KINDS } from './kinds.js';
+import { isSourceId, type SourceId } from './source.js';
+
+/** One entry of `ignore-sources`: globs over `kind/name` and, optionally, over keys. */
+export interface SourcePattern {
+  source: string;
+  key: string | undefined;
+}
+
+const SOURCE_GLOB = new RegExp(`^(?:${SOURCE_KINDS.join('|')}|\\*)/[-.a-z0-9*]{1,253}$`);
+
+export const isKeyPattern = (text: string) => isDataKey(text.replaceAll('*', 'x'));
+
+export function readSourcePatterns(annotations: Strings, name: string, warn: Warn) {
+  return readEntries(annotations, name, warn, (source) => SOURCE_GLOB.test(source), isKeyPattern);
+}
+
+/** One entry of `extra-sources`. The key `*` stands for every key. */
+export interface ExtraSource {
+  id: SourceId;
+  key: string;
+}
+
+export function readExtraSources(annotations: Strings, name: string, warn: Warn): ExtraSource[] {
+  return readEntries(
+    annotations,
+    name,
+    warn,
+    (source) => isSourceId(source) && source.split('/').length === 2,
+    (key) => key === '*' || isDataKey(key),
+  ).map(({ source, key }) => ({ id: source as SourceId, key: key ?? '*' }));
+}
+
+function readEntries(
+  annotations: Strings,
+  name: string,
+  warn: Warn,
+  validSource: (source: string) => boolean,
+  validKey: (key: string) => boolean,
+): SourcePattern[] {
+  return readList(annotations, name, warn).flatMap((entry) => {
+    const [, kind = '', rest = '', key] = /^([^/]*)(\/[^:]*)(?::(.*))?$/.exec(entry) ?? [];
+    const source = kind.toLowerCase() + rest;
+    if (validSource(source) && (key === undefined || validKey(key))) return [{ source, key }];
+    warn(`${name}: ${quote(entry)} is not kind/name[:key]`);
+    return [];
+  });
+}

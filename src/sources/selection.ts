@@ -1,0 +1,141 @@
+import { readBoolean, type Warn } from '../base/annotations.js';
+import { matchesGlob } from '../base/glob.js';
+import { ENABLED, EXTRA_SOURCES, IGNORE, IGNORE_SOURCES } from '../base/names.js';
+import type { Strings } from '../base/objects.js';
+import type { Settings } from '../base/settings.js';
+import type { Dependency } from './dependency.js';
+import { SOURCE_KINDS, type SourceKind } from './kinds.js';
+import {
+  readExtraSources,
+  readSourcePatterns,
+  type ExtraSource,
+  type SourcePattern,
+} from './lists.js';
+import type { Reference } from './references.js';
+import { addressOf, type Source, type SourceAddress, type SourceId } from './source.js';
+
+/** The names of a namespace's objects, for the kinds in `PeerRules.listedKinds`. */
+export type Listings = Partial<Record<SourceKind, readonly string[]>>;
+
+/** Why something is not watched. */
+export interface LeftOut {
+  reason: string;
+}
+
+/** The parts of a workload that say what to watch. */
+export interface Consumer {
+  namespace: string;
+  annotations: Strings;
+  references: readonly Reference[];
+  /** The kind of its controlling owner. */
+  owner: string | undefined;
+}
+
+/** What Reloader's and Wave's annotations ask for one workload, under `--compat`. */
+export interface PeerRules {
+  /** They turn restarts on, which counts as opting in. */
+  enabled: boolean;
+  extras: ExtraSource[];
+  /** Sources that they name. Those that a pattern matches are found by listing `listedKinds`. */
+  named: SourceId[];
+  listedKinds: SourceKind[];
+  matches(address: SourceAddress): boolean;
+  excludes(address: SourceAddress): boolean;
+  /** Whether a source counts because pods refer to it. `source` is undefined if not yet read. */
+  follows(kind: SourceKind, source: Source | null | undefined): boolean;
+  /** Whether the source itself is annotated to be left out. */
+  ignores(source: Source | null): boolean;
+}
+
+/** What a workload's pod template and annotations ask confighash to watch. */
+export class Selection {
+  /** Set if the whole workload is left out. */
+  readonly leftOut: LeftOut | undefined;
+  readonly #references: Map<SourceId, Reference>;
+  readonly #ignored: SourcePattern[];
+  readonly #extras: ExtraSource[];
+
+  constructor(
+    private readonly workload: Consumer,
+    settings: Settings,
+    readonly peers: PeerRules,
+    private readonly warn: Warn,
+  ) {
+    const { annotations } = workload;
+    this.#references = new Map(workload.references.map((each) => [each.id, each]));
+    this.#ignored = readSourcePatterns(annotations, IGNORE_SOURCES, warn);
+    this.#extras = [...readExtraSources(annotations, EXTRA_SOURCES, warn), ...peers.extras];
+    const reason = whyLeftOut(workload, settings, peers.enabled, warn);
+    this.leftOut = reason === undefined ? undefined : { reason };
+  }
+
+  /** Every source that the workload names or matches, watched or not, sorted. */
+  mentioned(listings: Listings): SourceId[] {
+    const { namespace } = this.workload;
+    const matched = SOURCE_KINDS.flatMap((kind) =>
+      (listings[kind] ?? [])
+        .filter((name) => this.peers.matches({ kind, namespace, name }))
+        .map((name): SourceId => `${kind}/${name}`),
+    );
+    const extras = this.#extras.map(({ id }) => id);
+    return [
+      ...new Set([...this.#references.keys(), ...extras, ...this.peers.named, ...matched]),
+    ].sort();
+  }
+
+  /** The sources to read: those that are watched unless the object itself says otherwise. */
+  candidates(listings: Listings): SourceId[] {
+    return this.mentioned(listings).filter((id) => !('reason' in this.dependency(id, undefined)));
+  }
+
+  /** How a mentioned source is watched, or why it isn't. `source` is undefined if not yet read. */
+  dependency(id: SourceId, source: Source | null | undefined): Dependency | LeftOut {
+    const address = addressOf(id, this.workload.namespace);
+    const patterns = this.#ignored.filter((pattern) => matchesGlob(pattern.source, id));
+    const ignored = patterns.map(({ key }) => key ?? '*');
+    const reason = ignored.includes('*')
+      ? `listed in ${IGNORE_SOURCES}`
+      : this.peers.excludes(address)
+        ? 'excluded by a Reloader annotation'
+        : this.marker(id, source ?? null);
+    if (reason !== undefined) return { reason };
+
+    const extra = this.#extras.filter((each) => each.id === id).map(({ key }) => key);
+    const named = this.peers.matches(address);
+    const referenced = this.#references.has(id) && this.peers.follows(address.kind, source);
+    if (!named && !referenced && extra.length === 0) {
+      return { reason: 'not selected by its Reloader or Wave annotations' };
+    }
+    return {
+      id,
+      reference: this.#references.get(id),
+      extra: named || extra.includes('*') ? ['*'] : [...new Set(extra)].sort(),
+      ignored: [...new Set(ignored)].sort(),
+      matched: !referenced && extra.length === 0,
+    };
+  }
+
+  /** Whether a source that is gone is still wanted by name, and not merely by a pattern. */
+  awaits(id: SourceId): boolean {
+    const named = this.#references.has(id) || this.peers.named.includes(id);
+    return named && !('reason' in this.dependency(id, undefined));
+  }
+
+  /** Why the object itself asks to be left out, if it does. */
+  marker(id: SourceId, source: Source | null): string | undefined {
+    const warn = (message: string) => this.warn(`${message} on ${id}`);
+    if (source && readBoolean(source.annotations, IGNORE, warn)) return `marked ${IGNORE}`;
+    if (this.peers.ignores(source)) return 'marked as ignored for Reloader';
+    return undefined;
+  }
+}
+
+function whyLeftOut(workload: Consumer, settings: Settings, peerIsOn: boolean, warn: Warn) {
+  const enabled = readBoolean(workload.annotations, ENABLED, warn);
+  if (readBoolean(workload.annotations, IGNORE, warn)) return `marked ${IGNORE}`;
+  if (enabled === false) return `${ENABLED} is "false"`;
+  if (enabled ?? peerIsOn) return undefined;
+  if (workload.owner !== undefined) return `owned by a ${workload.owner}, and not ${ENABLED}`;
+  if (settings.optIn === 'annotated') return 'not annotated, and --opt-in is annotated';
+  return undefined;
+}

@@ -1,0 +1,69 @@
+import type { WorkloadObject } from '../base/objects.js';
+import type { PatchOperation } from '../stamping/patch.js';
+
+const API_VERSION = 'admission.k8s.io/v1';
+const MAX_WARNINGS = 10;
+
+export interface AdmissionRequest {
+  uid: string;
+  kind?: { group?: string; version?: string; kind?: string };
+  subResource?: string;
+  namespace?: string;
+  name?: string;
+  operation?: string;
+  object?: WorkloadObject | null;
+  oldObject?: WorkloadObject | null;
+  options?: { fieldManager?: string } | null;
+}
+
+/** An answer has no way to deny. */
+export interface Answer {
+  patch: PatchOperation[];
+  warnings: string[];
+}
+
+/** A request that is turned away before it counts as a review. */
+export class Refusal extends Error {
+  constructor(
+    readonly statusCode: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** Checks the envelope only: whatever is wrong inside a review, it is allowed. */
+export function requestIn(body: unknown): AdmissionRequest {
+  const refuse = (cause: string) => new Refusal(400, `not an AdmissionReview v1: ${cause}`);
+  if (!isObject(body)) throw refuse('the body is not a JSON object');
+  if (body.apiVersion !== API_VERSION) throw refuse(`apiVersion must be ${API_VERSION}`);
+  if (body.kind !== 'AdmissionReview') throw refuse('kind must be AdmissionReview');
+  if (!isObject(body.request)) throw refuse('request must be an object');
+  const { uid } = body.request;
+  if (typeof uid !== 'string' || uid === '') throw refuse('request.uid must be a string');
+  return { ...body.request, uid };
+}
+
+export function reviewFor(uid: string, { patch, warnings }: Answer) {
+  const shown = warnings.slice(0, MAX_WARNINGS);
+  if (warnings.length > shown.length) shown.push(`${warnings.length - shown.length} more warnings`);
+  return {
+    apiVersion: API_VERSION,
+    kind: 'AdmissionReview',
+    response: {
+      uid,
+      allowed: true,
+      ...(patch.length > 0 && {
+        patchType: 'JSONPatch',
+        patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
+      }),
+      // The API server drops a warning that has a control character.
+      ...(shown.length > 0 && {
+        warnings: shown.map((text) => `confighash: ${text.slice(0, 300).replace(/[^ -~]/g, '?')}`),
+      }),
+    },
+  };
+}
