@@ -80,4 +80,9 @@ export default defineConfig(
     files: [`src/${folder}/**`],
     rules: importRules(folder, PURE.includes(folder)),
   })),
+  {
+    files: ['src/controller/**'],
+    ignores: ['src/controller/{runner,watches,metrics}.ts'],
+    rules: importRules('controller', true),
+  },
 );

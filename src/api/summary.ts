@@ -1,9 +1,9 @@
-import type { Strings } from '../base/objects.js';
 import { standingOf } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
 import type { Listings } from '../sources/selection.js';
 import { addressOf, type SourceId, type Sources } from '../sources/source.js';
-import { currentStamp, decide } from '../stamping/rule.js';
+import { decide } from '../stamping/rule.js';
+import { currentStamp, type EnabledNamespace } from '../stamping/survey.js';
 import type { Write } from '../stamping/write.js';
 import type { WorkloadHash } from './schemas.js';
 
@@ -11,17 +11,17 @@ interface World {
   key: HashKey;
   sources: Sources;
   listings: Listings;
-  /** Its namespace's, or undefined if that is not enabled. */
-  annotations: Strings | undefined;
+  /** Undefined if its namespace is not enabled. */
+  enabled: EnabledNamespace | undefined;
   now: number;
 }
 
 /** What the API tells of a stored workload, by the rule that the webhook follows. */
 export function summarize(write: Write, world: World): WorkloadHash {
-  const { key, sources, listings, annotations, now } = world;
+  const { key, sources, listings, enabled, now } = world;
   const { incoming, selection, record } = write;
-  const facts = { key, sources, namespaceAnnotations: annotations ?? {}, now };
-  const decision = decide(write, { ...facts, signal: { type: 'wait' } });
+  const facts = { key, sources, namespace: enabled ?? { annotations: {}, enabledAt: 0 }, now };
+  const decision = decide(write, { ...facts, intent: { type: 'apply' } });
   const recorded = record?.keyId === key.id ? record.entries : undefined;
 
   function stateOf(id: SourceId): WorkloadHash['sources'][number]['state'] {
@@ -35,7 +35,7 @@ export function summarize(write: Write, world: World): WorkloadHash {
     namespace: incoming.namespace,
     name: incoming.name,
     configHash: currentStamp(write, facts),
-    state: annotations ? standingOf(write, decision, key.id).state : 'left-out',
+    state: enabled ? standingOf(write, decision, key.id).state : 'left-out',
     sources: selection.mentioned(listings).map((id) => {
       const { kind, namespace, name } = addressOf(id, incoming.namespace);
       const elsewhere = namespace === incoming.namespace ? undefined : namespace;

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { relevantAnnotations } from '../base/annotations.js';
-import type { ObjectMeta, Strings } from '../base/objects.js';
+import type { ObjectMeta } from '../base/objects.js';
 import type { WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
-import { enabledAnnotations, outOfReach } from '../kube/namespaces.js';
+import { describeNamespace, outOfReach } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/paths.js';
 import { SOURCE_KINDS } from '../sources/kinds.js';
 import type { Listings } from '../sources/selection.js';
@@ -15,7 +15,8 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../sources/source.js';
-import { TooManySources, Write } from '../stamping/write.js';
+import type { EnabledNamespace } from '../stamping/survey.js';
+import { Write } from '../stamping/write.js';
 import type { Address, Candidate, Collection, Member, Pass, Tools } from './collection.js';
 import { readSource } from './configs.js';
 import { summarize } from './summary.js';
@@ -48,14 +49,14 @@ export class Workloads implements Collection {
   }
 
   open(pass: Pass) {
-    const survey = new Survey(this.tools, pass);
-    return (address: Address) => survey.workload(this.kind, address);
+    const reader = new WorkloadReader(this.tools, pass);
+    return (address: Address) => reader.workload(this.kind, address);
   }
 }
 
 /** Reads workloads one after another, and what they share only once. */
-class Survey {
-  readonly #namespaces = new Map<string, Strings | undefined>();
+class WorkloadReader {
+  readonly #namespaces = new Map<string, EnabledNamespace | undefined>();
   readonly #names = new Map<string, string[]>();
   readonly #sources = new LRUCache<string, { source: Source | null }>({
     maxSize: KEPT_KEYS,
@@ -71,8 +72,7 @@ class Survey {
     const { reader, slicer, settings } = this.tools;
     const { key, signal } = this.pass;
     const write = await reader.read(objectPath(kind, namespace, name), signal, (object) => {
-      const describe = () => ({ ...describeWorkload(kind, object), template: undefined });
-      return slicer.run(() => Write.unchanged(describe(), settings), signal);
+      return slicer.run(() => Write.unchanged(describeWorkload(kind, object), settings), signal);
     });
     if (!write) return undefined;
 
@@ -82,7 +82,7 @@ class Survey {
       listings[listed] = await this.#namesIn(objectPath(listed, namespace));
       uses.push(`${objectPath(listed, namespace)} *`);
     }
-    const ids = await slicer.run(() => sourcesToRead(write, listings), signal);
+    const ids = await slicer.run(() => write.sourcesWithinLimit(listings), signal);
     if (!ids) {
       return { item: { namespace, name, state: 'left-out', sources: [], keyId: key.id }, uses };
     }
@@ -92,8 +92,8 @@ class Survey {
       sources.set(id, await this.#source(address));
       uses.push(`${objectPath(address.kind, address.namespace)} ${address.name}`);
     }
-    const annotations = await this.#annotationsOf(namespace);
-    const world = { key, sources, listings, annotations, now: Date.now() };
+    const enabled = await this.#namespace(namespace);
+    const world = { key, sources, listings, enabled, now: Date.now() };
     return { item: await slicer.run(() => summarize(write, world), signal), uses };
   }
 
@@ -114,26 +114,13 @@ class Survey {
     return names;
   }
 
-  async #annotationsOf(namespace: string): Promise<Strings | undefined> {
+  async #namespace(namespace: string): Promise<EnabledNamespace | undefined> {
     const { reader, reach } = this.tools;
     if (outOfReach(namespace, reach) !== undefined) return undefined;
     if (!this.#namespaces.has(namespace)) {
       const path = namespacePath(namespace);
-      this.#namespaces.set(
-        namespace,
-        await reader.read(path, this.pass.signal, enabledAnnotations),
-      );
+      this.#namespaces.set(namespace, await reader.read(path, this.pass.signal, describeNamespace));
     }
     return this.#namespaces.get(namespace);
-  }
-}
-
-/** Undefined if there are more than the webhook would read. */
-function sourcesToRead(write: Write, listings: Listings): SourceId[] | undefined {
-  try {
-    return write.sourcesToRead(listings);
-  } catch (error) {
-    if (error instanceof TooManySources) return undefined;
-    throw error;
   }
 }

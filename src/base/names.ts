@@ -9,6 +9,9 @@ export const HOLD = 'confighash.dev/hold';
 export const MIN_INTERVAL = 'confighash.dev/min-interval';
 export const WINDOW = 'confighash.dev/window';
 
+/** Where a client-side apply keeps its copy of the manifest. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 const NAMESPACE_NAME = new RegExp(`^${LABEL}$`);
 const OBJECT_NAME = new RegExp(`^${LABEL}(?:\\.${LABEL})*$`);

@@ -2,6 +2,15 @@
 
 export type Strings = Readonly<Record<string, string>>;
 
+/** What one field manager has written to an object, and when it last did. */
+export interface ManagedFields {
+  manager?: string;
+  operation?: string;
+  subresource?: string;
+  time?: string;
+  fieldsV1?: object;
+}
+
 export interface ObjectMeta {
   name?: string;
   namespace?: string;
@@ -12,6 +21,7 @@ export interface ObjectMeta {
   labels?: Strings;
   annotations?: Strings;
   finalizers?: string[];
+  managedFields?: ManagedFields[];
   ownerReferences?: { kind: string; name: string; controller?: boolean }[];
 }
 

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
-import pMap from 'p-map';
+import pMap, { pMapSkip } from 'p-map';
 import { UserError } from '../base/errors.js';
 import { RECORD } from '../base/names.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
+import { identityOf } from '../kinds/workload.js';
 import { Inspector } from '../kube/inspector.js';
-import { sendEmptyPatch } from '../kube/workloads.js';
+import { WorkloadClient } from '../kube/workloads.js';
 import { parseRecord } from '../stamping/record.js';
 import type { Write } from '../stamping/write.js';
 import { connect } from './connect.js';
@@ -13,8 +14,11 @@ import { formatJson, formatTable } from './output.js';
 
 export function register(program: Command): void {
   addInspectOptions(program.command('release'))
-    .description('let rolls go on that a failed rollout has halted')
-    .argument('[kind/name...]', 'workloads, or sources whose consumers to release (default: all)')
+    .description('let rolls go on that a failed rollout, or the flap breaker, holds back')
+    .argument(
+      '[kind/name...]',
+      'workloads, or sources whose consumers to release (default: all that are halted)',
+    )
     .option('-A, --all-namespaces', 'look in every namespace')
     .action(release);
 }
@@ -24,37 +28,37 @@ async function release(targets: string[], options: InspectOptions): Promise<void
   const { client, namespace } = connect(options);
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const scope = options.allNamespaces ? undefined : namespace;
-  const halted = (await inspector.workloads(scope)).filter(
-    (w) => w.record?.waiting?.reason === 'halted',
-  );
   const namesOf = ({ incoming, record }: Write) => [
     nameOf(incoming),
     ...(record?.waiting?.sources ?? []),
   ];
-  const unknown = wanted.find((name) => !halted.some((write) => namesOf(write).includes(name)));
+  const isNamed = (write: Write) => namesOf(write).some((name) => wanted.includes(name));
+  // The flap breaker is lifted only by name. Its wait may be too new to be on record.
+  const isHeldBack = async (write: Write) => {
+    if (write.record?.waiting?.reason === 'halted') return wanted.length === 0 || isNamed(write);
+    const { live } = isNamed(write) ? await inspector.inspect(write) : {};
+    return isNamed(write) && (live?.decision ?? write.record)?.waiting?.reason === 'flap';
+  };
+  const chosen = await pMap(
+    await inspector.workloads(scope),
+    async (write) => ((await isHeldBack(write)) ? write : pMapSkip),
+    { concurrency: 8 },
+  );
+  const unknown = wanted.find((name) => !chosen.some((write) => namesOf(write).includes(name)));
   if (unknown !== undefined) {
     throw new UserError(
       `no roll is halted for ${unknown}; "confighash status" shows what waits and why`,
     );
   }
 
-  const chosen = halted.filter(
-    (write) => wanted.length === 0 || namesOf(write).some((name) => wanted.includes(name)),
-  );
-  const items = await pMap(
-    chosen,
-    async ({ incoming }) => {
-      const { kind, namespace, name } = incoming;
-      const { metadata } = await sendEmptyPatch(inspector.client, incoming, { type: 'release' });
-      if (parseRecord(metadata?.annotations?.[RECORD])?.waiting?.reason === 'halted') {
-        throw new UserError(
-          `the webhook did not release ${nameOf(incoming)}; run "confighash doctor"`,
-        );
-      }
-      return { kind, namespace, name };
-    },
-    { concurrency: 8 },
-  );
+  const workloads = new WorkloadClient(client);
+  const releaseOne = async ({ incoming }: Write) => {
+    const { annotations } = await workloads.patch(incoming, { type: 'release' });
+    const reason = parseRecord(annotations[RECORD])?.waiting?.reason;
+    if (reason !== 'halted' && reason !== 'flap') return identityOf(incoming);
+    throw new UserError(`the webhook did not release ${nameOf(incoming)}; run "confighash doctor"`);
+  };
+  const items = await pMap(chosen, releaseOne, { concurrency: 8 });
   client.close();
 
   if (options.output === 'json') process.stdout.write(formatJson({ items }));

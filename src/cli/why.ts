@@ -10,7 +10,6 @@ import type { Inspector } from '../kube/inspector.js';
 import { unlessForbidden } from '../kube/installation.js';
 import { objectPath } from '../kube/paths.js';
 import { describeSources } from '../reporting/sources.js';
-import type { SourceId } from '../sources/source.js';
 import { Write } from '../stamping/write.js';
 import { inspecting } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
@@ -29,7 +28,7 @@ export function register(program: Command): void {
 interface LastRoll {
   cause: 'config' | 'template' | 'none';
   time?: string;
-  sources?: SourceId[];
+  sources?: string[];
   /** From the Event, which names keys too, while the cluster keeps it. */
   message?: string;
 }

@@ -3,7 +3,7 @@ import type { Peer } from '../base/settings.js';
 import { failed, warning, type Finding } from './finding.js';
 
 /** A workload, a Job, an Argo Rollout or a CronJob. */
-export type Runner = WorkloadObject & {
+export type PodOwner = WorkloadObject & {
   spec?: { jobTemplate?: { spec?: { template?: PodTemplate } } };
 };
 
@@ -20,16 +20,16 @@ const RELOADER_TRIGGER = /^(?:[a-z]+\.)?reloader\.stakater\.com\/(?:auto|reload|
 
 export const describePlace = ({ kind, namespace, name }: Place) => `${kind} ${namespace}/${name}`;
 
-const templateOf = ({ spec }: Runner) => spec?.template ?? spec?.jobTemplate?.spec?.template;
+const podTemplateOf = ({ spec }: PodOwner) => spec?.template ?? spec?.jobTemplate?.spec?.template;
 
 /** The annotations that ask Reloader to act. */
-function reloaderTriggers(object: Runner): string[] {
-  const all = { ...templateOf(object)?.metadata?.annotations, ...object.metadata?.annotations };
+function reloaderTriggers(object: PodOwner): string[] {
+  const all = { ...podTemplateOf(object)?.metadata?.annotations, ...object.metadata?.annotations };
   return Object.keys(all).filter((name) => RELOADER_TRIGGER.test(name) && all[name] !== 'false');
 }
 
 /** The tools that an object asks to restart it. */
-export function peersAskedBy(object: Runner): Peer[] {
+export function peersAskedBy(object: PodOwner): Peer[] {
   const wave = object.metadata?.annotations?.[`${WAVE}/update-on-config-change`] === 'true';
   return [
     ...(reloaderTriggers(object).length > 0 ? (['reloader'] as const) : []),
@@ -38,8 +38,8 @@ export function peersAskedBy(object: Runner): Peer[] {
 }
 
 /** Whether its pod template holds a hash of theirs. Removing one would be a roll. */
-export function hasOldHash(object: Runner): boolean {
-  const { metadata, spec } = templateOf(object) ?? {};
+export function hasOldHash(object: PodOwner): boolean {
+  const { metadata, spec } = podTemplateOf(object) ?? {};
   const variables = [spec?.containers, spec?.initContainers].flat().flatMap((c) => c?.env ?? []);
   return (
     variables.some(({ name }) => name?.startsWith('STAKATER_')) ||
@@ -50,7 +50,7 @@ export function hasOldHash(object: Runner): boolean {
 }
 
 /** What only Reloader or Wave would have undone. */
-export function stuckStates(object: Runner, place: Place): Finding[] {
+export function stuckStates(object: PodOwner, place: Place): Finding[] {
   const { metadata, spec } = object;
   const kubectl = (verb: string) =>
     `kubectl -n ${place.namespace} ${verb} ${place.kind}/${place.name}`;
@@ -59,7 +59,7 @@ export function stuckStates(object: Runner, place: Place): Finding[] {
     const message = `${describePlace(place)} was paused by Reloader, and confighash will not resume it`;
     findings.push(failed(message, kubectl('rollout resume')));
   }
-  if (templateOf(object)?.spec?.schedulerName === `${WAVE}/invalid`) {
+  if (podTemplateOf(object)?.spec?.schedulerName === `${WAVE}/invalid`) {
     const message = `${describePlace(place)} has Wave's invalid scheduler, so its pods stay Pending`;
     const fix = `create its missing config, then restore schedulerName with: ${kubectl('edit')}`;
     findings.push(failed(message, fix));
@@ -72,7 +72,7 @@ export function stuckStates(object: Runner, place: Place): Finding[] {
   return findings;
 }
 
-export function providerClasses(object: Runner, place: Place): Finding[] {
+export function providerClasses(object: PodOwner, place: Place): Finding[] {
   if (!reloaderTriggers(object).some((name) => name.startsWith('secretproviderclass.'))) return [];
   const message = `${describePlace(place)} follows a SecretProviderClass, which confighash does not watch`;
   return [warning(message, 'sync it to a Secret, and name that in confighash.dev/extra-sources')];

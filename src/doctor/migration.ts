@@ -10,7 +10,7 @@ import {
   peersAskedBy,
   providerClasses,
   stuckStates,
-  type Runner,
+  type PodOwner,
 } from './leftovers.js';
 import { enabling } from './namespaces.js';
 
@@ -83,7 +83,7 @@ async function workloadGaps(installation: Installation): Promise<Finding[]> {
 async function* objectsOf({ client, scope }: Installation, kinds: Kind[]) {
   for (const [apiVersion, resource] of kinds) {
     try {
-      for await (const page of client.pages<Runner>(resourcePath(apiVersion, resource, scope))) {
+      for await (const page of client.pages<PodOwner>(resourcePath(apiVersion, resource, scope))) {
         for (const object of page.items) {
           const { namespace = '', name = '' } = object.metadata ?? {};
           yield { object, place: { kind: resource.slice(0, -1), namespace, name } };

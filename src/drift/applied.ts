@@ -1,20 +1,13 @@
+import { ownersOf } from '../base/managers.js';
+import { LAST_APPLIED } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
-import { LAST_APPLIED } from './manifest-hash.js';
-
-interface Fields {
-  [name: string]: Fields | undefined;
-}
-
-export type LiveSource = SourceObject & {
-  metadata?: { managedFields?: { manager?: string; fieldsV1?: Fields }[] };
-};
 
 /**
  * A ConfigMap or Secret as an apply would leave it. A key that the manifest omits goes only if the
  * last apply set it: other writers' keys stay, and so do those that came from `stringData`.
  */
 export function afterApply(
-  live: LiveSource | undefined,
+  live: SourceObject | undefined,
   manifest: SourceObject,
   manager: string,
 ): SourceObject {
@@ -52,7 +45,7 @@ export function afterApply(
   };
 }
 
-function lastApplied(live: LiveSource | undefined): SourceObject | undefined {
+function lastApplied(live: SourceObject | undefined): SourceObject | undefined {
   try {
     return JSON.parse(live?.metadata?.annotations?.[LAST_APPLIED] ?? '') as SourceObject;
   } catch {
@@ -60,9 +53,7 @@ function lastApplied(live: LiveSource | undefined): SourceObject | undefined {
   }
 }
 
-function ownedOnlyBy(manager: string, live: LiveSource | undefined, path: string[]): boolean {
-  const owners = (live?.metadata?.managedFields ?? []).filter(({ fieldsV1 }) =>
-    path.reduce((fields, name) => fields?.[`f:${name}`], fieldsV1),
-  );
+function ownedOnlyBy(manager: string, live: SourceObject | undefined, path: string[]): boolean {
+  const owners = ownersOf(live?.metadata, path);
   return owners.length > 0 && owners.every((owner) => owner.manager === manager);
 }

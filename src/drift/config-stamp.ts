@@ -13,7 +13,7 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../sources/source.js';
-import { currentStamp } from '../stamping/rule.js';
+import { currentStamp } from '../stamping/survey.js';
 import { Write } from '../stamping/write.js';
 import { asStored, checkedSource } from './declared.js';
 

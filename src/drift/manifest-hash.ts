@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
-import { RECORD, STAMP } from '../base/names.js';
+import { LAST_APPLIED, RECORD, STAMP } from '../base/names.js';
 
 export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 export const ANNOTATIONS = ['metadata', 'annotations'] as const;
 export const TEMPLATE_ANNOTATIONS = ['spec', 'template', ...ANNOTATIONS] as const;

@@ -1,7 +1,8 @@
 import { at, isObject, type Json, type JsonObject } from '../base/json.js';
+import { LAST_APPLIED } from '../base/names.js';
 import { KINDS_WITH_FILLED_MAPS } from './built-ins.js';
 import { declaredFields, Fields } from './fields.js';
-import { ANNOTATIONS, LAST_APPLIED } from './manifest-hash.js';
+import { ANNOTATIONS } from './manifest-hash.js';
 import type { Schema } from './schema.js';
 
 export const DEFAULT_MANAGER = 'kubectl';

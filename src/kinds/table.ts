@@ -1,7 +1,8 @@
 import type { WorkloadObject } from '../base/objects.js';
 
-/** How many pods a rollout has to replace, and whether it has replaced them all. */
+/** How many pods a workload wants, how many of them a rollout replaces, and whether it has. */
 export interface Counts {
+  wanted: number;
   due: number;
   done: boolean;
 }
@@ -24,7 +25,7 @@ export const WORKLOAD_TABLE = {
     counts({ spec: { replicas: due = 1 } = {}, status = {} }: WorkloadObject): Counts {
       const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status;
       const done = replicas === updatedReplicas && Math.min(replicas, availableReplicas) >= due;
-      return { due, done };
+      return { wanted: due, due, done };
     },
   },
   StatefulSet: {
@@ -34,7 +35,11 @@ export const WORKLOAD_TABLE = {
     counts({ spec: { replicas = 1, updateStrategy } = {}, status = {} }: WorkloadObject): Counts {
       const { updatedReplicas = 0, availableReplicas = 0 } = status;
       const due = replicas - (updateStrategy?.rollingUpdate?.partition ?? 0);
-      return { due, done: updatedReplicas >= due && availableReplicas >= replicas };
+      return {
+        wanted: replicas,
+        due,
+        done: updatedReplicas >= due && availableReplicas >= replicas,
+      };
     },
   },
   DaemonSet: {
@@ -44,7 +49,7 @@ export const WORKLOAD_TABLE = {
     counts({ status = {} }: WorkloadObject): Counts {
       const { updatedNumberScheduled = 0, numberAvailable = 0 } = status;
       const due = status.desiredNumberScheduled ?? 0;
-      return { due, done: Math.min(updatedNumberScheduled, numberAvailable) >= due };
+      return { wanted: due, due, done: Math.min(updatedNumberScheduled, numberAvailable) >= due };
     },
   },
 } as const;

@@ -1,15 +1,21 @@
-import { isDeepStrictEqual } from 'node:util';
+import { createHash } from 'node:crypto';
 import { relevantAnnotations } from '../base/annotations.js';
+import { at, isObject } from '../base/json.js';
+import { writtenAt } from '../base/managers.js';
 import { RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
+import { parseQuantity } from '../base/quantity.js';
 import { findReferences, type Reference } from '../sources/references.js';
-import type { WorkloadKind } from './table.js';
+import { progressOf, type Progress } from './progress.js';
+import { WORKLOAD_TABLE, type WorkloadKind } from './table.js';
 
-/** What the rule needs to know of a workload. */
+/** What confighash needs to know of a workload. It is small, so that the leader can keep them all. */
 export interface Workload {
   kind: WorkloadKind;
   namespace: string;
   name: string;
+  uid: string;
+  resourceVersion: string;
   annotations: Strings;
   templateAnnotations: Strings;
   references: readonly Reference[];
@@ -19,12 +25,18 @@ export interface Workload {
   deleting: boolean;
   /** How many bytes the record may take before the API server would refuse the write. */
   room: number;
-  /** Needed only to compare two versions, so caches leave it out. */
-  template?: PodTemplate;
+  /** Equal for pod templates that Kubernetes takes for the same, leaving their annotations aside. */
+  templateDigest: string;
+  /** The latest time at which the pod template may have changed, in Unix seconds. */
+  deployedAt: number;
+  progress: Progress;
 }
 
 /** The API server's limit, less a margin for what controllers add to copies of the annotations. */
 const ANNOTATION_BYTES = 255 * 1024;
+
+export const templateOf = (kind: WorkloadKind, object: WorkloadObject) =>
+  at(object, ...WORKLOAD_TABLE[kind].templatePath) as PodTemplate | undefined;
 
 export function describeWorkload(
   kind: WorkloadKind,
@@ -32,20 +44,26 @@ export function describeWorkload(
   namespace = object.metadata?.namespace ?? '',
 ): Workload {
   const { metadata = {}, spec = {} } = object;
-  const templateAnnotations = spec.template?.metadata?.annotations ?? {};
+  const { templatePath, comparesAmounts } = WORKLOAD_TABLE[kind];
+  const template = templateOf(kind, object) ?? {};
+  const templateAnnotations = template.metadata?.annotations ?? {};
   const templateIsFull = bytesOf(templateAnnotations) > ANNOTATION_BYTES;
   return {
     kind,
     namespace,
     name: metadata.name ?? '',
+    uid: metadata.uid ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
     annotations: relevantAnnotations(metadata.annotations),
     templateAnnotations,
-    references: findReferences(spec.template?.spec),
+    references: findReferences(template.spec),
     owner: metadata.ownerReferences?.find((owner) => owner.controller)?.kind,
     onDelete: spec.updateStrategy?.type === 'OnDelete',
     deleting: metadata.deletionTimestamp !== undefined,
     room: templateIsFull ? 0 : ANNOTATION_BYTES - bytesOf(metadata.annotations ?? {}),
-    template: spec.template,
+    templateDigest: digestTemplate(template, comparesAmounts),
+    deployedAt: writtenAt(metadata, templatePath),
+    progress: progressOf(kind, object),
   };
 }
 
@@ -57,18 +75,23 @@ function bytesOf(annotations: Strings): number {
   return bytes;
 }
 
-/** Whether two pod templates are equal apart from the named annotations. */
-export function sameTemplate(
-  a: PodTemplate | undefined,
-  b: PodTemplate | undefined,
-  except: readonly string[],
-): boolean {
-  const comparable = (template: PodTemplate | undefined) => {
-    const { annotations, ...metadata } = template?.metadata ?? {};
-    const rest = Object.entries(annotations ?? {}).filter(([name]) => !except.includes(name));
-    return [template?.spec, metadata, new Map(rest)];
+/** Fields of a pod spec that hold a quantity, or a map of them. */
+const AMOUNTS = new Set(['limits', 'requests', 'overhead', 'sizeLimit', 'divisor']);
+
+function digestTemplate({ metadata, spec }: PodTemplate, comparesAmounts: boolean): string {
+  const amount = (text: unknown) =>
+    typeof text === 'string' ? String(parseQuantity(text) ?? text) : text;
+  const canonical = (name: string, value: unknown) => {
+    const read = comparesAmounts && AMOUNTS.has(name) ? amount : (same: unknown) => same;
+    if (!isObject(value)) return read(value);
+    return Object.fromEntries(
+      Object.keys(value)
+        .sort()
+        .map((key) => [key, read(value[key])]),
+    );
   };
-  return a === b || isDeepStrictEqual(comparable(a), comparable(b));
+  const text = JSON.stringify([{ ...metadata, annotations: undefined }, spec], canonical);
+  return createHash('sha256').update(text).digest('base64url');
 }
 
 export type WorkloadAddress = Pick<Workload, 'kind' | 'namespace' | 'name'>;

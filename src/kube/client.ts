@@ -27,6 +27,10 @@ export class ConnectionError extends Error {}
 export const hasStatus = (error: unknown, status: number): error is ApiError =>
   error instanceof ApiError && error.status === status;
 
+/** The API server has said no, and would say so again. */
+export const isRefusal = (error: unknown) =>
+  error instanceof ApiError && error.status < 500 && error.status !== 429;
+
 export interface RequestOptions {
   query?: Record<string, string | number | boolean | undefined>;
   body?: unknown;

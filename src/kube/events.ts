@@ -1,27 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import { messageOf } from '../base/errors.js';
-import { WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
+import { WORKLOAD_TABLE } from '../kinds/table.js';
+import type { Workload, WorkloadAddress } from '../kinds/workload.js';
+import type { Report } from '../reporting/events.js';
 import type { Logger } from '../support/log.js';
 import { backoff, sleep } from '../support/time.js';
-import { ApiError, hasStatus, type KubeClient } from './client.js';
+import { hasStatus, isRefusal, type KubeClient } from './client.js';
 import { resourcePath } from './paths.js';
 
 const MAX_QUEUED = 10_000;
 const MAX_MESSAGE_LENGTH = 1000;
 const ATTEMPTS = 6;
 
-export interface WorkloadEvent {
-  workload: { kind: WorkloadKind; namespace: string; name: string; uid: string };
-  type: 'Normal' | 'Warning';
-  reason: string;
-  message: string;
-}
+type QueuedEvent = Report & { workload: WorkloadAddress & { uid: string }; time: string };
 
 export const eventsPath = (namespace: string) => resourcePath('v1', 'events', namespace);
 
 /** Sends Events one at a time, so that they never crowd out the writes that they report. */
 export class EventRecorder {
-  readonly #queue: (WorkloadEvent & { time: string })[] = [];
+  readonly #queue: QueuedEvent[] = [];
   #sending: Promise<void> | undefined;
 
   constructor(
@@ -29,12 +26,15 @@ export class EventRecorder {
     private readonly log: Logger,
   ) {}
 
-  record(event: WorkloadEvent): void {
-    const { kind, namespace, name } = event.workload;
+  record({ kind, namespace, name, uid }: Workload, event: Report): void {
     const level = event.type === 'Warning' ? 'warn' : 'info';
     this.log[level]({ kind, namespace, name, reason: event.reason }, event.message);
     if (this.#queue.length >= MAX_QUEUED) return;
-    this.#queue.push({ ...event, time: new Date().toISOString() });
+    this.#queue.push({
+      ...event,
+      workload: { kind, namespace, name, uid },
+      time: new Date().toISOString(),
+    });
     this.#sending ??= this.#drain();
   }
 
@@ -48,7 +48,7 @@ export class EventRecorder {
     this.#sending = undefined;
   }
 
-  async #send({ workload, type, reason, message, time }: WorkloadEvent & { time: string }) {
+  async #send({ workload, type, reason, message, time }: QueuedEvent) {
     const prefix = workload.name.slice(0, 200).replace(/[-.]+$/, '');
     const body = {
       metadata: { name: `${prefix}.${randomBytes(8).toString('hex')}` },
@@ -71,8 +71,7 @@ export class EventRecorder {
         return;
       } catch (error) {
         if (hasStatus(error, 409)) return;
-        const refused = error instanceof ApiError && error.status < 500 && error.status !== 429;
-        if (refused || attempt === ATTEMPTS) {
+        if (isRefusal(error) || attempt === ATTEMPTS) {
           this.log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');
           return;
         }

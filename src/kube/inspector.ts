@@ -1,23 +1,24 @@
 import { ENABLED } from '../base/names.js';
-import type { KubeObject, Strings, WorkloadObject } from '../base/objects.js';
+import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { WORKLOAD_KINDS } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
-import { decide, type Facts } from '../stamping/rule.js';
+import { decide } from '../stamping/rule.js';
+import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import { TooManySources, Write } from '../stamping/write.js';
 import type { KubeClient } from './client.js';
 import { findInstallation, unlessForbidden } from './installation.js';
 import { KEY_SECRET, readKey } from './key.js';
-import { enabledAnnotations, outOfReach, type Reach } from './namespaces.js';
+import { describeNamespace, outOfReach, type Reach } from './namespaces.js';
 import { namespacePath, objectPath } from './paths.js';
 import { SourceReader } from './sources.js';
 
 /** A cluster's workloads as confighash sees them, worked out from a kubeconfig by the same rule. */
 export class Inspector {
   readonly reader: SourceReader;
-  readonly #namespaces = new Map<string, Promise<Strings | undefined>>();
+  readonly #namespaces = new Map<string, Promise<EnabledNamespace | undefined>>();
   /** False once an answer could not be checked against the config itself. */
   verified = true;
 
@@ -48,8 +49,7 @@ export class Inspector {
         objectPath(kind, namespace),
       )) {
         for (const object of items) {
-          const workload = { ...describeWorkload(kind, object), template: undefined };
-          writes.push(Write.unchanged(workload, this.settings));
+          writes.push(Write.unchanged(describeWorkload(kind, object), this.settings));
         }
       }
     }
@@ -57,11 +57,10 @@ export class Inspector {
   }
 
   async inspect(write: Write): Promise<Inspection> {
-    const { namespace } = write.incoming;
-    const outside = outOfReach(namespace, this.reach);
-    const namespaceAnnotations = outside ? undefined : await this.#annotationsOf(namespace);
-    const found = { write, namespaceAnnotations };
-    if (!namespaceAnnotations) {
+    const outside = outOfReach(write.incoming.namespace, this.reach);
+    const namespace = outside ? undefined : await this.#namespace(write.incoming.namespace);
+    const found = { write, namespace };
+    if (!namespace) {
       const reason = outside ?? `its namespace is not labelled ${ENABLED}=true`;
       return { ...found, standing: { state: 'left-out', reason } };
     }
@@ -74,27 +73,27 @@ export class Inspector {
     const facts: Facts = {
       key,
       sources,
-      namespaceAnnotations,
-      signal: { type: 'wait' },
+      namespace,
+      intent: { type: 'apply' },
       now: Date.now(),
     };
     const decision = decide(write, facts);
     return { ...found, standing: standingOf(write, decision, key.id), live: { facts, decision } };
   }
 
-  #annotationsOf(name: string): Promise<Strings | undefined> {
+  #namespace(name: string): Promise<EnabledNamespace | undefined> {
     const read = () =>
       this.client.get<KubeObject>(namespacePath(name), { metadataOnly: true }).then(
-        enabledAnnotations,
-        // Who may not read the namespace still learns what the records say.
+        describeNamespace,
+        // A caller who may not read the namespace still learns what the records say.
         (error: unknown) => {
           unlessForbidden(error);
-          return {};
+          return { annotations: {}, enabledAt: 0 };
         },
       );
-    const annotations = this.#namespaces.get(name) ?? read();
-    this.#namespaces.set(name, annotations);
-    return annotations;
+    const namespace = this.#namespaces.get(name) ?? read();
+    this.#namespaces.set(name, namespace);
+    return namespace;
   }
 }
 

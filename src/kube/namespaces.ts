@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { relevantAnnotations } from '../base/annotations.js';
+import { writtenAt } from '../base/managers.js';
 import { ENABLED } from '../base/names.js';
-import type { KubeObject, Strings } from '../base/objects.js';
+import type { KubeObject } from '../base/objects.js';
+import type { EnabledNamespace } from '../stamping/survey.js';
 import { FreshReads } from './fresh.js';
 import { namespacePath } from './paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
@@ -21,17 +23,19 @@ export function outOfReach(name: string, { own, only }: Reach): string | undefin
   return undefined;
 }
 
-/** A namespace's annotations if it is enabled, else undefined. */
-export function enabledAnnotations(namespace: KubeObject | undefined): Strings | undefined {
-  const enabled = namespace?.metadata?.labels?.[ENABLED] === 'true';
-  return enabled ? relevantAnnotations(namespace.metadata?.annotations) : undefined;
+/** Undefined unless the namespace has the label. */
+export function describeNamespace(namespace: KubeObject | undefined): EnabledNamespace | undefined {
+  const metadata = namespace?.metadata;
+  if (metadata?.labels?.[ENABLED] !== 'true') return undefined;
+  const enabledAt = writtenAt(metadata, ['metadata', 'labels', ENABLED]);
+  return { annotations: relevantAnnotations(metadata.annotations), enabledAt };
 }
 
 /** Which namespaces are enabled, and with which annotations. */
 export class Namespaces {
-  readonly #enabled = new Map<string, Strings>();
+  readonly #enabled = new Map<string, EnabledNamespace>();
   readonly #listeners = new Set<(name: string) => void>();
-  readonly #reads = new FreshReads<Strings | undefined>();
+  readonly #reads = new FreshReads<EnabledNamespace | undefined>();
 
   constructor(
     private readonly context: ReflectorContext,
@@ -39,15 +43,19 @@ export class Namespaces {
   ) {}
 
   /** As the watch last saw it. */
-  cached(name: string): Strings | undefined {
+  cached(name: string): EnabledNamespace | undefined {
     return this.#enabled.get(name);
   }
 
-  async fresh(name: string): Promise<Strings | undefined> {
+  get names(): Iterable<string> {
+    return this.#enabled.keys();
+  }
+
+  async fresh(name: string): Promise<EnabledNamespace | undefined> {
     if (outOfReach(name, this.reach) !== undefined) return undefined;
     const options = { metadataOnly: true, timeoutMs: 10_000 };
     return this.#reads.read(name, async () =>
-      enabledAnnotations(await this.context.client.get<KubeObject>(namespacePath(name), options)),
+      describeNamespace(await this.context.client.get<KubeObject>(namespacePath(name), options)),
     );
   }
 
@@ -59,7 +67,7 @@ export class Namespaces {
 
   follow(signal: AbortSignal): Promise<void> {
     const nameOf = (object: KubeObject) => object.metadata?.name ?? '';
-    const update = (object: KubeObject) => this.#set(nameOf(object), enabledAnnotations(object));
+    const update = (object: KubeObject) => this.#set(nameOf(object), describeNamespace(object));
     return reflect<KubeObject>(
       this.context,
       { path: namespacePath(), query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true },
@@ -79,10 +87,10 @@ export class Namespaces {
     );
   }
 
-  #set(name: string, annotations: Strings | undefined): void {
+  #set(name: string, namespace: EnabledNamespace | undefined): void {
     if (outOfReach(name, this.reach) !== undefined) return;
-    if (isDeepStrictEqual(this.#enabled.get(name), annotations)) return;
-    if (annotations) this.#enabled.set(name, annotations);
+    if (isDeepStrictEqual(this.#enabled.get(name), namespace)) return;
+    if (namespace) this.#enabled.set(name, namespace);
     else this.#enabled.delete(name);
     for (const listener of this.#listeners) listener(name);
   }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
 import type { SourceObject } from '../base/objects.js';
-import { afterApply, type LiveSource } from '../drift/applied.js';
+import { afterApply } from '../drift/applied.js';
 import { identityOf } from '../kinds/workload.js';
 import { preview, rekeyed, type Preview } from '../reporting/preview.js';
 import { HashKey, KEY_BYTES } from '../sources/key.js';
@@ -34,7 +34,7 @@ export async function previewApply(
   const planned: Planned[] = [];
   for (const { address, manifest } of declared) {
     const path = objectPath(address.kind, address.namespace, address.name);
-    const live = await inspector.client.get<LiveSource>(path);
+    const live = await inspector.client.get<SourceObject>(path);
     const after = digestSource(key, address, afterApply(live, manifest, fieldManager));
     planned.push({ address, before: live ? digestSource(key, address, live) : null, after });
   }
@@ -71,10 +71,10 @@ async function previewOf(
   }
   if (after.size === 0) return undefined;
 
-  const { live, namespaceAnnotations } = await inspector.inspect(write);
-  if (!namespaceAnnotations) return undefined;
+  const { live, namespace } = await inspector.inspect(write);
+  if (!namespace) return undefined;
   // Waves delay a roll without changing whether it comes.
-  const facts = { key, namespaceAnnotations, signal: { type: 'go' }, now: Date.now() } as const;
+  const facts = { key, namespace, intent: { type: 'go' }, now: Date.now() } as const;
   return live
     ? preview(write, { ...facts, sources: live.facts.sources }, after)
     : preview(rekeyed(write, key, before), { ...facts, sources: before }, after);

@@ -1,82 +1,79 @@
+import { withValue } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
-import type { WorkloadAddress } from '../kinds/workload.js';
-import { FIELD_MANAGER, signalToFieldManager, type Signal } from '../pacing/intent.js';
-import { hasStatus, type KubeClient } from './client.js';
+import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
+import { fieldManagerFor, type Intent } from '../pacing/intent.js';
+import type { Edits } from '../stamping/patch.js';
+import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
 import { objectPath } from './paths.js';
 
-type Annotations = Record<string, string | null>;
-type Managed = WorkloadObject & { metadata?: { managedFields?: { manager?: string }[] } };
-
 const MERGE_PATCH = 'application/merge-patch+json';
-const pathOf = ({ kind, namespace, name }: WorkloadAddress) => objectPath(kind, namespace, name);
 
-export function readWorkload(client: KubeClient, address: WorkloadAddress, abort?: AbortSignal) {
-  return client.request<WorkloadObject>('GET', pathOf(address), { signal: abort });
-}
+/** Reads and writes workloads, until `signal` aborts. */
+export class WorkloadClient {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly signal?: AbortSignal,
+  ) {}
 
-/** Sends a patch that changes nothing, so that the webhook stamps and no manager owns the result. */
-export function sendEmptyPatch(
-  client: KubeClient,
-  address: WorkloadAddress,
-  signal: Signal,
-  { dryRun = false, abort }: { dryRun?: boolean; abort?: AbortSignal } = {},
-) {
-  return client.request<WorkloadObject>('PATCH', pathOf(address), {
-    query: { fieldManager: signalToFieldManager(signal), dryRun: dryRun ? 'All' : undefined },
-    contentType: MERGE_PATCH,
-    body: {},
-    signal: abort,
-  });
-}
+  async get(address: WorkloadAddress): Promise<Workload> {
+    return describeWorkload(address.kind, await this.#request('GET', address));
+  }
 
-/** Sets annotations without the webhook, provided that the workload is still at that version. */
-export async function annotateDirectly(
-  client: KubeClient,
-  address: WorkloadAddress,
-  resourceVersion: string | undefined,
-  edits: { template: Annotations; workload: Annotations },
-  abort: AbortSignal,
-): Promise<WorkloadObject> {
-  const rolls = Object.keys(edits.template).length > 0;
-  const written = await client.request<Managed>('PATCH', pathOf(address), {
-    query: { fieldManager: FIELD_MANAGER },
-    contentType: MERGE_PATCH,
-    body: {
-      metadata: { resourceVersion, annotations: edits.workload },
-      ...(rolls && { spec: { template: { metadata: { annotations: edits.template } } } }),
-    },
-    signal: abort,
-  });
-  await disown(client, address, written, abort);
-  return written;
-}
+  /** Sends a patch that changes nothing, so that the webhook stamps and no manager owns the result. */
+  async patch(address: WorkloadAddress, intent: Intent, dryRun = false): Promise<Workload> {
+    const query = { fieldManager: fieldManagerFor(intent), dryRun: dryRun ? 'All' : undefined };
+    return describeWorkload(
+      address.kind,
+      await this.#request('PATCH', address, { query, contentType: MERGE_PATCH, body: {} }),
+    );
+  }
 
-/** Fields that confighash owned would conflict with a server-side apply of an exported manifest. */
-async function disown(
-  client: KubeClient,
-  address: WorkloadAddress,
-  first: Managed,
-  abort: AbortSignal,
-) {
-  let object = first;
-  for (let attempt = 0; attempt < 5; attempt++) {
-    const managers = object.metadata?.managedFields ?? [];
-    const index = managers.findIndex(({ manager }) => manager === FIELD_MANAGER);
+  /** Sets annotations without the webhook, provided that the workload is still at that version. */
+  async annotate(workload: Workload, intent: Intent, edits: Edits): Promise<Workload> {
+    const { kind, resourceVersion } = workload;
+    const record = { metadata: { resourceVersion, annotations: edits.workload } };
+    const path = [...WORKLOAD_TABLE[kind].templatePath, 'metadata', 'annotations'];
+    const body =
+      Object.keys(edits.template).length > 0 ? withValue(record, path, edits.template) : record;
+    const fieldManager = fieldManagerFor(intent);
+    const written = await this.#request('PATCH', workload, {
+      query: { fieldManager },
+      contentType: MERGE_PATCH,
+      body,
+    });
+    await this.#disown(workload, fieldManager, written);
+    return describeWorkload(kind, written);
+  }
+
+  /** Fields that confighash owned would conflict with a server-side apply of an exported manifest. */
+  async #disown(
+    address: WorkloadAddress,
+    manager: string,
+    object: WorkloadObject,
+    retries = 4,
+  ): Promise<void> {
+    const index =
+      object.metadata?.managedFields?.findIndex((each) => each.manager === manager) ?? -1;
     if (index < 0) return;
     const path = `/metadata/managedFields/${index}`;
-    const body = [
-      { op: 'test', path: `${path}/manager`, value: FIELD_MANAGER },
-      { op: 'remove', path },
-    ];
-    const query = { fieldManager: signalToFieldManager({ type: 'wait' }) };
-    try {
-      const contentType = 'application/json-patch+json';
-      await client.request('PATCH', pathOf(address), { query, contentType, body, signal: abort });
-      return;
-    } catch (error) {
+    await this.#request('PATCH', address, {
+      query: { fieldManager: fieldManagerFor({ type: 'wait' }) },
+      contentType: 'application/json-patch+json',
+      body: [
+        { op: 'test', path: `${path}/manager`, value: manager },
+        { op: 'remove', path },
+      ],
+    }).catch(async (error: unknown) => {
       // The entries are sorted by time, so another manager's write can move ours.
       if (!hasStatus(error, 422)) throw error;
-      object = await readWorkload(client, address, abort);
-    }
+      if (retries > 0)
+        await this.#disown(address, manager, await this.#request('GET', address), retries - 1);
+    });
+  }
+
+  #request(method: string, { kind, namespace, name }: WorkloadAddress, options?: RequestOptions) {
+    const path = objectPath(kind, namespace, name);
+    return this.client.request<WorkloadObject>(method, path, { ...options, signal: this.signal });
   }
 }

@@ -1,27 +1,66 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LAST_APPLIED } from '../base/names.js';
+import type { ObjectMeta } from '../base/objects.js';
+
 /**
- * What an empty patch asks of the webhook when rollouts go in waves. It travels as the patch's
- * field manager, which the webhook is told and which leaves no trace on the object.
+ * What a write asks for when config has changed. confighash's own patches are empty, and carry this
+ * as their field manager, which the webhook is told and which leaves no trace on the object.
  */
-export type Signal =
-  | { type: 'go' }
-  | { type: 'wait' }
-  | { type: 'release' }
-  /** `by` is the workload whose rollout failed. */
-  | { type: 'halt'; by: string };
-
-export const FIELD_MANAGER = 'confighash';
-const MAX_FIELD_MANAGER_LENGTH = 128;
-
-export function signalToFieldManager(signal: Signal): string {
-  if (signal.type === 'go') return FIELD_MANAGER;
-  const detail = signal.type === 'halt' ? `:${signal.by}` : '';
-  return `${FIELD_MANAGER}:${signal.type}${detail}`.slice(0, MAX_FIELD_MANAGER_LENGTH);
+export interface Intent {
+  /**
+   * - `apply`: a tool applies a manifest, and may wait for the rollout. Roll, unless it is paced.
+   * - `edit`, `undo`: someone else's write. Leave the roll to the controller, after the settle time.
+   * - `go`: roll now. In waves, this is the workload's turn.
+   * - `wait`: bring the record up to date, but don't roll.
+   * - `halt`: the rollout of the workload `by` has failed.
+   * - `release`: a person lifts a halt or the flap breaker.
+   */
+  type: 'apply' | 'edit' | 'undo' | 'go' | 'wait' | 'halt' | 'release';
+  by?: string;
+  /** The config that the leader decided on. If the webhook reads other config, it only waits. */
+  config?: string;
 }
 
-/** Anyone else's write waits for its turn. */
-export function signalFromFieldManager(fieldManager: string | undefined): Signal {
-  if (fieldManager === FIELD_MANAGER) return { type: 'go' };
-  if (fieldManager === `${FIELD_MANAGER}:release`) return { type: 'release' };
-  const by = /^confighash:halt:([!-~]{1,128})$/.exec(fieldManager ?? '')?.[1];
-  return by === undefined ? { type: 'wait' } : { type: 'halt', by };
+const FIELD_MANAGER = 'confighash';
+const MAX_LENGTH = 128;
+const OWN = /^confighash(?::(apply|go|wait|halt|release)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
+
+/** Such as `confighash`, or `confighash:halt:deployment/web@h0123`. */
+export function fieldManagerFor({ type, by, config }: Intent): string {
+  if (type === 'go' && config === undefined) return FIELD_MANAGER;
+  const suffix = config === undefined ? '' : `@${config}`;
+  return (
+    [FIELD_MANAGER, type, by]
+      .filter(Boolean)
+      .join(':')
+      .slice(0, MAX_LENGTH - suffix.length) + suffix
+  );
+}
+
+/** An admission request doesn't say whether it is an apply, but the managers' entries show it. */
+export function intentOf(
+  fieldManager: string | undefined,
+  stored: ObjectMeta | undefined,
+  incoming: ObjectMeta | undefined,
+): Intent {
+  const own = OWN.exec(fieldManager ?? '');
+  if (own) return { type: (own[1] ?? 'go') as Intent['type'], by: own[2], config: own[3] };
+  // Of kubectl's writes, only `rollout undo` names no manager. The API server then takes "kubectl".
+  const entry = (metadata: ObjectMeta | undefined, operation: string) =>
+    metadata?.managedFields?.find(
+      (each) =>
+        each.manager === (fieldManager ?? 'kubectl') &&
+        each.operation === operation &&
+        !each.subresource,
+    );
+  if (fieldManager === undefined && entry(incoming, 'Update')) return { type: 'undo' };
+
+  const applied = fieldManager !== undefined && entry(incoming, 'Apply');
+  const isServerSide =
+    applied && (!entry(incoming, 'Update') || !isDeepStrictEqual(applied, entry(stored, 'Apply')));
+  const [before, after] = [stored, incoming].map((each) => each?.annotations?.[LAST_APPLIED]);
+  const isClientSide =
+    /helm|^kubectl-client-side-apply$/i.test(fieldManager ?? '') ||
+    (after !== undefined && after !== before);
+  return { type: isServerSide || isClientSide ? 'apply' : 'edit' };
 }

@@ -1,11 +1,12 @@
 import { RECORD } from '../base/names.js';
-import { describeWaiting } from '../pacing/deferral.js';
 import { changedKeys, digestDependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceId, Sources } from '../sources/source.js';
 import { formatRecord, type Entry } from '../stamping/record.js';
-import { decide, type Facts } from '../stamping/rule.js';
+import { decide } from '../stamping/rule.js';
+import type { Facts } from '../stamping/survey.js';
 import { Write } from '../stamping/write.js';
+import { describeWaiting } from './waiting.js';
 
 export interface Preview {
   /** `cancel`: a roll is owed now, and would no longer be. */
@@ -49,7 +50,7 @@ export function rekeyed(write: Write, key: HashKey, sources: Sources): Write {
       : digestDependency(key, incoming.namespace, dependency, source);
     entries.set(dependency.id, { ...dependency, digest: digest ?? dependency.digest });
   }
-  const text = formatRecord({ ...record, keyId: key.id, entries });
+  const text = formatRecord({ ...record, keyId: key.id, entries, template: undefined });
   const workload = { ...incoming, annotations: { ...incoming.annotations, [RECORD]: text } };
   return Write.unchanged(workload, settings);
 }

@@ -1,9 +1,9 @@
-import type { Strings } from '../base/objects.js';
-import { describeWaiting } from '../pacing/deferral.js';
+import type { Waiting } from '../pacing/deferral.js';
 import type { SourceId } from '../sources/source.js';
-import type { Waiting } from '../stamping/record.js';
-import type { Decision, Facts } from '../stamping/rule.js';
+import type { Decision } from '../stamping/rule.js';
+import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import type { Write } from '../stamping/write.js';
+import { describeWaiting } from './waiting.js';
 
 export const WORKLOAD_STATES = [
   'current',
@@ -51,7 +51,7 @@ export function recordedStanding(write: Write): Standing {
 
 function obstacle(
   missing: SourceId[],
-  changed: SourceId[],
+  changed: string[],
   waiting: Waiting | undefined,
 ): Standing | undefined {
   if (missing.length > 0) {
@@ -66,7 +66,7 @@ export interface Inspection {
   write: Write;
   standing: Standing;
   /** Undefined if its namespace is not enabled. */
-  namespaceAnnotations: Strings | undefined;
+  namespace: EnabledNamespace | undefined;
   /** Undefined if the key or a source can't be read, so that the record alone speaks. */
   live?: { facts: Facts; decision: Decision };
 }

@@ -28,6 +28,10 @@ export function watchesEveryKey({ reference, extra }: Dependency): boolean {
   return extra.includes('*') || (reference?.env.all ?? false) || (reference?.files.all ?? false);
 }
 
+/** Whether a change to this key would count. `*` stands for keys that nobody names. */
+export const watchesKey = (dependency: Dependency, key: string) =>
+  watchesEveryKey(dependency) ? !isIgnored(dependency, key) : namedKeys(dependency).includes(key);
+
 /** The keys that the dependency names one by one. */
 export function namedKeys(dependency: Dependency): string[] {
   const { env, files } = dependency.reference ?? {};

@@ -1,4 +1,5 @@
 import { relevantAnnotations } from '../base/annotations.js';
+import { writtenAt } from '../base/managers.js';
 import { isNamespaceName, isObjectName } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
 import type { HashKey } from './key.js';
@@ -16,6 +17,8 @@ export interface SourceAddress {
 /** A ConfigMap or Secret with its values replaced by keyed digests. */
 export interface Source {
   resourceVersion: string;
+  /** When it was last written, in Unix seconds. 0 if unknown. */
+  writtenAt: number;
   annotations: Strings;
   /** The digest of each key's value. */
   values: ReadonlyMap<string, string>;
@@ -60,6 +63,7 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
   }
   return {
     resourceVersion: object.metadata?.resourceVersion ?? '',
+    writtenAt: writtenAt(object.metadata, []),
     annotations: relevantAnnotations(object.metadata?.annotations),
     values,
     binary: object.binaryData ? Object.keys(object.binaryData) : NO_KEYS,

@@ -1,5 +1,7 @@
 import { RECORD } from '../base/names.js';
 import type { KubeObject, Strings, WorkloadObject } from '../base/objects.js';
+import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { templateOf } from '../kinds/workload.js';
 import type { Decision } from './rule.js';
 import type { Write } from './write.js';
 
@@ -7,11 +9,16 @@ export type PatchOperation =
   { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
 
 /** New values by annotation name; null removes one. */
-type Edits = Record<string, string | null>;
+type AnnotationEdits = Record<string, string | null>;
+
+export interface Edits {
+  template: AnnotationEdits;
+  workload: AnnotationEdits;
+}
 
 /** The annotations in which the incoming workload differs from the decision. */
-export function editsFor(write: Write, decision: Decision): { template: Edits; workload: Edits } {
-  const differences = (names: string[], has: Strings, wanted: Partial<Strings>): Edits =>
+export function editsFor(write: Write, decision: Decision): Edits {
+  const differences = (names: string[], has: Strings, wanted: Partial<Strings>): AnnotationEdits =>
     Object.fromEntries(
       names
         .filter((name) => own(has, name) !== own(wanted, name))
@@ -39,14 +46,21 @@ export function jsonPatch(
   decision: Decision,
 ): PatchOperation[] {
   const { template, workload } = editsFor(write, decision);
-  const podTemplate = object.spec?.template;
+  const { kind } = write.incoming;
+  const podTemplate = templateOf(kind, object);
   return [
-    ...(podTemplate ? annotate('/spec/template', podTemplate, template) : []),
+    ...(podTemplate
+      ? annotate(`/${WORKLOAD_TABLE[kind].templatePath.join('/')}`, podTemplate, template)
+      : []),
     ...annotate('', object, workload),
   ];
 }
 
-function annotate(base: string, { metadata }: KubeObject, edits: Edits): PatchOperation[] {
+function annotate(
+  base: string,
+  { metadata }: KubeObject,
+  edits: AnnotationEdits,
+): PatchOperation[] {
   const entries = Object.entries(edits);
   if (entries.length === 0) return [];
   if (!metadata) return [{ op: 'add', path: `${base}/metadata`, value: { annotations: edits } }];

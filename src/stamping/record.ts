@@ -1,41 +1,26 @@
 import { MAX_ENTRIES } from '../base/annotations.js';
+import { isObject } from '../base/json.js';
 import { isAnnotationName } from '../base/names.js';
+import type { Progress } from '../kinds/progress.js';
+import { WAIT_REASONS, type Waiting } from '../pacing/deferral.js';
+import { withProgress, type Rollout } from '../pacing/rollout.js';
 import type { Scope } from '../sources/dependency.js';
 import { isKeyPattern } from '../sources/lists.js';
 import { isSourceId, type SourceId } from '../sources/source.js';
 
 const VERSION = 1;
 
-export const WAIT_REASONS = [
-  'missing',
-  'hold',
-  'window',
-  'min-interval',
-  'flap',
-  'queue',
-  'halted',
-] as const;
-export type WaitReason = (typeof WAIT_REASONS)[number];
-
-/** A roll that is owed and deferred. Times are Unix seconds. */
-export interface Waiting {
-  reason: WaitReason;
-  since: number;
-  /** The sources that had changed when the wait began. */
-  sources: SourceId[];
-  until?: number;
-  /** When halted: the workload whose rollout failed, and a digest of the config that is held. */
-  by?: string;
-  change?: string;
-  /** When a person last lifted a halt. */
-  released?: number;
-  /** The roll is owed to `--adopt restart` rather than to a change. */
-  adopt?: true;
-}
-
 /** A source's digest, with the scope under which it was taken. */
 export interface Entry extends Scope {
   digest: string;
+}
+
+/** A revision whose stamp is not the one that its config would get today, as after adoption. */
+export interface Earlier {
+  /** Digests of its pod template and of the config that it ran. */
+  template: string;
+  config: string;
+  stamp?: string;
 }
 
 /** The value of the `confighash.dev/sources` annotation. docs/how-it-works.md gives its format. */
@@ -48,26 +33,56 @@ export interface WorkloadRecord {
   /** When recent rolls for config happened, oldest first. */
   rolls: number[];
   /** The sources behind the last roll. Empty once someone else has changed the pod template. */
-  cause: SourceId[];
+  cause: string[];
   waiting?: Waiting;
+  /** What the record was made for: the namespace, and a digest of the pod template. */
+  namespace?: string;
+  template?: string;
+  /** A digest of the config that the workload last ran healthily, if that isn't the recorded one. */
+  good?: string;
+  earlier?: Earlier;
+  rollout?: Rollout;
+  /** What a newer release wrote. It is written back as it is. */
+  unknown: { fields?: object; sources?: object; missing?: string[]; waiting?: object };
 }
 
 export function emptyRecord(keyId: string): WorkloadRecord {
-  return { keyId, entries: new Map(), missing: [], rolls: [], cause: [] };
+  return { keyId, entries: new Map(), missing: [], rolls: [], cause: [], unknown: {} };
+}
+
+/** The last rollout for config. Older releases, and rolls outside waves, note only time and cause. */
+export function rolloutOf(
+  record: WorkloadRecord | undefined,
+  progress: Progress,
+): Rollout | undefined {
+  if (record?.rollout) return withProgress(record.rollout, progress);
+  const at = record?.rolls.at(-1);
+  if (at === undefined || !record?.cause.length) return undefined;
+  return withProgress(
+    { at, sources: record.cause, ended: progress.frozen ? 'idle' : undefined },
+    progress,
+  );
 }
 
 export function formatRecord(record: WorkloadRecord): string {
+  const { keyId, annotation, waiting, namespace, template, good, earlier, rollout, unknown } =
+    record;
   const list = <T>(items: T[]) => (items.length > 0 ? items : undefined);
   const entries = [...record.entries].sort(([a], [b]) => (a < b ? -1 : 1));
   return JSON.stringify({
     v: VERSION,
-    key: record.keyId,
-    annotation: record.annotation,
-    sources: Object.fromEntries(entries.map(([id, entry]) => [id, formatEntry(entry)])),
-    missing: list(record.missing),
+    key: keyId,
+    annotation,
+    sources: {
+      ...Object.fromEntries(entries.map(([id, entry]) => [id, formatEntry(entry)])),
+      ...unknown.sources,
+    },
+    missing: list([...record.missing, ...(unknown.missing ?? [])]),
     rolls: list(record.rolls),
     cause: list(record.cause),
-    waiting: record.waiting && orderedWaiting(record.waiting),
+    waiting: waiting ? orderedWaiting(waiting) : unknown.waiting,
+    ...{ namespace, template, good, earlier, rollout },
+    ...unknown.fields,
   });
 }
 
@@ -76,30 +91,49 @@ function formatEntry({ digest, extra, ignored, matched }: Entry): string {
   return [digest, ...scope, ...(matched ? ['~'] : [])].join(' ');
 }
 
-function orderedWaiting(waiting: Waiting): Waiting {
-  const { reason, since, sources, until, by, change, released, adopt } = waiting;
-  return { reason, since, sources, until, by, change, released, adopt };
+function orderedWaiting(waiting: Waiting): object {
+  const { reason, since, sources, until, by, change, released, adopt, unknown } = waiting;
+  return { reason, since, sources, until, by, change, released, adopt, ...unknown };
 }
 
-/** Undefined if the text is not a record of a known version. Unknown fields are skipped. */
+/** Undefined if the text is not a record of a known version. */
 export function parseRecord(text: string | undefined): WorkloadRecord | undefined {
-  if (text === undefined) return undefined;
-  try {
-    const json = object(JSON.parse(text));
-    if (json.v !== VERSION) return undefined;
-    const sources = Object.entries(object(json.sources));
-    return {
-      keyId: string(json.key, (id) => /^[0-9a-f]{12}$/.test(id)),
-      annotation: optional(json.annotation, (name) => string(name, isAnnotationName)),
-      entries: new Map(sources.map(([id, entry]) => [sourceId(id), parseEntry(entry)])),
-      missing: array(json.missing ?? [], sourceId),
-      rolls: array(json.rolls ?? [], time),
-      cause: array(json.cause ?? [], sourceId),
-      waiting: optional(json.waiting, parseWaiting),
+  return attempt(text, () => {
+    const { v, key, annotation, sources, missing, rolls, cause, waiting, ...rest } = object(
+      JSON.parse(text ?? ''),
+    );
+    const { namespace, template, good, earlier, rollout, ...fields } = rest;
+    expect(v === VERSION);
+    const entries = Object.entries(object(sources));
+    const absent = array(missing ?? [], word);
+    const known = optional(waiting, parseWaiting);
+    const unknown = {
+      fields: unlessEmpty(fields),
+      sources: unlessEmpty(Object.fromEntries(entries.filter(([id]) => !isSourceId(id)))),
+      missing: absent.filter((id) => !isSourceId(id)),
+      waiting: known ? undefined : optional(waiting, object),
     };
-  } catch {
-    return undefined;
-  }
+    return {
+      keyId: string(key, (id) => /^[0-9a-f]{12}$/.test(id)),
+      annotation: optional(annotation, (name) => string(name, isAnnotationName)),
+      entries: new Map(
+        entries.flatMap(([id, entry]) =>
+          isSourceId(id) ? [[id, parseEntry(entry)] as const] : [],
+        ),
+      ),
+      missing: absent.filter(isSourceId),
+      rolls: array(rolls ?? [], time),
+      cause: array(cause ?? [], word),
+      waiting: known,
+      // These may be lost without harm, so a bad one doesn't spoil the record.
+      namespace: attempt(namespace, word),
+      template: attempt(template, word),
+      good: attempt(good, word),
+      earlier: attempt(earlier, parseEarlier),
+      rollout: attempt(rollout, parseRollout),
+      unknown,
+    };
+  });
 }
 
 function parseEntry(value: unknown): Entry {
@@ -115,30 +149,55 @@ function parseEntry(value: unknown): Entry {
   };
 }
 
-function parseWaiting(value: unknown): Waiting {
-  const json = object(value);
-  const word = (field: unknown) => string(field, (text) => /^[!-~]{1,128}$/.test(text));
-  const reason = WAIT_REASONS.find((known) => known === json.reason);
-  expect(reason !== undefined);
+/** Undefined if it waits for a reason, or only for sources, that this release doesn't know. */
+function parseWaiting(value: unknown): Waiting | undefined {
+  const { reason, since, sources, until, by, change, released, adopt, ...unknown } = object(value);
+  const known = WAIT_REASONS.find((each) => each === reason);
+  if (!known) return undefined;
+  const ids = array(sources, word);
+  if (ids.length > 0 && !ids.some(isSourceId)) return undefined;
   return {
-    reason,
-    since: time(json.since),
-    sources: array(json.sources, sourceId),
-    until: optional(json.until, time),
-    by: optional(json.by, word),
-    change: optional(json.change, word),
-    released: optional(json.released, time),
-    adopt: json.adopt === true || undefined,
+    reason: known,
+    since: time(since),
+    sources: ids,
+    until: optional(until, time),
+    by: optional(by, word),
+    change: optional(change, word),
+    released: optional(released, time),
+    adopt: adopt === true || undefined,
+    unknown: unlessEmpty(unknown),
   };
 }
+
+function parseEarlier(value: unknown): Earlier {
+  const { template, config, stamp } = object(value);
+  return { template: word(template), config: word(config), stamp: optional(stamp, word) };
+}
+
+function parseRollout(value: unknown): Rollout {
+  const { at, sources, ended } = object(value);
+  expect(ended === undefined || ended === 'complete' || ended === 'idle');
+  return { at: time(at), sources: array(sources, word), ended };
+}
+
+function attempt<T>(value: unknown, parse: (value: unknown) => T): T | undefined {
+  try {
+    return optional(value, parse);
+  } catch {
+    return undefined;
+  }
+}
+
+/** It also throws for a value that nests too deeply to be written back. */
+const unlessEmpty = (fields: object) => (JSON.stringify(fields) === '{}' ? undefined : fields);
 
 function expect(condition: boolean): asserts condition {
   if (!condition) throw new SyntaxError('not a record');
 }
 
 function object(value: unknown): Record<string, unknown> {
-  expect(typeof value === 'object' && value !== null && !Array.isArray(value));
-  return value as Record<string, unknown>;
+  expect(isObject(value));
+  return value;
 }
 
 function array<T>(value: unknown, item: (value: unknown) => T): T[] {
@@ -156,6 +215,6 @@ function time(value: unknown): number {
   return value;
 }
 
-const sourceId = (value: unknown) => string(value, isSourceId) as SourceId;
+const word = (value: unknown) => string(value, (text) => /^[!-~]{1,600}$/.test(text));
 const optional = <T>(value: unknown, parse: (value: unknown) => T) =>
   value === undefined ? undefined : parse(value);

@@ -1,29 +1,29 @@
+import { isDeepStrictEqual } from 'node:util';
 import { RECORD, STAMP } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
-import { deferral, describeWaiting, readPacing, withRoll } from '../pacing/deferral.js';
-import type { Signal } from '../pacing/intent.js';
-import { digestDependency, isMissing, type Dependency } from '../sources/dependency.js';
-import type { HashKey } from '../sources/key.js';
-import type { SourceId, Sources } from '../sources/source.js';
+import { readPacing, type Pacing } from '../pacing/annotations.js';
+import { deferral, seconds, withRoll, type OwedRoll, type Waiting } from '../pacing/deferral.js';
+import type { Intent } from '../pacing/intent.js';
+import { withProgress, type Rollout } from '../pacing/rollout.js';
+import type { SourceId } from '../sources/source.js';
 import {
   emptyRecord,
   formatRecord,
-  type Entry,
-  type Waiting,
+  rolloutOf,
+  type Earlier,
   type WorkloadRecord,
 } from './record.js';
+import {
+  compareEntries,
+  secondStamp,
+  stampFor,
+  survey,
+  templateDigest,
+  trustedRecord,
+  type Facts,
+  type Survey,
+} from './survey.js';
 import type { Write } from './write.js';
-
-/** The world at the time of a write. */
-export interface Facts {
-  key: HashKey;
-  /** Every source in `Write.sourcesToRead`. */
-  sources: Sources;
-  namespaceAnnotations: Strings;
-  signal: Signal;
-  /** Milliseconds since the epoch. */
-  now: number;
-}
 
 /** What the workload must carry when it is stored. */
 export interface Decision {
@@ -36,15 +36,11 @@ export interface Decision {
   changed: SourceId[];
   missing: SourceId[];
   waiting?: Waiting;
+  /** The stamp that the config gives now. Undefined if it was not read. */
+  config?: string;
+  /** The roll brings back the config that the workload last ran healthily. */
+  isFix?: boolean;
   warnings: string[];
-}
-
-/** The watched sources as they are now. */
-interface Current {
-  dependencies: Dependency[];
-  entries: Map<SourceId, Entry>;
-  missing: SourceId[];
-  stamp: string;
 }
 
 /** The stored stamp and record, unchanged: the answer whenever the sources can't be known. */
@@ -59,171 +55,230 @@ export function carryForward(write: Write, ...warnings: string[]): Decision {
   };
 }
 
+/** What the steps of one decision share. */
+interface Case {
+  write: Write;
+  facts: Facts;
+  current: Survey;
+  /** The stored record, or an empty one if it is absent or under another key. */
+  before: WorkloadRecord;
+  isKnown: boolean;
+  /** The stored workload's rollout for config, if that has not ended. */
+  unfinished: Rollout | undefined;
+  /** Whether its pods have come up with the recorded config. */
+  isHealthy: boolean;
+}
+
+type Draft = Omit<Decision, 'record' | 'missing' | 'warnings'> & { record: WorkloadRecord };
+
 /** The stamping rule. The webhook, the controller and the commands all decide by it. */
 export function decide(write: Write, facts: Facts): Decision {
-  if (write.incoming.deleting) return carryForward(write);
+  const { stored, incoming, settings } = write;
+  if (incoming.deleting) return carryForward(write);
+  const blank = { ...emptyRecord(facts.key.id), unknown: { fields: write.record?.unknown.fields } };
   if (write.selection.leftOut) {
-    const record = serialize(write, emptyRecord(facts.key.id), write.stampsOn(write.stored));
+    const record = serialize(write, facts, blank, write.stampsOn(stored));
     return { ...carryForward(write), outcome: 'left-out', record };
   }
   const current = survey(write, facts);
-  const known = write.record?.keyId === facts.key.id ? write.record : undefined;
+  const known = trustedRecord(write, facts);
+  const rollout = stored && rolloutOf(known, stored.progress);
+  const found: Case = {
+    write,
+    facts,
+    current,
+    before: known ?? blank,
+    isKnown: known !== undefined,
+    unfinished: rollout?.ended ? undefined : rollout,
+    isHealthy: rollout?.ended === 'complete' || stored?.progress.state === 'complete',
+  };
   const warnings: string[] = [];
-  const { record, ...decision } = write.startsPods
-    ? restamp(write, facts, current, known, warnings)
-    : compare(write, facts, current, known, warnings);
-  const text = serialize(write, { ...record, missing: current.missing }, decision.stamps);
-  if (text !== undefined && text.length > write.incoming.room) {
+  const warn = (message: string) => warnings.push(message);
+  const pacing = readPacing(incoming.annotations, facts.namespace.annotations, settings, warn);
+  const draft = write.startsPods ? deploy(found) : compare(found, pacing);
+  if (!draft) return carryForward(write);
+
+  const { missing, config } = current;
+  const isRebound = write.startsPods || known !== write.record;
+  const record = serialize(write, facts, { ...draft.record, missing }, draft.stamps, isRebound);
+  if (record !== undefined && record.length > incoming.room) {
     const warning = 'the annotations leave no room for the record, so config is not watched';
     return { ...carryForward(write, warning), outcome: 'left-out', record: undefined };
   }
-  warnings.push(...write.warnings, ...advice(write, current, decision.outcome));
-  if (record.waiting) warnings.push(`roll deferred: ${describeWaiting(record.waiting)}`);
-  const { missing } = current;
-  const distinct = [...new Set(warnings)];
-  return { ...decision, record: text, missing, waiting: record.waiting, warnings: distinct };
+  warnings.push(...write.warnings, ...advice(write, current, draft));
+  return { ...draft, record, missing, config, warnings: [...new Set(warnings)] };
 }
 
-/** The stamp that pods starting now would get. Undefined if nothing is watched. */
-export function currentStamp(write: Write, facts: Pick<Facts, 'key' | 'sources'>) {
-  const { dependencies, stamp } = survey(write, facts);
-  return dependencies.length > 0 ? stamp : undefined;
-}
-
-type Draft = Pick<Decision, 'outcome' | 'stamps' | 'changed'> & { record: WorkloadRecord };
-
-function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sources'>): Current {
-  const current: Current = { dependencies: [], entries: new Map(), missing: [], stamp: '' };
-  const fields: string[] = [];
-  for (const id of [...sources.keys()].sort()) {
-    const source = sources.get(id) ?? null;
-    const dependency = write.selection.dependency(id, source);
-    if ('reason' in dependency) continue;
-    const digest = digestDependency(key, write.incoming.namespace, dependency, source);
-    const missing = isMissing(dependency, source);
-    current.dependencies.push(dependency);
-    if (missing) current.missing.push(id);
-    if (digest !== undefined) current.entries.set(id, { ...dependency, digest });
-    if (digest !== undefined || missing) fields.push(id, digest ?? 'missing');
-  }
-  return { ...current, stamp: makeStamp(key, fields) };
-}
-
-// It starts with a letter so that no YAML parser takes it for a number.
-const makeStamp = (key: HashKey, fields: string[]) =>
-  `h${key.digest('stamp', fields).slice(0, 23)}`;
-
-function pacingFor(write: Write, facts: Facts, warnings: string[]) {
-  const { settings, incoming } = write;
-  const warn = (message: string) => warnings.push(message);
-  const pacing = readPacing(incoming.annotations, facts.namespaceAnnotations, settings, warn);
-  return { pacing, settings, signal: facts.signal, now: facts.now };
-}
-
-/** Pods start anyway, so they get the current stamp and nothing is owed any more. */
-function restamp(
-  write: Write,
-  facts: Facts,
-  current: Current,
-  known: WorkloadRecord | undefined,
-  warnings: string[],
-): Draft {
-  pacingFor(write, facts, warnings);
-  const watched = current.dependencies.length > 0;
+/** The record for pods that start now: nothing is owed any more. */
+function renewed({ write, facts, current, before, isHealthy }: Case): WorkloadRecord {
+  const good = isHealthy && before.entries.size > 0 ? stampFor(facts.key, before) : before.good;
   return {
-    outcome: watched ? 'stamped' : 'kept',
-    stamps: watched ? { [write.settings.annotation]: current.stamp } : write.stampsOn(write.stored),
-    changed: [],
-    record: { ...emptyRecord(facts.key.id), entries: current.entries, rolls: known?.rolls ?? [] },
+    ...emptyRecord(facts.key.id),
+    entries: current.entries,
+    rolls: before.rolls,
+    good: good === current.config ? undefined : good,
+    earlier: write.startsPods ? before.earlier : undefined,
+    unknown: { ...before.unknown, waiting: undefined },
   };
 }
 
-/** The pod template is as stored, so only a change to a recorded source may touch the stamp. */
-function compare(
-  write: Write,
-  facts: Facts,
-  current: Current,
-  known: WorkloadRecord | undefined,
-  warnings: string[],
-): Draft {
-  const context = pacingFor(write, facts, warnings);
-  const before = known ?? emptyRecord(facts.key.id);
-  const stamps = write.stampsOn(write.stored);
-  const isStored = Object.values(stamps).includes(current.stamp);
+/** Pods start anyway, so they get the current stamp. */
+function deploy(found: Case): Draft {
+  const { write, facts, current, unfinished } = found;
+  const record = { ...renewed(found), earlier: earlierRevision(found) };
+  // A canary that is restarted or redeployed in mid-rollout is still the canary.
+  if (unfinished && write.settings.maxConcurrentRollouts > 0) {
+    record.rollout = { at: seconds(facts.now), sources: unfinished.sources };
+  }
+  const draft = (outcome: Draft['outcome'], stamp: string | undefined): Draft => ({
+    outcome,
+    stamps: stamp === undefined ? {} : { [write.settings.annotation]: stamp },
+    changed: [],
+    record,
+  });
+  if (returnsTo(record.earlier, found)) return draft('kept', record.earlier?.stamp);
+  if (current.watched.length > 0) return draft('stamped', current.config);
+  return { ...draft('kept', undefined), stamps: write.stampsOn(write.stored) };
+}
+
+/**
+ * A deploy gives the current stamp to a workload that had none, or one under an old key. Noting the
+ * revision that it leaves lets a later write go back to that ReplicaSet and not make a copy of it.
+ */
+function earlierRevision({ write, facts: { key }, current, before, isKnown }: Case) {
+  const { stored } = write;
+  if (!stored) return undefined;
+  const [stamp] = Object.values(write.stampsOn(stored));
+  const config = isKnown || stored.references.length === 0 ? stampFor(key, before) : current.config;
+  return stamp === config
+    ? before.earlier
+    : { template: templateDigest(key, write, stored), config, stamp };
+}
+
+/** Its pods may still run, so going back to it needs the config to be as it was. */
+function returnsTo(earlier: Earlier | undefined, { write, facts, current }: Case): boolean {
+  if (earlier?.config !== current.config) return false;
+  // An undo can also reach the revisions before it, which have no stamp either.
+  const isUnstamped = !earlier.stamp && Object.keys(write.stampsOn(write.incoming)).length === 0;
+  if (facts.intent.type === 'undo' && isUnstamped) return true;
+  return earlier.template === templateDigest(facts.key, write, write.incoming);
+}
+
+/**
+ * The pod template is as stored, so only a change to a recorded source may touch the stamp.
+ * Undefined if the stored annotations must stay as they are.
+ */
+function compare(found: Case, pacing: Pacing): Draft | undefined {
+  const { write, facts, current, before, isKnown } = found;
+  const { settings, stored = write.incoming } = write;
+  const stamps = write.stampsOn(stored);
+  const isStored = Object.values(stamps).includes(current.config);
   const adopt =
-    write.settings.adopt === 'restart' && (!known || before.waiting?.adopt === true) && !isStored;
-  const { entries, differing } = compareEntries(write, facts, current, known !== undefined);
-  const changed = adopt ? current.dependencies.map(({ id }) => id) : differing;
+    settings.adopt === 'restart' && (!isKnown || before.waiting?.adopt === true) && !isStored;
+  const { entries, differing } = compareEntries(write, facts, current, before);
+  const changed = adopt ? current.watched : differing;
+  const record = {
+    ...before,
+    entries,
+    rollout: before.rollout && withProgress(before.rollout, stored.progress),
+  };
   if (changed.length === 0) {
-    return { outcome: 'kept', stamps, changed, record: { ...before, entries, waiting: undefined } };
+    return { outcome: 'kept', stamps, changed, record: { ...record, waiting: undefined } };
   }
 
-  const missing = current.missing.length > 0;
-  const owed = { record: before, sources: changed, change: current.stamp, missing, adopt };
-  const waiting = deferral(owed, context);
+  const intent = effectiveIntent(write, facts.intent);
+  const owed: OwedRoll = {
+    waiting: before.waiting,
+    rolls: before.rolls,
+    sources: changed,
+    config: current.config,
+    missing: current.missing.length > 0,
+    adopt,
+    isFix: !found.isHealthy && before.good === current.config,
+    isIdle: [stored, write.incoming].every(
+      ({ progress }) => progress.state === 'empty' || (progress.frozen && !found.unfinished),
+    ),
+  };
+  const waiting = deferral(owed, { pacing, settings, intent, now: facts.now });
   if (waiting) {
-    return { outcome: 'deferred', stamps, changed, record: { ...before, entries, waiting } };
+    return {
+      outcome: 'deferred',
+      stamps,
+      changed,
+      waiting,
+      isFix: owed.isFix,
+      record: { ...record, waiting },
+    };
+  }
+  if (['apply', 'go', 'release'].includes(intent.type)) return roll(found, owed, isStored);
+  // Recording a workload would call off the roll that `--adopt restart` owes it.
+  return isKnown ? { outcome: 'kept', stamps, changed, record } : undefined;
+}
+
+/** When an older leader writes a record directly it says `go`, even if it means the roll to wait. */
+function effectiveIntent(write: Write, intent: Intent): Intent {
+  const { stored, incoming } = write;
+  const editsRecordAlone =
+    incoming.annotations[RECORD] !== stored?.annotations[RECORD] &&
+    isDeepStrictEqual(write.stampsOn(incoming), write.stampsOn(stored));
+  return intent.type === 'go' && editsRecordAlone ? { type: 'wait' } : intent;
+}
+
+function roll(found: Case, { sources, config, isIdle }: OwedRoll, isStored: boolean): Draft {
+  const {
+    write: { settings },
+    facts: { key, now },
+    before,
+    unfinished,
+  } = found;
+  const record = {
+    ...renewed(found),
+    rolls: withRoll(before.rolls, settings, now),
+    cause: sources,
+  };
+  if (settings.maxConcurrentRollouts > 0) {
+    const tried = [...new Set([...(unfinished?.sources ?? []), ...sources])];
+    record.rollout = { at: seconds(now), sources: tried, ended: isIdle ? 'idle' : undefined };
   }
   // A stamp that was kept through a change of scope can equal the current one, and yet pods must roll.
-  const stamp = isStored ? makeStamp(facts.key, [current.stamp]) : current.stamp;
-  return {
-    outcome: 'rolled',
-    stamps: { [write.settings.annotation]: stamp },
-    changed,
-    record: {
-      ...emptyRecord(facts.key.id),
-      entries: current.entries,
-      rolls: withRoll(before.rolls, write.settings, facts.now),
-      cause: changed,
-    },
-  };
+  const stamp = isStored ? secondStamp(key, config) : config;
+  return { outcome: 'rolled', stamps: { [settings.annotation]: stamp }, changed: sources, record };
 }
 
-/** Finds the changed sources, and the entries to record for as long as pods don't roll. */
-function compareEntries(write: Write, { key, sources }: Facts, current: Current, known: boolean) {
-  const entries = new Map(current.entries);
-  const differing: SourceId[] = [];
-  const { namespace } = write.incoming;
-  for (const recorded of known ? write.recordedDependencies() : []) {
-    const { id } = recorded;
-    const source = sources.get(id) ?? null;
-    const digest = digestDependency(key, namespace, recorded, source);
-    if (digest === recorded.digest) {
-      if (current.missing.includes(id)) entries.set(id, recorded);
-    } else if (digest !== undefined) {
-      const wasAbsent = digestDependency(key, namespace, recorded, null) === recorded.digest;
-      // An object that arrives already marked as ignored was never watched.
-      if (wasAbsent && write.selection.marker(id, source) !== undefined) continue;
-      differing.push(id);
-      entries.set(id, recorded);
-    } else if (write.selection.awaits(id)) {
-      // Deleted: it keeps its digest, to be compared when it is back.
-      entries.set(id, recorded);
-    }
-  }
-  return { entries, differing: differing.sort() };
-}
-
-function serialize(write: Write, record: WorkloadRecord, stamps: Strings): string | undefined {
+/** A record that says the same as the stored one keeps its text, so an upgrade writes to nothing. */
+function serialize(
+  write: Write,
+  { key }: Facts,
+  draft: WorkloadRecord,
+  stamps: Strings,
+  isRebound = false,
+) {
+  const { incoming, stored, record: old } = write;
   const annotation = write.stampNames.find((name) => name !== STAMP && name in stamps);
-  const { entries, missing, rolls } = record;
-  const empty = entries.size + missing.length + rolls.length === 0 && annotation === undefined;
-  return empty ? undefined : formatRecord({ ...record, annotation });
+  const { entries, missing, rolls, unknown } = draft;
+  const isEmpty = entries.size + missing.length + rolls.length === 0;
+  if (isEmpty && !annotation && !unknown.fields && !unknown.sources) return undefined;
+  const format = (namespace?: string, template?: string) =>
+    formatRecord({ ...draft, annotation, namespace, template });
+  if (old && !isRebound && format(old.namespace, old.template) === formatRecord(old)) {
+    return stored?.annotations[RECORD];
+  }
+  return format(incoming.namespace, templateDigest(key, write, incoming));
 }
 
-function advice(write: Write, current: Current, outcome: Decision['outcome']): string[] {
+function advice(write: Write, current: Survey, { outcome, stamps }: Draft): string[] {
   const { stored, incoming } = write;
   const warnings = current.missing.map(
     (id) => `${id} or a key that it needs is missing; new pods cannot start`,
   );
-  if (incoming.onDelete && current.dependencies.length > 0 && outcome !== 'kept') {
+  if (incoming.onDelete && current.watched.length > 0 && outcome !== 'kept') {
     warnings.push('the update strategy is OnDelete: pods keep their config until you delete them');
   }
   // `rollout undo` sends an older stamp, or a record and no stamp. `replace` sends neither.
   const [had] = Object.values(write.stampsOn(stored));
   const [sent] = Object.values(write.stampsOn(incoming));
-  const isOld = sent === undefined ? RECORD in incoming.annotations : sent !== current.stamp;
-  if (had !== undefined && sent !== had && isOld) {
+  const isOld = sent === undefined ? RECORD in incoming.annotations : sent !== current.config;
+  if (had !== undefined && sent !== had && sent !== Object.values(stamps)[0] && isOld) {
     warnings.push(
       'an old stamp was sent, but config is not rolled back; restore the config itself',
     );

@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { RECORD, STAMP } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import { readPeers } from '../compat/peers.js';
-import { sameTemplate, type Workload } from '../kinds/workload.js';
+import type { Workload } from '../kinds/workload.js';
 import type { Dependency } from '../sources/dependency.js';
 import type { SourceKind } from '../sources/kinds.js';
 import { Selection, type Listings } from '../sources/selection.js';
@@ -26,7 +27,7 @@ export interface RecordedDependency extends Dependency {
 export class Write {
   readonly warnings: string[] = [];
   readonly selection: Selection;
-  /** The stored record, under whatever key it was made. */
+  /** The stored record, under whatever key it was made, unless it was copied from another namespace. */
   readonly record: WorkloadRecord | undefined;
   /** Every name that a stamp may be under, so that renaming the annotation rolls nothing. */
   readonly stampNames: string[];
@@ -40,9 +41,13 @@ export class Write {
   ) {
     const warn = (message: string) => this.warnings.push(message);
     this.selection = new Selection(incoming, settings, readPeers(incoming, settings, warn), warn);
-    this.record = parseRecord(stored?.annotations[RECORD]);
-    this.stampNames = [...new Set([settings.annotation, this.record?.annotation ?? STAMP, STAMP])];
-    this.startsPods = !stored || !sameTemplate(stored.template, incoming.template, this.stampNames);
+    const record = parseRecord(stored?.annotations[RECORD]);
+    this.record =
+      (record?.namespace ?? incoming.namespace) === incoming.namespace ? record : undefined;
+    this.stampNames = [...new Set([settings.annotation, record?.annotation ?? STAMP, STAMP])];
+    this.startsPods =
+      stored !== incoming &&
+      (!stored || !isDeepStrictEqual(this.templateOf(stored), this.templateOf(incoming)));
   }
 
   /** The write that an empty patch makes, whose decision says what a stored workload is owed. */
@@ -61,11 +66,21 @@ export class Write {
 
   /** The sources that `decide` needs. Throws if there are more than MAX_SOURCES. */
   sourcesToRead(listings: Listings = {}): SourceId[] {
-    if (this.needsNoSources) return [];
-    const recorded = this.recordedDependencies().map(({ id }) => id);
-    const ids = [...new Set([...this.selection.candidates(listings), ...recorded])];
+    const ids = this.#sources(listings);
     if (ids.length > MAX_SOURCES) throw new TooManySources(ids.length);
     return ids;
+  }
+
+  /** The same, or undefined if there are too many. */
+  sourcesWithinLimit(listings: Listings): SourceId[] | undefined {
+    const ids = this.#sources(listings);
+    return ids.length > MAX_SOURCES ? undefined : ids;
+  }
+
+  #sources(listings: Listings): SourceId[] {
+    if (this.needsNoSources) return [];
+    const recorded = this.recordedDependencies().map(({ id }) => id);
+    return [...new Set([...this.selection.candidates(listings), ...recorded])];
   }
 
   /** What running pods are compared by: each recorded digest, under its recorded scope. */
@@ -78,6 +93,17 @@ export class Write {
       .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
       .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
       .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
+  }
+
+  /** All that identifies the pod template of a version of the workload, apart from its stamp. */
+  templateOf({ templateDigest, templateAnnotations }: Workload): string[] {
+    const names = Object.keys(templateAnnotations).filter(
+      (name) => !this.stampNames.includes(name),
+    );
+    return [
+      templateDigest,
+      ...names.sort().flatMap((name) => [name, templateAnnotations[name] ?? '']),
+    ];
   }
 
   /** The stamps on a version of the workload, by annotation name. */

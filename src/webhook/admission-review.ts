@@ -11,6 +11,7 @@ export interface AdmissionRequest {
   namespace?: string;
   name?: string;
   operation?: string;
+  dryRun?: boolean;
   object?: WorkloadObject | null;
   oldObject?: WorkloadObject | null;
   options?: { fieldManager?: string } | null;

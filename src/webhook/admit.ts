@@ -7,7 +7,8 @@ import { ApiError, ConnectionError } from '../kube/client.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import type { SourceReader } from '../kube/sources.js';
-import { FIELD_MANAGER, signalFromFieldManager } from '../pacing/intent.js';
+import { intentOf, type Intent } from '../pacing/intent.js';
+import { describeWaiting } from '../reporting/waiting.js';
 import { jsonPatch } from '../stamping/patch.js';
 import { carryForward, decide, type Decision } from '../stamping/rule.js';
 import { TooManySources, Write } from '../stamping/write.js';
@@ -15,7 +16,6 @@ import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
 import { TimeoutError, withDeadline } from '../support/time.js';
 import type { AdmissionRequest, Answer } from './admission-review.js';
-import type { Admit } from './routes.js';
 
 export interface AdmissionContext {
   settings: Settings;
@@ -27,6 +27,8 @@ export interface AdmissionContext {
 }
 
 type Outcome = Decision['outcome'] | 'skipped' | 'degraded' | 'error';
+
+export type Admit = (request: AdmissionRequest, budgetMs: number) => Promise<Answer>;
 
 const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
 type Result = Answer & { outcome: Outcome };
@@ -68,11 +70,15 @@ async function admit(
   const answer = (decision: Decision, outcome: Outcome) => ({
     outcome,
     patch: jsonPatch(object, write, decision),
-    warnings: decision.warnings,
+    warnings: decision.waiting
+      ? [...decision.warnings, `roll deferred: ${describeWaiting(decision.waiting)}`]
+      : decision.warnings,
   });
   try {
-    const fieldManager = request.options?.fieldManager;
-    const decision = await withDeadline(readAndDecide(context, write, fieldManager), budgetMs);
+    const sent = intentOf(request.options?.fieldManager, oldObject?.metadata, object.metadata);
+    // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
+    const intent: Intent = request.dryRun && sent.type === 'edit' ? { type: 'apply' } : sent;
+    const decision = await withDeadline(readAndDecide(context, write, intent), budgetMs);
     return decision ? answer(decision, decision.outcome) : SKIPPED;
   } catch (error) {
     context.log.warn({ kind, namespace, name, error: messageOf(error) }, 'cannot read its config');
@@ -85,30 +91,29 @@ async function admit(
 async function readAndDecide(
   { keys, namespaces, reader }: AdmissionContext,
   write: Write,
-  fieldManager: string | undefined,
+  intent: Intent,
 ): Promise<Decision | undefined> {
-  const { namespace } = write.incoming;
-  const cached = namespaces.cached(namespace);
-  const annotations = cached ?? (await namespaces.fresh(namespace));
-  if (!annotations) return undefined;
+  const name = write.incoming.namespace;
+  const cached = namespaces.cached(name);
+  const known = cached ?? (await namespaces.fresh(name));
+  if (!known) return undefined;
   // Another replica may know of a new key first, and a record under it must not count as empty.
   if (write.record && write.record.keyId !== keys.current.id) await keys.refresh();
 
   const key = keys.current;
-  const signal = signalFromFieldManager(fieldManager);
-  const expectsRoll = cached !== undefined && fieldManager === FIELD_MANAGER;
-  const [sources, namespaceAnnotations] = await Promise.all([
+  const expectsRoll = cached !== undefined && intent.type === 'go';
+  const [sources, namespace] = await Promise.all([
     reader.readFor(write, key),
-    expectsRoll ? namespaces.fresh(namespace) : annotations,
+    expectsRoll ? namespaces.fresh(name) : known,
   ]);
-  if (!namespaceAnnotations) return undefined;
-  const facts = { key, sources, signal, namespaceAnnotations, now: Date.now() };
+  if (!namespace) return undefined;
+  const facts = { key, sources, intent, namespace, now: Date.now() };
   const decision = decide(write, facts);
   if (decision.changed.length === 0 || expectsRoll || !cached) return decision;
 
   // A hold that was put on the namespace a moment ago must stop this roll.
-  const fresh = await namespaces.fresh(namespace);
-  return fresh && decide(write, { ...facts, namespaceAnnotations: fresh });
+  const fresh = await namespaces.fresh(name);
+  return fresh && decide(write, { ...facts, namespace: fresh });
 }
 
 function causeOf(error: unknown): string {

@@ -1,18 +1,11 @@
 import type { Server } from 'node:https';
 import type { FastifyError, FastifyInstance } from 'fastify';
 import { parseDuration } from '../base/duration.js';
-import {
-  Refusal,
-  requestIn,
-  reviewFor,
-  type AdmissionRequest,
-  type Answer,
-} from './admission-review.js';
+import { Refusal, requestIn, reviewFor } from './admission-review.js';
+import type { Admit } from './admit.js';
 import { InFlight, MAX_BODY_BYTES, parseBounded, tooLarge } from './limits.js';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
-
-export type Admit = (request: AdmissionRequest, budgetMs: number) => Promise<Answer>;
 
 /** How long reads may take. The API server rounds its timeout up to whole seconds. */
 function budgetFor(timeout: unknown): number {

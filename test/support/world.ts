@@ -18,6 +18,7 @@ export class World {
   now = Date.parse('2030-01-07T12:00:00Z');
   namespace = 'shop';
   namespaceAnnotations = {};
+  enabledAt = 0;
   objects = new Map();
   settings;
   stored;
@@ -44,7 +45,7 @@ export class World {
   }
 
   /** The rule's answer to a write, without storing it. */
-  admit(incoming, signal = { type: 'wait' }) {
+  admit(incoming, intent = { type: 'apply' }) {
     const view = (object) => object && describeWorkload(object.kind, object, this.namespace);
     const write = new Write(view(this.stored), view(incoming), this.settings);
     const names = (kind) =>
@@ -58,7 +59,8 @@ export class World {
       return [id, object ? digestSource(this.key, address, object) : null];
     };
     const sources = new Map(write.sourcesToRead(listings).map(read));
-    const decision = decide(write, { ...this, sources, signal });
+    const namespace = { annotations: this.namespaceAnnotations, enabledAt: this.enabledAt };
+    const decision = decide(write, { ...this, namespace, sources, intent });
     const patch = jsonPatch(incoming, write, decision);
     const object = jsonPatchLibrary.applyPatch(copy(incoming), copy(patch), true).newDocument;
     // The API server stores no empty map.
@@ -70,8 +72,8 @@ export class World {
   }
 
   /** Creates or replaces the workload. */
-  write(incoming, signal?) {
-    const { decision, object } = this.admit(incoming, signal);
+  write(incoming, intent?) {
+    const { decision, object } = this.admit(incoming, intent);
     const template = ({ spec }) => spec.template;
     if (this.stored && !isDeepStrictEqual(template(this.stored), template(object))) this.rolls++;
     Object.assign(this, { stored: object, decision });
@@ -85,8 +87,8 @@ export class World {
   }
 
   /** The controller's empty patch. */
-  nudge(signal?) {
-    return this.write(this.stored, signal);
+  nudge(intent?) {
+    return this.write(this.stored, intent);
   }
 
   annotate(annotations) {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { fieldManagerFor, intentOf } from '../../src/pacing/intent.js';
 import { reading, secret, workload } from '../support/objects.js';
-import { World } from '../support/world.js';
+import { copy, World } from '../support/world.js';
 
 const HOLD = 'confighash.dev/hold';
 const MINUTE = 60_000;
@@ -40,7 +41,7 @@ describe.each([
   test('is not jumped by a re-apply', () => {
     const w = waiting().write(web(annotations));
     expect(w.rolls).toBe(1);
-    expect(w.decision.warnings.join()).toMatch(/roll deferred/);
+    expect(w.decision.waiting.reason).toBe(reason);
   });
 
   test("does not hold back someone's own change, which brings the config along", () => {
@@ -114,5 +115,82 @@ describe('a halted roll', () => {
     const w = lift(halted());
     expect([w.rolls, w.record.waiting.reason]).toEqual([0, 'queue']);
     expect(w.nudge(GO).rolls).toBe(1);
+  });
+});
+
+describe('a turn', () => {
+  const queued = () => running({}, { maxConcurrentRollouts: 1 }).set(db(1)).nudge();
+
+  test.each(['go', 'halt'])('of %s holds only for the config that the leader saw', (type) => {
+    const w = queued();
+    const { config } = w.decision;
+    w.set(db(2)).nudge({ type, by: 'deployment/first', config });
+    expect([w.rolls, w.record.waiting.reason]).toEqual([0, 'queue']);
+  });
+
+  test('is not taken from an older leader that writes a record directly', () => {
+    const w = queued();
+    const edited = copy(w.stored);
+    edited.metadata.annotations['confighash.dev/sources'] = JSON.stringify({
+      ...w.record,
+      template: undefined,
+    });
+    expect(w.write(edited, GO).rolls).toBe(0);
+  });
+
+  test('is needed by a DaemonSet that is replaced, though the write has no status', () => {
+    const agent = workload('DaemonSet', 'agent', reading('secret/db'));
+    const w = new World({ maxConcurrentRollouts: 1 }).set(db(0)).write(agent);
+    w.stored.status = { desiredNumberScheduled: 3 };
+    expect(w.set(db(1)).write(agent).rolls).toBe(0);
+  });
+});
+
+describe('the intent of a write', () => {
+  const managed = (...entries) => ({
+    managedFields: entries.map(([manager, operation, time]) => ({ manager, operation, time })),
+  });
+  const applied = (text) => ({
+    annotations: { 'kubectl.kubernetes.io/last-applied-configuration': text },
+  });
+
+  test.each([
+    ['apply', 'flux', managed(['flux', 'Apply']), managed(['flux', 'Apply'])],
+    [
+      'apply',
+      'both',
+      managed(['both', 'Apply', 1], ['both', 'Update']),
+      managed(['both', 'Apply', 2], ['both', 'Update']),
+    ],
+    [
+      'edit',
+      'both',
+      managed(['both', 'Apply', 1]),
+      managed(['both', 'Apply', 1], ['both', 'Update']),
+    ],
+    ['apply', 'kubectl-client-side-apply', {}, {}],
+    ['apply', 'argocd-controller', applied('1'), applied('2')],
+    ['apply', 'helm', {}, {}],
+    ['edit', 'kubectl-annotate', applied('1'), applied('1')],
+    ['edit', 'kubectl-replace', applied('1'), {}],
+    ['edit', undefined, managed(['kubectl', 'Apply']), managed(['kubectl', 'Apply'])],
+    ['undo', undefined, {}, managed(['kubectl', 'Update'])],
+    ['edit', 'confighash:unheard-of', {}, {}],
+  ])('is %s for the manager %s', (type, manager, stored, incoming) => {
+    expect(intentOf(manager, stored, incoming).type).toBe(type);
+  });
+
+  test('survives as a field manager, however long a name is', () => {
+    const manager = fieldManagerFor({
+      type: 'halt',
+      by: `deployment/${'a'.repeat(253)}`,
+      config: 'h12',
+    });
+    expect(manager).toHaveLength(128);
+    expect(intentOf(manager)).toEqual({
+      type: 'halt',
+      by: expect.stringMatching(/^deployment\/a+$/),
+      config: 'h12',
+    });
   });
 });

@@ -263,3 +263,144 @@ describe('warnings', () => {
     ).toMatch(/OnDelete/);
   });
 });
+
+describe('a write that is no apply', () => {
+  const EDIT = { type: 'edit' };
+
+  test('leaves the roll to the controller, even if it also changes what is watched', () => {
+    const w = running()
+      .set(app('2'))
+      .write(web({ annotations: { [IGNORE_SOURCES]: 'configmap/app' } }), EDIT);
+    expect([w.rolls, w.nudge({ type: 'go' }).rolls]).toEqual([0, 1]);
+  });
+
+  test('does not call off the roll that --adopt restart owes', () => {
+    const w = world({ adopt: 'restart' }).existing(web()).nudge(EDIT);
+    expect([w.rolls, w.nudge({ type: 'go' }).rolls]).toEqual([0, 1]);
+  });
+});
+
+describe('going back to a revision', () => {
+  const template = (w) => copy(w.stored.spec.template);
+
+  test.each([
+    ['from before adoption (R1a, R1b)', () => world().existing(web()).nudge()],
+    ['from under another key', () => Object.assign(running(), { key: testKey(2) }).nudge()],
+    ['that read no config', () => world().write(web({ envFrom: undefined }))],
+  ])('%s gives the very same template', (_title, begin) => {
+    const w = begin();
+    const [first, manifest] = [
+      template(w),
+      web({ envFrom: w.stored.spec.template.spec.containers[0].envFrom }),
+    ];
+    expect(w.write(web({ image: 'app:2' })).decision.outcome).toBe('stamped');
+    const second = template(w);
+    w.write(web({ image: 'app:3' }));
+    expect([template(w.write(manifest)), template(w.write(web({ image: 'app:2' })))]).toEqual([
+      first,
+      second,
+    ]);
+  });
+
+  test('gives a stamp if the config has changed, since its old pods may still run', () => {
+    const w = world()
+      .existing(web())
+      .nudge()
+      .write(web({ image: 'app:2' }));
+    expect(w.set(db('2')).write(web()).stamp).toBe(world().set(db('2')).write(web()).stamp);
+  });
+
+  test('by an undo can reach further back than the last', () => {
+    const w = world()
+      .existing(web({ image: 'app:2' }))
+      .nudge();
+    expect(w.write(web(), { type: 'undo' }).stamp).toBeUndefined();
+    expect(w.set(db('2')).nudge().stamp).toBeDefined();
+  });
+});
+
+test.each([
+  ['Deployment', undefined],
+  ['StatefulSet', expect.any(String)],
+])('respelling an amount stamps a %s only if that starts pods (R1c)', (kind, stamp) => {
+  const limited = (memory) => {
+    const object = workload(kind, 'web', reading('secret/db'));
+    object.spec.template.spec.containers[0].resources = { limits: { memory } };
+    return object;
+  };
+  expect(world().existing(limited('1Gi')).nudge().write(limited('1073741824')).stamp).toEqual(
+    stamp,
+  );
+});
+
+describe('a record that was made for something else', () => {
+  test('is not trusted in another namespace (R3a)', () => {
+    const copied = Object.assign(new World(), { namespace: 'copy' }).set(app('1'), db('1'));
+    expect(copied.existing(running().stored).nudge().rolls).toBe(0);
+    expect(copied.set(db('2')).nudge().rolls).toBe(1);
+  });
+
+  const at = (second, fieldsV1) => ({
+    managedFields: [{ time: new Date(second * 1000).toISOString(), fieldsV1 }],
+  });
+
+  test.each([
+    ['before it, while the namespace was not enabled (R3b)', 10, 30, 0],
+    ['after it', 25, 30, 1],
+    ['before it, while only the webhook was down', 10, 5, 1],
+  ])(
+    'of a deploy that went unseen, with config written %s',
+    (_title, writtenAt, enabledAt, rolls) => {
+      const w = Object.assign(running(), { enabledAt }).set(app('2', at(writtenAt, {})));
+      w.stored.spec.template.metadata.annotations.restartedAt = 'now';
+      Object.assign(w.stored.metadata, at(20, { 'f:spec': { 'f:template': {} } }));
+      expect(w.nudge().nudge().rolls).toBe(rolls);
+      expect(w.set(app('3', at(1, {}))).nudge().rolls).toBe(rolls + 1);
+    },
+  );
+});
+
+describe('a record from a newer release', () => {
+  const vault = { 'vault/db': '0123456789abcdef' };
+  const waiting = { reason: 'budget', since: 1, sources: ['vault/db'] };
+  const newer = (fields, annotations?) => {
+    const w = running({ annotations });
+    const record = {
+      future: 'kept',
+      ...w.record,
+      sources: { ...vault, ...w.record.sources },
+      ...fields,
+    };
+    w.stored.metadata.annotations[RECORD] = JSON.stringify(record);
+    return w;
+  };
+
+  test.each([
+    [{}],
+    [{ waiting }],
+    [{ waiting: { ...waiting, reason: 'hold' } }],
+    [{ missing: ['vault/db'], cause: ['vault/db'], rollout: 'of another shape' }],
+  ])('with %j needs no write, and still rolls for a change (R4)', (fields) => {
+    const w = newer(fields);
+    expect(w.admit(w.stored).patch).toEqual([]);
+    expect(w.set(db('2')).nudge().nudge().rolls).toBe(1);
+    expect(w.write(web({ image: 'app:2' })).record).toMatchObject({
+      future: 'kept',
+      sources: vault,
+    });
+  });
+
+  test('keeps the unknown fields of a wait', () => {
+    const fields = { waiting: { reason: 'queue', since: 1, sources: ['secret/db'], extra: 1 } };
+    const w = newer(fields, { 'confighash.dev/hold': 'true' }).set(db('2')).nudge();
+    expect(w.record.waiting).toEqual({ ...fields.waiting, reason: 'hold' });
+  });
+
+  test("loses unknown sources' digests with the key that they were made under", () => {
+    const { record } = Object.assign(newer({}), { key: testKey(2) }).nudge();
+    expect([record.future, Object.keys(record.sources)]).toEqual([
+      'kept',
+      ['configmap/app', 'secret/db'],
+    ]);
+  });
+});

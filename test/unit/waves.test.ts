@@ -1,130 +1,214 @@
-import { expect, test } from '@jest/globals';
-import { progressOf } from '../../src/controller/progress.js';
-import { planWaves } from '../../src/controller/waves.js';
+import { describe, expect, test } from '@jest/globals';
+import { KINDS } from '../support/objects.js';
+import { alike, story } from '../support/story.js';
 
-const NOW = 10_000;
-const candidate = (key, fields = {}) => ({
-  key,
-  sources: ['db'],
-  since: NOW,
-  health: 'healthy',
-  granted: false,
-  ...fields,
-});
-const rollout = (key, state, fields = {}) => ({
-  key,
-  name: key,
-  at: NOW,
-  sources: ['db'],
-  state,
-  superseded: [],
-  ...fields,
-});
-const queue = ['a', 'b', 'c'].map((key) => candidate(key));
+const HOLD = 'confighash.dev/hold';
+const HELD = { annotations: { [HOLD]: 'true' } };
+const BOTH = 'secret/db configmap/app';
 
-test.each([
-  ['one goes first', [], queue, 'a:go'],
-  ['the rest wait for it', [rollout('x', 'running')], queue, ''],
-  [
-    'a turn that was granted counts as running',
-    [],
-    [candidate('z', { granted: true }), ...queue],
-    'z:go',
-  ],
-  ['then they fill the slots', [rollout('x', 'complete')], queue, 'a:go b:go'],
-  [
-    'slots are shared with other changes',
-    [rollout('x', 'complete'), rollout('y', 'running', { sources: ['tls'] })],
-    queue,
-    'a:go',
-  ],
-  ['an old success proves nothing', [rollout('x', 'complete', { at: 1 })], queue, 'a:go'],
-  [
-    'nor does one of an earlier version',
-    [rollout('x', 'complete', { superseded: ['db'] })],
-    queue,
-    'a:go',
-  ],
-  [
-    'a failure halts its change alone',
-    [rollout('x', 'failed')],
-    [candidate('a'), candidate('b', { sources: ['tls'] })],
-    'a:halt b:go',
-  ],
-  [
-    'an old failure halts nothing and keeps no slot',
-    [rollout('x', 'failed', { at: 1 })],
-    queue,
-    'a:go',
-  ],
-  [
-    'a release forgives it',
-    [rollout('x', 'failed')],
-    [candidate('a', { released: NOW + 1 })],
-    'a:go',
-  ],
-  [
-    'the broken one tries the fix first',
-    [rollout('x', 'failed', { superseded: ['db'] })],
-    [...queue, candidate('x', { health: 'recovering' })],
-    'x:go',
-  ],
-  [
-    'nothing is decided while a failure is unclear',
-    [rollout('x', 'failed', { superseded: 'unknown' })],
-    queue,
-    '',
-  ],
-  ['the unhealthy go last', [], [candidate('a', { health: 'unhealthy' }), candidate('b')], 'b:go'],
-  [
-    'the idle take no slot and are not the first',
-    [],
-    [candidate('a', { health: 'idle' }), candidate('b')],
-    'a:go b:go',
-  ],
-])('%s', (_title, rollouts, candidates, expected) => {
-  const verdicts = [...planWaves(rollouts, candidates, 2)].map(
-    ([key, { type }]) => `${key}:${type}`,
-  );
-  expect(verdicts.join(' ')).toBe(expected);
+describe.each(KINDS)('waves of %ss', (kind) => {
+  const three = () => story(alike('abc', 'secret/db', { kind }), { timeoutMs: 60_000 });
+
+  test('one goes first, and the others follow when it has completed', async () => {
+    const sim = await three();
+    expect(await sim.change('secret/db', { x: '1' })).toBe('a');
+    expect([sim.phase('a'), sim.phase('b')]).toEqual(['rolling', 'queued']);
+    expect(await sim.failOver()).toBe('');
+    expect(await sim.complete('a')).toBe('b c');
+    expect(sim.phase('a')).toBe('current');
+  });
+
+  test.each([
+    ['paused (W3a)', (sim) => sim.pause('a')],
+    ['restarted (W3b)', (sim) => sim.restart('a')],
+    ['scaled up', (sim) => sim.scale('a', 5)],
+  ])('a canary that is %s is still the canary', async (_title, upset) => {
+    const sim = await three();
+    await sim.change('secret/db', { x: '1' });
+    upset(sim);
+    expect([await sim.after(), await sim.failOver()]).toEqual(['', '']);
+    sim.pause('a', false);
+    expect(await sim.complete('a')).toBe('b c');
+  });
+
+  test.each([
+    ['deleted', (sim) => sim.delete('a')],
+    ['scaled to zero', (sim) => sim.scale('a', 0)],
+  ])('a canary that is %s hands its role to one other', async (_title, upset) => {
+    const sim = await three();
+    await sim.change('secret/db', { x: '1' });
+    upset(sim);
+    expect(await sim.after()).toBe('b');
+    expect(await sim.complete('b')).toBe('c');
+  });
+
+  test('a rollout that stalls halts the others, until it completes after all', async () => {
+    const sim = await three();
+    await sim.change('secret/db', { x: '1' });
+    expect(await sim.after(60_000)).toBe('');
+    expect(sim.waiting('b')).toMatchObject({ reason: 'halted', by: `${kind.toLowerCase()}/a` });
+    expect(await sim.complete('a')).toBe('b c');
+  });
+
+  test('scaling up a workload that was stamped without pods halts nothing (W2a)', async () => {
+    const workloads = {
+      a: ['secret/db', { kind }],
+      b: ['secret/db', HELD],
+      z: ['secret/db', { kind, replicas: 0 }],
+    };
+    const sim = await story(workloads, { timeoutMs: 12_000 });
+    expect(await sim.change('secret/db', { x: '1' })).toBe('a z');
+    await sim.complete('a');
+    await sim.after(14_000);
+    sim.scale('z', 1);
+    sim.annotate('b', { [HOLD]: undefined });
+    expect(await sim.after()).toBe('b');
+  });
+
+  test('a rollout that has completed does not fail by scaling, under any leader (W2b)', async () => {
+    const sim = await story(
+      { a: ['secret/db', { kind }], b: ['secret/db', HELD] },
+      { timeoutMs: 12_000 },
+    );
+    await sim.change('secret/db', { x: '1' });
+    await sim.complete('a');
+    await sim.after(14_000);
+    sim.scale('a', 3);
+    await sim.failOver();
+    sim.annotate('b', { [HOLD]: undefined });
+    expect(await sim.after()).toBe('b');
+  });
 });
 
-const exceeded = (lastUpdateTime) => [
-  { type: 'Progressing', reason: 'ProgressDeadlineExceeded', lastUpdateTime },
-];
-const updated = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
-const partition = (at) => ({ updateStrategy: { rollingUpdate: { partition: at } } });
+describe('a change is known by its content', () => {
+  test('a fix to one of two changed sources lets the others follow (W1)', async () => {
+    const sim = await story({ ...alike('abc', BOTH), d: ['configmap/app'] });
+    sim.set('configmap/app', { x: '1' });
+    expect(await sim.change('secret/db', { x: 'bad' })).toBe('a');
+    expect(await sim.fail('a')).toBe('');
+    expect(await sim.change('secret/db', { x: '2' })).toBe('a');
+    expect(await sim.complete('a')).toBe('b c d');
+  });
 
-test.each([
-  ['Deployment', {}, updated, 'complete'],
-  ['Deployment', {}, { ...updated, observedGeneration: 1 }, 'progressing'],
-  ['Deployment', {}, { ...updated, replicas: 3 }, 'progressing'],
-  ['Deployment', {}, { conditions: exceeded('2030-01-01T00:00:00Z') }, 'failed'],
-  ['Deployment', {}, { conditions: exceeded('1970-01-01T00:00:01Z') }, 'progressing'],
-  ['Deployment', { paused: true }, {}, 'idle'],
-  ['Deployment', { replicas: 0 }, {}, 'idle'],
-  ['StatefulSet', {}, { ...updated, updatedReplicas: 1 }, 'progressing'],
-  ['StatefulSet', partition(1), { ...updated, updatedReplicas: 1 }, 'complete'],
-  ['StatefulSet', partition(2), {}, 'idle'],
-  ['StatefulSet', { updateStrategy: { type: 'OnDelete' } }, {}, 'idle'],
-  [
-    'DaemonSet',
-    {},
-    { desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1 },
-    'progressing',
-  ],
-  [
-    'DaemonSet',
-    {},
-    { desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2 },
-    'complete',
-  ],
-  ['DaemonSet', {}, { desiredNumberScheduled: 0 }, 'idle'],
-])('a %s with %j and status %j is %s', (kind, spec, status, expected) => {
-  const object = {
-    metadata: { generation: 2 },
-    spec: { replicas: 2, ...spec },
-    status: { observedGeneration: 2, ...status },
-  };
-  expect(progressOf(kind, object, NOW)).toBe(expected);
+  test('a failure halts those that begin to wait long after it (W3c)', async () => {
+    const sim = await story({ a: ['secret/db'], ...alike('bc', BOTH) }, { settleMs: 5000 });
+    sim.set('secret/db', { x: 'bad' });
+    await sim.run(3500);
+    sim.set('configmap/app', { x: '1' });
+    expect(await sim.after(2000)).toBe('a');
+    sim.stop();
+    sim.pods.end('a', 'failed');
+    expect([await sim.failOver(60_000), await sim.after(60_000)]).toEqual(['', '']);
+    expect(sim.waiting('c').reason).toBe('halted');
+  });
+
+  test('a rollout proves only the keys that it read (W4)', async () => {
+    const sim = await story({ a: ['secret/db:x'], ...alike('bcdef', 'secret/db:y') });
+    await sim.change('secret/db', { x: '1' });
+    await sim.complete('a');
+    expect(await sim.change('secret/db', { y: '1' })).toBe('b');
+    expect(await sim.complete('b')).toBe('c d e f');
+  });
+
+  test('and only the values that it ran', async () => {
+    const sim = await story(alike('abc'));
+    await sim.change('secret/db', { x: '1' });
+    sim.annotate('a', { [HOLD]: 'true' });
+    sim.pods.end('a', 'complete');
+    expect(await sim.change('secret/db', { x: '2' })).toBe('b');
+  });
+
+  test('one canary is enough for workloads that share only the changed key', async () => {
+    const sim = await story({ a: ['secret/db:x'], ...alike('bc', 'secret/db:x secret/db:y') });
+    expect(await sim.change('secret/db', { x: '1' })).toBe('a');
+    expect(await sim.complete('a')).toBe('b c');
+  });
+
+  test('a failure halts its own change, and no other', async () => {
+    const sim = await story(
+      { ...alike('ab', 'secret/db:x'), c: ['secret/db:y'], d: ['secret/tls'] },
+      { limit: 1 },
+    );
+    await sim.change('secret/db', { x: 'bad' });
+    await sim.fail('a');
+    expect(await sim.change('secret/db', { y: '1' })).toBe('c');
+    expect([await sim.change('secret/tls', { x: '1' }), await sim.complete('c')]).toEqual([
+      '',
+      'd',
+    ]);
+    expect(sim.phase('b')).toBe('halted');
+  });
+
+  test("a change to another of the canary's keys doesn't end its trial", async () => {
+    const sim = await story({ a: ['secret/db'], b: ['secret/db:x'] });
+    await sim.change('secret/db', { x: 'bad' });
+    sim.pause('a');
+    expect([await sim.change('secret/db', { y: '1' }), await sim.failOver()]).toEqual(['', '']);
+  });
+
+  test('config that changes while a turn is on its way gets a canary too', async () => {
+    const sim = await story(alike('abc'));
+    await sim.change('secret/db', { x: '1' });
+    sim.leader.breakWatch('secret', 20_000);
+    sim.set('secret/db', { x: 'bad' });
+    expect(await sim.complete('a')).toMatch(/^[abc]$/);
+  });
+});
+
+describe('a halt', () => {
+  async function halted(options?) {
+    const sim = await story(alike('abcd'), options);
+    await sim.change('secret/db', { x: 'bad' });
+    await sim.fail('a');
+    return sim;
+  }
+
+  test('outlasts the failed workload, a restart and an apply', async () => {
+    const sim = await halted();
+    sim.delete('a');
+    sim.apply('b');
+    expect([await sim.after(), await sim.failOver(), sim.phase('b')]).toEqual(['', '', 'halted']);
+  });
+
+  test('ends when the failed workload is mended by a deploy', async () => {
+    const sim = await halted();
+    sim.restart('a');
+    expect([await sim.after(), await sim.complete('a')]).toEqual(['', 'b c d']);
+  });
+
+  test('ends with a release, after which another failure halts again', async () => {
+    const sim = await halted();
+    for (const name of 'bcd') sim.release(name);
+    expect([await sim.after(), await sim.fail('b')]).toEqual(['b', '']);
+    expect(sim.waiting('c')).toMatchObject({ reason: 'halted', by: 'deployment/b' });
+  });
+
+  test('ends with a revert, which rolls only the workload that broke', async () => {
+    const sim = await halted();
+    expect(await sim.change('secret/db', { x: '0' })).toBe('a');
+    expect(sim.waiting('b')).toBeUndefined();
+  });
+});
+
+test('at most the limit roll at once, and the unhealthy go last', async () => {
+  const sim = await story(alike('abcde'), { limit: 2 });
+  sim.scale('a', 3);
+  expect(await sim.change('secret/db', { x: '1' })).toBe('b');
+  expect([await sim.complete('b'), await sim.complete('c'), await sim.complete('d')]).toEqual([
+    'c d',
+    'e',
+    'a',
+  ]);
+});
+
+test('a paused workload is stamped at once, takes no slot and proves nothing', async () => {
+  const sim = await story(alike('abc'), { limit: 1 });
+  sim.pause('a');
+  expect([await sim.change('secret/db', { x: '1' }), await sim.after()]).toEqual(['a b', '']);
+});
+
+test("a workload that can't be written gives up its turn", async () => {
+  const sim = await story(alike('abc'));
+  sim.unwritable.add('a');
+  expect(await sim.change('secret/db', { x: '1' })).toBe('b');
 });

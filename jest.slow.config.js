@@ -1,0 +1,3 @@
+import config from './jest.config.js';
+
+export default { ...config, testMatch: ['<rootDir>/test/slow/*.test.ts'] };

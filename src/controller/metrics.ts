@@ -1,0 +1,37 @@
+import { WORKLOAD_KINDS } from '../kinds/table.js';
+import type { Workload } from '../kinds/workload.js';
+import { WAIT_REASONS } from '../pacing/deferral.js';
+import { WEBHOOK_UNREACHABLE, type Report } from '../reporting/events.js';
+import { WORKLOAD_STATES } from '../reporting/standing.js';
+import type { Metrics } from '../support/metrics.js';
+import type { State } from './state.js';
+
+export function countReport(
+  metrics: Metrics,
+  { kind }: Workload,
+  { reason, deferred }: Report,
+): void {
+  if (reason === 'ConfigChanged') metrics.rolls.inc({ kind });
+  if (reason === WEBHOOK_UNREACHABLE.reason) metrics.webhookUnreachable.inc();
+  if (deferred) metrics.deferrals.inc({ reason: deferred });
+}
+
+/** Sets the leader's gauges. Without a state, on the other replicas, they are zero. */
+export function measure(metrics: Metrics, state: State | undefined): void {
+  for (const each of WORKLOAD_STATES) metrics.workloads.set({ state: each }, 0);
+  for (const reason of WAIT_REASONS) {
+    metrics.waiting.set({ reason }, 0);
+    // A counter that first appears at 1 shows no increase.
+    metrics.deferrals.inc({ reason }, 0);
+  }
+  for (const kind of WORKLOAD_KINDS) metrics.rolls.inc({ kind }, 0);
+  metrics.leader.set(state ? 1 : 0);
+  metrics.adoptionBlocked.set(0);
+  metrics.queueDepth.set(0);
+  for (const { assessment, phase } of state?.workloads.values() ?? []) {
+    if (assessment) metrics.workloads.inc({ state: assessment.state });
+    if (assessment?.waiting) metrics.waiting.inc({ reason: assessment.waiting.reason });
+    if (phase.name === 'blocked') metrics.adoptionBlocked.inc();
+    if (['reading', 'due', 'writing'].includes(phase.name)) metrics.queueDepth.inc();
+  }
+}

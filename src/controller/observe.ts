@@ -1,0 +1,101 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RECORD } from '../base/names.js';
+import type { Workload } from '../kinds/workload.js';
+import type { Rollout } from '../pacing/rollout.js';
+import { reportsBetween, rollReport } from '../reporting/events.js';
+import { isSourceId } from '../sources/source.js';
+import { rolloutOf } from '../stamping/record.js';
+import { Write } from '../stamping/write.js';
+import { keysBetween } from './assess.js';
+import { inputKey, sourceAt } from './inputs.js';
+import type { Step } from './messages.js';
+import type { Tracked } from './state.js';
+
+/** How long a roll's Event waits for the source's own watch event, which can come after the workload's. */
+const NEWS_MS = 2000;
+
+/** Takes in a version of a workload. Returns whether anything that matters has changed. */
+export function observe(step: Step, tracked: Tracked, workload: Workload): boolean {
+  const before = tracked.workload;
+  const matters = (each: Workload) => ({ ...each, resourceVersion: '', deployedAt: 0 });
+  if (before !== workload && isDeepStrictEqual(matters(before), matters(workload))) {
+    tracked.workload = workload;
+    return false;
+  }
+  const { settings } = step.state;
+  const change = new Write(before, workload, settings);
+  const record = Write.unchanged(workload, settings).record;
+  const isRestamped = !isDeepStrictEqual(change.stampsOn(before), change.stampsOn(workload));
+  const isRewritten = before.annotations[RECORD] !== workload.annotations[RECORD];
+  if (isRestamped || change.startsPods) publishNews(step, tracked, true);
+
+  tracked.workload = workload;
+  const old = tracked.rollout;
+  tracked.rollout = remember(
+    rolloutOf(record, workload.progress),
+    isRestamped || change.startsPods ? undefined : old,
+  );
+  if (isRestamped) tracked.burst = undefined;
+  if (!record || !isRewritten) return true;
+
+  // The webhook can't report a roll, since it doesn't know whether the write was stored.
+  if (isRestamped && record.cause.length > 0) {
+    const baselineOf = (key: string) =>
+      tracked.baseline?.has(key) ? tracked.baseline.get(key) : sourceAt(step.state, key);
+    const baseline = new Map(tracked.inputs.map((key) => [key, baselineOf(key)]));
+    tracked.news = {
+      before,
+      baseline,
+      isFirst: !old || old.ended !== undefined,
+      until: step.now + NEWS_MS,
+    };
+  }
+  for (const report of reportsBetween(change.record, record))
+    step.effects.push({ type: 'report', workload, report });
+  return true;
+}
+
+/** The record learns only later that a rollout has ended, and scaling could hide it until then. */
+const remember = (rollout: Rollout | undefined, old: Tracked['rollout']) =>
+  rollout && old?.at === rollout.at ? { ...old, ended: old.ended ?? rollout.ended } : rollout;
+
+/** Reports a workload's last roll, once the leader has read the config that it brought. */
+export function publishNews(
+  { state, now, effects }: Step,
+  tracked: Tracked,
+  isLastChance = false,
+): void {
+  const { news, workload, assessment, rollout } = tracked;
+  const isCaughtUp = assessment !== undefined && !assessment.differences;
+  if (!news || !(isCaughtUp || isLastChance || now >= news.until)) return;
+  tracked.news = undefined;
+
+  const [old, current] = [news.before, workload].map((each) =>
+    Write.unchanged(each, state.settings),
+  ) as [Write, Write];
+  const keysOf = (id: string) => {
+    const recorded = old.recordedDependencies().find((each) => each.id === id);
+    const key = recorded && inputKey(recorded.id, workload);
+    if (!key || !assessment || assessment.differences?.has(key)) return [];
+    return (
+      keysBetween(
+        state.key,
+        workload,
+        recorded,
+        news.baseline.get(key),
+        sourceAt(state, key) ?? null,
+      ) ?? []
+    );
+  };
+  const causes = (current.record?.cause ?? []).map((id): [string, string[]] => [id, keysOf(id)]);
+  // A roll on top of an unfinished one tries out the keys of both, so all that it reads are in doubt.
+  if (rollout && news.isFirst) {
+    const known = causes.flatMap(([id, keys]) =>
+      isSourceId(id) && keys.length > 0 ? [[inputKey(id, workload), keys] as const] : [],
+    );
+    rollout.keys = new Map(known);
+  }
+  const isAdoption =
+    old.record?.keyId !== current.record?.keyId || old.record?.waiting?.adopt === true;
+  effects.push({ type: 'report', workload, report: rollReport(causes, isAdoption) });
+}

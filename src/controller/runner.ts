@@ -1,0 +1,173 @@
+import { setMaxListeners } from 'node:events';
+import { messageOf } from '../base/errors.js';
+import { WORKLOAD_KINDS } from '../kinds/table.js';
+import type { Workload, WorkloadAddress } from '../kinds/workload.js';
+import { hasStatus, isRefusal } from '../kube/client.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { KeyStore } from '../kube/key.js';
+import type { Namespaces } from '../kube/namespaces.js';
+import type { ReflectorContext } from '../kube/reflector.js';
+import type { SourceReader } from '../kube/sources.js';
+import { WorkloadClient } from '../kube/workloads.js';
+import type { HashKey } from '../sources/key.js';
+import { addressKey, type SourceAddress } from '../sources/source.js';
+import { limited } from '../support/limit.js';
+import type { Metrics } from '../support/metrics.js';
+import { backoff, sleep, withDeadline } from '../support/time.js';
+import { deliver, type Cluster, type Delivery, type WriteResult } from './deliver.js';
+import type { ControllerEvent, Effect } from './messages.js';
+import { countReport } from './metrics.js';
+import {
+  createState,
+  workloadId,
+  type ControllerOptions,
+  type Input,
+  type State,
+} from './state.js';
+import { step } from './step.js';
+import { followCluster } from './watches.js';
+
+const PARALLEL_READS = 32;
+/** How long writes under way may finish after a term, so that the next leader finds them done. */
+const FINISH_MS = 2000;
+/** Longer timers overflow, and one that fires early does no harm. */
+const MAX_TIMER_MS = 2 ** 30;
+
+/** What the controller is given. */
+export interface ControllerContext extends ReflectorContext, Omit<ControllerOptions, 'lists'> {
+  /** The namespaces to watch; empty is the whole cluster. */
+  only: readonly string[];
+  keys: KeyStore;
+  namespaces: Namespaces;
+  reader: SourceReader;
+  events: EventRecorder;
+  metrics: Metrics;
+}
+
+/** One term as leader: feeds `step` with events, and performs its effects. It starts from nothing. */
+export class Runner {
+  readonly state: State;
+  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #writes = new Set<Promise<void>>();
+  readonly #reads = limited(PARALLEL_READS);
+  readonly #finished = new AbortController();
+  readonly #workloads: WorkloadClient;
+
+  constructor(
+    private readonly context: ControllerContext,
+    private readonly term: AbortSignal,
+  ) {
+    const { settings, settleMs, rolloutTimeoutMs, only, keys, client } = context;
+    const lists = WORKLOAD_KINDS.length * Math.max(only.length, 1);
+    this.state = createState({ settings, settleMs, rolloutTimeoutMs, lists }, keys.current);
+    setMaxListeners(0, this.#finished.signal);
+    this.#workloads = new WorkloadClient(client, this.#finished.signal);
+  }
+
+  /** Resolves when the term has ended. */
+  async run(): Promise<void> {
+    await followCluster(this.context, this.state, this.#send, this.term);
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+    await withDeadline(Promise.all(this.#writes), FINISH_MS).catch(() => this.#finished.abort());
+  }
+
+  readonly #send = (event: ControllerEvent): void => {
+    if (this.term.aborted) return;
+    for (const effect of step(this.state, event, Date.now())) this.#perform(effect);
+  };
+
+  #perform(effect: Effect): void {
+    switch (effect.type) {
+      case 'read':
+        void this.#read(effect.input.address, effect.key).then((value) =>
+          this.#send({ ...effect, value }),
+        );
+        return;
+      case 'write': {
+        const write = this.#write(effect.delivery).then((result) => {
+          this.#writes.delete(write);
+          this.#send({ type: 'written', tracked: effect.tracked, result });
+        });
+        this.#writes.add(write);
+        return;
+      }
+      case 'timer':
+        this.#setTimer(effect.id, effect.at);
+        return;
+      case 'report':
+        countReport(this.context.metrics, effect.workload, effect.report);
+        this.context.events.record(effect.workload, effect.report);
+    }
+  }
+
+  #setTimer(id: string, at: number | undefined): void {
+    clearTimeout(this.#timers.get(id));
+    this.#timers.delete(id);
+    if (at === undefined) return;
+    const fire = () => {
+      this.#timers.delete(id);
+      this.#send({ type: 'timer', id });
+    };
+    this.#timers.set(id, setTimeout(fire, Math.min(Math.max(at - Date.now(), 0), MAX_TIMER_MS)));
+  }
+
+  #read(address: SourceAddress, key: HashKey): Promise<Input['value']> {
+    const { reader } = this.context;
+    const read = (): Promise<Input['value']> =>
+      address.name ? reader.read(key, address) : reader.names(address.kind, address.namespace);
+    return this.#reads(read, this.term).catch((error: unknown) =>
+      this.#failed({ source: addressKey(address) }, error),
+    );
+  }
+
+  async #write(delivery: Delivery): Promise<WriteResult> {
+    const { keys, namespaces, reader } = this.context;
+    const workloads = this.#workloads;
+    const cluster: Cluster = {
+      patch: (...request) => workloads.patch(...request),
+      annotate: (...request) => workloads.annotate(...request),
+      async facts(write) {
+        await keys.refresh();
+        const key = keys.current;
+        const namespace = await namespaces.fresh(write.incoming.namespace);
+        return (
+          namespace && {
+            key,
+            namespace,
+            sources: await reader.readFor(write, key),
+            now: Date.now(),
+          }
+        );
+      },
+    };
+    const { incoming } = delivery.write;
+    try {
+      return await deliver(cluster, delivery);
+    } catch (error) {
+      if (hasStatus(error, 404) && error.reason === 'NotFound') return { type: 'gone' };
+      this.#failed({ workload: workloadId(incoming) }, error);
+      const isTurn =
+        delivery.facts.intent.config !== undefined && delivery.decision.outcome === 'rolled';
+      return { type: 'failed', workload: isTurn ? await this.#findOut(incoming) : undefined };
+    }
+  }
+
+  /** A write that failed may still have been stored, so its turn is kept until that is known. */
+  async #findOut(address: WorkloadAddress): Promise<Workload | undefined> {
+    for (let failures = 1; !this.term.aborted; failures++) {
+      try {
+        return await this.#workloads.get(address);
+      } catch (error) {
+        if (isRefusal(error)) break;
+        await sleep(backoff(failures, 5000), this.term);
+      }
+    }
+    return undefined;
+  }
+
+  #failed(subject: object, error: unknown): undefined {
+    if (this.term.aborted) return;
+    this.context.metrics.reconcileErrors.inc();
+    this.context.log.warn({ ...subject, error: messageOf(error) }, 'failed; will retry');
+  }
+}

@@ -1,0 +1,128 @@
+import type { Settings } from '../base/settings.js';
+import type { Workload, WorkloadAddress } from '../kinds/workload.js';
+import type { Intent } from '../pacing/intent.js';
+import type { Rollout } from '../pacing/rollout.js';
+import type { Burst } from '../pacing/settle.js';
+import type { WorkloadState } from '../reporting/standing.js';
+import type { HashKey } from '../sources/key.js';
+import type { Source, SourceAddress } from '../sources/source.js';
+import type { Decision } from '../stamping/rule.js';
+import type { EnabledNamespace } from '../stamping/survey.js';
+
+/**
+ * What the controller is doing about a workload. docs/development.md draws the transitions.
+ *
+ * - `off`: its namespace is not enabled.
+ * - `reading`: a source of it has not been read yet.
+ * - `current`: nothing is owed. `rolling`: the same, but its rollout in a wave has not completed.
+ * - `settling`: its config has changed, and more of the release may follow.
+ * - `deferred`: a missing source, a hold, a window or a limit keeps it from rolling.
+ * - `queued`: it waits for its turn in a wave. `halted`: another workload failed with its change.
+ * - `due`: it needs a write, and waits for a free writer. `writing`: that write is under way.
+ * - `backing-off`: a write did not work, and will be tried again.
+ * - `blocked`: writing its record would make another webhook change its pod template.
+ */
+export type Phase =
+  | { name: 'off' | 'reading' | 'current' | 'rolling' | 'queued' | 'halted' | 'blocked' }
+  | { name: 'settling' | 'backing-off'; until: number }
+  | { name: 'deferred'; until?: number }
+  | { name: 'due' | 'writing'; intent: Intent };
+
+/** The keys of a source that differ from what a workload's pods were given. */
+export interface Difference {
+  keys: string[];
+  /** If false, the source changed before this leader saw it, and `keys` has all that may differ. */
+  exact: boolean;
+}
+
+/** What the rule says of a workload, given the sources as the leader has read them. */
+export interface Assessment extends Pick<Decision, 'outcome' | 'config' | 'waiting' | 'isFix'> {
+  state: WorkloadState;
+  needsWrite: boolean;
+  /** By source key, the sources that have changed or are missing. Undefined if there are none. */
+  differences: Map<string, Difference> | undefined;
+  /** Its pods were started with just the config on record, so a completed rollout proves that. */
+  vouches: boolean;
+}
+
+/** A roll whose Event waits until the changed keys can be named. */
+export interface News {
+  before: Workload;
+  baseline: Map<string, Source | null | undefined>;
+  /** The rollout before it had ended. */
+  isFirst: boolean;
+  until: number;
+}
+
+/** A workload as the leader knows it. None of this needs to survive a restart. */
+export interface Tracked {
+  readonly id: string;
+  workload: Workload;
+  phase: Phase;
+  /** The keys of the inputs that it depends on. */
+  inputs: readonly string[];
+  /** Undefined while it is off or reading. */
+  assessment?: Assessment;
+  burst?: Burst;
+  /** Each source that has changed since, as it was when it last matched the record. */
+  baseline?: Map<string, Source | null>;
+  /** Its last rollout for config, with the keys that it brought where those are known. */
+  rollout?: Rollout & { keys?: Map<string, string[]> };
+  news?: News;
+  /** The resourceVersion that a write returned. Older versions from the watch are passed over. */
+  ahead?: number;
+  /** Writes since it last needed none. */
+  attempts: number;
+  /** Its last write was blocked, and an Event has said so. */
+  wasBlocked?: boolean;
+  wakeAt?: number;
+}
+
+/** A source that some workload depends on or, if the name is empty, the names of a kind of source. */
+export interface Input {
+  address: SourceAddress;
+  consumers: Set<Tracked>;
+  /** Undefined until it has been read, and null if it is absent. */
+  value?: Source | null | string[];
+  /** `again`: it changed during the read. */
+  read?: 'running' | 'again' | 'backing-off';
+  failures: number;
+}
+
+export interface ControllerOptions {
+  settings: Settings;
+  settleMs: number;
+  rolloutTimeoutMs: number;
+  /** How many lists of workloads make up the cluster. No turn is given until all are in. */
+  lists: number;
+}
+
+export interface State extends ControllerOptions {
+  key: HashKey;
+  namespaces: Map<string, EnabledNamespace>;
+  workloads: Map<string, Tracked>;
+  inputs: Map<string, Input>;
+  listed: Set<string>;
+  /** The workloads that are due, oldest first, and the number of writes under way. */
+  due: Set<Tracked>;
+  writing: number;
+  /** When turns in waves are next handed out. */
+  planAt?: number;
+}
+
+export const createState = (options: ControllerOptions, key: HashKey): State => ({
+  ...options,
+  key,
+  namespaces: new Map(),
+  workloads: new Map(),
+  inputs: new Map(),
+  listed: new Set(),
+  due: new Set(),
+  writing: 0,
+});
+
+/** Such as `Deployment/shop/web`. */
+export const workloadId = ({ kind, namespace, name }: WorkloadAddress) =>
+  `${kind}/${namespace}/${name}`;
+
+export const isInWaves = ({ settings }: State) => settings.maxConcurrentRollouts > 0;

@@ -1,0 +1,117 @@
+import type { KubeObject, WorkloadObject } from '../base/objects.js';
+import type { Kind } from '../kinds/names.js';
+import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
+import type { KeyStore } from '../kube/key.js';
+import type { Namespaces } from '../kube/namespaces.js';
+import { objectPath } from '../kube/paths.js';
+import { reflect, type ReflectorContext, type WatchHandler } from '../kube/reflector.js';
+import { SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
+import { addressKey } from '../sources/source.js';
+import type { ControllerEvent } from './messages.js';
+import { workloadId, type State } from './state.js';
+
+type Context = ReflectorContext & {
+  only: readonly string[];
+  keys: KeyStore;
+  namespaces: Namespaces;
+};
+type Send = (event: ControllerEvent) => void;
+
+/** Turns what the API server tells into the controller's events, until `term` aborts. */
+export async function followCluster(context: Context, state: State, send: Send, term: AbortSignal) {
+  const { keys, namespaces, only } = context;
+  const sendNamespace = (name: string) =>
+    send({ type: 'namespace', name, namespace: namespaces.cached(name) });
+  keys.onChange(() => send({ type: 'key', key: keys.current }), term);
+  namespaces.onChange(sendNamespace, term);
+  for (const name of namespaces.names) sendNamespace(name);
+
+  const scopes = only.length > 0 ? only : [undefined];
+  const shared = only.length > 0 ? state.settings.sharedNamespaces : [];
+  const watches: Promise<void>[] = [];
+  // Sources are watched before any is read, so no change falls between the two.
+  const started = [...new Set([...scopes, ...shared])].flatMap((scope) =>
+    SOURCE_KINDS.map(
+      (kind) =>
+        new Promise<void>((resolve) => {
+          const target = { path: objectPath(kind, scope), metadataOnly: true };
+          watches.push(
+            reflect(context, target, sourceHandler(state, send, kind, scope, resolve), term).then(
+              resolve,
+            ),
+          );
+        }),
+    ),
+  );
+  await Promise.all(started);
+  for (const scope of scopes) {
+    for (const kind of WORKLOAD_KINDS) {
+      watches.push(
+        reflect(
+          context,
+          { path: objectPath(kind, scope) },
+          workloadHandler(send, kind, scope),
+          term,
+        ),
+      );
+    }
+  }
+  await Promise.all(watches);
+}
+
+const prefixOf = (kind: Kind, scope: string | undefined) =>
+  scope === undefined ? `${kind}/` : `${kind}/${scope}/`;
+
+function sourceHandler(
+  state: State,
+  send: Send,
+  kind: SourceKind,
+  scope: string | undefined,
+  onListed: () => void,
+): WatchHandler<KubeObject> {
+  const tell = ({ metadata = {} }: KubeObject, exists: boolean) => {
+    const address = { kind, namespace: metadata.namespace ?? '', name: metadata.name ?? '' };
+    send({ type: 'source', address, version: exists ? metadata.resourceVersion : undefined });
+    return addressKey(address);
+  };
+  return {
+    update: (object) => tell(object, true),
+    remove: (object) => tell(object, false),
+    async replace(items) {
+      const ids = new Set<string>();
+      for await (const object of items) {
+        // With nothing read yet, there is nothing that the rest of the list could outdate.
+        if (state.inputs.size === 0) break;
+        const id = tell(object, true);
+        if (state.inputs.has(id)) ids.add(id);
+      }
+      send({ type: 'listed-sources', prefix: prefixOf(kind, scope), ids });
+      onListed();
+    },
+  };
+}
+
+function workloadHandler(
+  send: Send,
+  kind: WorkloadKind,
+  scope: string | undefined,
+): WatchHandler<WorkloadObject> {
+  const prefix = prefixOf(kind, scope);
+  const update = (object: WorkloadObject) => {
+    const workload = describeWorkload(kind, object);
+    send({ type: 'workload', workload });
+    return workloadId(workload);
+  };
+  return {
+    update,
+    remove: (object) =>
+      send({ type: 'workload-deleted', id: workloadId(describeWorkload(kind, object)) }),
+    async replace(items) {
+      send({ type: 'listing-workloads', prefix });
+      const ids = new Set<string>();
+      for await (const object of items) ids.add(update(object));
+      send({ type: 'listed-workloads', prefix, ids });
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import { quote, readBoolean, type Warn } from '../base/annotations.js';
+import { parseDuration } from '../base/duration.js';
+import { HOLD, MIN_INTERVAL, WINDOW } from '../base/names.js';
+import type { Strings } from '../base/objects.js';
+import type { Settings } from '../base/settings.js';
+import { PAUSE_PERIOD } from '../compat/reloader.js';
+import { parseWindow, type RollWindow } from './window.js';
+
+/** The pacing annotations in force for a workload. */
+export interface Pacing {
+  hold: boolean;
+  minIntervalMs: number;
+  window: RollWindow | undefined;
+}
+
+/** A workload's own value wins over its namespace's. */
+export function readPacing(
+  own: Strings,
+  namespace: Strings,
+  settings: Settings,
+  warn: Warn,
+): Pacing {
+  const read = <T>(from: Strings, name: string, parse: (text: string) => T, form: string) => {
+    const text = from[name];
+    const value = text === undefined ? undefined : parse(text);
+    if (text !== undefined && value === undefined) warn(`${name}: ${quote(text)} is not ${form}`);
+    return value;
+  };
+  const interval = (from: Strings, name: string) => read(from, name, parseDuration, 'a duration');
+  const window = (from: Strings) => read(from, WINDOW, parseWindow, 'CRON [ZONE] DURATION');
+  return {
+    hold: readBoolean(own, HOLD, warn) ?? readBoolean(namespace, HOLD, warn) ?? false,
+    minIntervalMs:
+      interval(own, MIN_INTERVAL) ??
+      (settings.compat.includes('reloader') ? interval(own, PAUSE_PERIOD) : undefined) ??
+      interval(namespace, MIN_INTERVAL) ??
+      0,
+    window: window(own) ?? window(namespace),
+  };
+}

@@ -1,0 +1,17 @@
+import { formatTime } from '../base/duration.js';
+import { HOLD, MIN_INTERVAL, WINDOW } from '../base/names.js';
+import type { Waiting } from '../pacing/deferral.js';
+
+/** Why a roll waits, in the words that commands, warnings and Events all use. */
+export function describeWaiting({ reason, until, by }: Waiting): string {
+  const time = formatTime((until ?? 0) * 1000);
+  return {
+    missing: 'a source is missing, so new pods could not start',
+    hold: `${HOLD} is set`,
+    window: `${WINDOW} opens at ${time}`,
+    'min-interval': `${MIN_INTERVAL} ends at ${time}`,
+    flap: `it has rolled too often; the next roll is due at ${time}`,
+    queue: 'it is queued behind other rollouts',
+    halted: `the rollout of ${by ?? 'another workload'} failed; fix the config or run confighash release`,
+  }[reason];
+}

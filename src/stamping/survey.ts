@@ -1,0 +1,121 @@
+import type { Strings } from '../base/objects.js';
+import type { Workload } from '../kinds/workload.js';
+import type { Intent } from '../pacing/intent.js';
+import { digestDependency, isMissing } from '../sources/dependency.js';
+import type { HashKey } from '../sources/key.js';
+import type { SourceId, Sources } from '../sources/source.js';
+import type { Entry, WorkloadRecord } from './record.js';
+import type { Write } from './write.js';
+
+/** A namespace that has the label `confighash.dev/enabled`. */
+export interface EnabledNamespace {
+  annotations: Strings;
+  /** The latest time at which it may have been given the label, in Unix seconds. */
+  enabledAt: number;
+}
+
+/** The world at the time of a write. */
+export interface Facts {
+  key: HashKey;
+  /** Every source in `Write.sourcesToRead`. */
+  sources: Sources;
+  namespace: EnabledNamespace;
+  intent: Intent;
+  /** Milliseconds since the epoch. */
+  now: number;
+}
+
+/** A workload's watched sources as they are now. */
+export interface Survey {
+  watched: SourceId[];
+  entries: Map<SourceId, Entry>;
+  missing: SourceId[];
+  /** The stamp that this config gives. */
+  config: string;
+}
+
+export function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sources'>): Survey {
+  const found: Omit<Survey, 'config'> = { watched: [], entries: new Map(), missing: [] };
+  for (const id of [...sources.keys()].sort()) {
+    const source = sources.get(id) ?? null;
+    const dependency = write.selection.dependency(id, source);
+    if ('reason' in dependency) continue;
+    const digest = digestDependency(key, write.incoming.namespace, dependency, source);
+    found.watched.push(id);
+    if (isMissing(dependency, source)) found.missing.push(id);
+    if (digest !== undefined) found.entries.set(id, { ...dependency, digest });
+  }
+  return { ...found, config: stampFor(key, found) };
+}
+
+/** The stamp that pods starting now would get. Undefined if nothing is watched. */
+export function currentStamp(write: Write, facts: Pick<Facts, 'key' | 'sources'>) {
+  const { watched, config } = survey(write, facts);
+  return watched.length > 0 ? config : undefined;
+}
+
+/** It starts with a letter so that no YAML parser takes it for a number. */
+const makeStamp = (key: HashKey, fields: string[]) =>
+  `h${key.digest('stamp', fields).slice(0, 23)}`;
+
+export function stampFor(key: HashKey, { entries, missing }: Pick<Survey, 'entries' | 'missing'>) {
+  const ids = [...new Set([...entries.keys(), ...missing])].sort();
+  return makeStamp(
+    key,
+    ids.flatMap((id) => [id, entries.get(id)?.digest ?? 'missing']),
+  );
+}
+
+/** A second stamp for the same config, for when pods must roll though they carry the first. */
+export const secondStamp = (key: HashKey, stamp: string) => makeStamp(key, [stamp]);
+
+export const templateDigest = (key: HashKey, write: Write, workload: Workload) =>
+  key.digest('template', write.templateOf(workload)).slice(0, 12);
+
+/** The stored record as far as it still describes the running pods. Undefined under another key. */
+export function trustedRecord(write: Write, { key, sources, namespace }: Facts) {
+  const { record, stored } = write;
+  if (!stored || record?.keyId !== key.id) return undefined;
+  const { deployedAt } = stored;
+  if (!record.template || deployedAt === 0 || deployedAt > namespace.enabledAt) return record;
+  if (record.template === templateDigest(key, write, stored)) return record;
+  // It was deployed while its namespace was not enabled. Its pods have all config written until then.
+  const entries = [...record.entries].filter(
+    ([id]) => (sources.get(id)?.writtenAt || Infinity) > deployedAt,
+  );
+  return {
+    ...record,
+    entries: new Map(entries),
+    cause: [],
+  };
+}
+
+/** Finds the changed sources, and the entries to record for as long as pods don't roll. */
+export function compareEntries(
+  write: Write,
+  { key, sources }: Facts,
+  current: Survey,
+  before: WorkloadRecord,
+) {
+  const entries = new Map(current.entries);
+  const differing: SourceId[] = [];
+  const { namespace } = write.incoming;
+  for (const recorded of write.recordedDependencies().filter(({ id }) => before.entries.has(id))) {
+    const { id } = recorded;
+    const source = sources.get(id) ?? null;
+    const digest = digestDependency(key, namespace, recorded, source);
+    if (digest === recorded.digest) {
+      if (current.missing.includes(id)) entries.set(id, recorded);
+    } else if (digest !== undefined) {
+      const wasAbsent = digestDependency(key, namespace, recorded, null) === recorded.digest;
+      // An object that arrives already marked as ignored was never watched.
+      if (wasAbsent && write.selection.marker(id, source) !== undefined) continue;
+      differing.push(id);
+      entries.set(id, recorded);
+    } else if (write.selection.awaits(id)) {
+      // A deleted source keeps its digest, to be compared when it is back.
+      entries.set(id, recorded);
+    }
+  }
+  return { entries, differing: differing.sort() };
+}

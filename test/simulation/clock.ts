@@ -1,0 +1,37 @@
+/** Virtual time: tasks run in the order of their times, and waiting costs nothing. */
+export class Clock {
+  now = Date.parse('2030-01-07T12:00:00Z');
+  /** The next task is the last. */
+  #tasks = [];
+
+  after(ms, run) {
+    const at = this.now + Math.max(ms, 0);
+    this.#tasks.splice(this.#tasks.findLastIndex((task) => task.at > at) + 1, 0, { at, run });
+  }
+
+  /** Resolves after `ms` with what `run` then returns. */
+  later(ms, run = () => undefined) {
+    return new Promise((resolve, reject) =>
+      this.after(ms, async () => {
+        try {
+          resolve(run());
+        } catch (error) {
+          reject(error);
+        }
+        // Lets whoever awaits the result go on until its next call of `later`.
+        for (let turn = 0; turn < 12; turn++) await null;
+      }),
+    );
+  }
+
+  async advance(ms) {
+    const end = this.now + ms;
+    while (this.#tasks.at(-1)?.at <= end) {
+      const { at, run } = this.#tasks.pop();
+      this.now = at;
+      const running = run();
+      if (running instanceof Promise) await running;
+    }
+    this.now = end;
+  }
+}

@@ -1,0 +1,147 @@
+import { describe, expect, test } from '@jest/globals';
+import { step } from '../../src/controller/step.js';
+import { alike, story } from '../support/story.js';
+import { testKey } from '../support/world.js';
+
+const BOTH = 'secret/db configmap/app';
+
+describe.each([0, 50])('with a limit of %d on rollouts', (limit) => {
+  const one = (reads = BOTH, options = {}) =>
+    story({ a: [reads] }, { limit, settleMs: 3000, ...options });
+
+  test('a roll comes when the config has been quiet for the settle time', async () => {
+    const sim = await one();
+    sim.set('secret/db', { x: '1' });
+    expect([await sim.after(2900), sim.phase('a'), await sim.after(400)]).toEqual([
+      '',
+      'settling',
+      'a',
+    ]);
+    expect(sim.reports).toMatchObject([
+      { reason: 'ConfigChanged', message: 'Rolled because secret/db (x) changed' },
+    ]);
+  });
+
+  test('and after six settle times if it never is', async () => {
+    const sim = await one();
+    for (let second = 0; second < 18; second++) {
+      sim.set('secret/db', { x: `v${second}` });
+      expect(await sim.after(1000)).toBe('');
+    }
+    expect(await sim.after(500)).toBe('a');
+  });
+
+  test("a key that isn't read doesn't delay it (W5)", async () => {
+    const sim = await one('secret/db:x', { settleMs: 1000 });
+    sim.set('secret/db', { x: '1' });
+    for (let tick = 0; tick < 35; tick++) {
+      sim.set('secret/db', { y: String(tick) });
+      await sim.run(40);
+    }
+    expect(sim.rolled).toEqual(['a']);
+  });
+
+  test("an annotation doesn't cut the settle time short (R2a)", async () => {
+    const sim = await one();
+    sim.set('configmap/app', { x: '1' });
+    sim.annotate('a', { team: 'shop' });
+    await sim.run(1500);
+    sim.set('secret/db', { x: '1' });
+    expect(await sim.after(10_000)).toBe('a');
+  });
+
+  test('nor do many (R2b)', async () => {
+    const sim = await one();
+    for (let ms = 0; ms < 10_000; ms += 100) {
+      if (ms % 300 === 0) sim.annotate('a', { tick: String(ms) });
+      if (ms % 1000 === 0 && ms < 4000) sim.set('secret/db', { x: `v${ms}` });
+      await sim.run(100);
+    }
+    expect(sim.rolled).toEqual(['a']);
+  });
+
+  async function flapping() {
+    const sim = await one('secret/db', { settleMs: 1000 });
+    for (const x of '12345') {
+      expect(await sim.change('secret/db', { x })).toBe('a');
+      await (x === '5' ? sim.fail('a') : sim.complete('a'));
+    }
+    return sim;
+  }
+
+  test('going back to the last healthy config skips the flap breaker, once (W6)', async () => {
+    const sim = await flapping();
+    expect(await sim.change('secret/db', { x: '4' })).toBe('a');
+    expect([await sim.change('secret/db', { x: '5' }), sim.waiting('a').reason]).toEqual([
+      '',
+      'flap',
+    ]);
+  });
+
+  test('a release lifts the flap breaker for other config', async () => {
+    const sim = await flapping();
+    expect(await sim.change('secret/db', { x: '6' })).toBe('');
+    sim.release('a');
+    expect(await sim.after()).toBe('a');
+  });
+
+  test('config that flips between two healthy values is no fix', async () => {
+    const sim = await one('secret/db', { settleMs: 1000 });
+    for (const x of '10101') await sim.change('secret/db', { x }).then(() => sim.complete('a'));
+    expect([await sim.change('secret/db', { x: '0' }), sim.phase('a')]).toEqual(['', 'deferred']);
+    expect(await sim.after(600_000)).toBe('a');
+  });
+
+  test('a roll waits for its window, and comes when that opens', async () => {
+    const sim = await one();
+    sim.annotate('a', { 'confighash.dev/window': '*/5 * * * * 2m' });
+    await sim.run(150_000);
+    sim.set('secret/db', { x: '1' });
+    expect([await sim.after(140_000), await sim.failOver(), await sim.after(5000)]).toEqual([
+      '',
+      '',
+      'a',
+    ]);
+  });
+
+  test('without the webhook it writes the roll itself, and says so', async () => {
+    const sim = await one();
+    sim.api.webhookIsUp = false;
+    sim.set('secret/db', { x: '1' });
+    expect(await sim.after(5000)).toBe('a');
+    expect(sim.reports.map(({ reason }) => reason).sort()).toEqual([
+      'ConfigChanged',
+      'WebhookUnreachable',
+    ]);
+  });
+});
+
+test('an apply rolls at once, and its Event still names the keys', async () => {
+  const sim = await story({ a: [BOTH] }, { limit: 0 });
+  sim.leader.breakWatch('secret', 500);
+  sim.set('secret/db', { y: '1' });
+  sim.apply('a');
+  expect([await sim.after(0), await sim.after(), sim.counts.writes]).toEqual(['a', '', 0]);
+  expect(sim.reports).toMatchObject([{ message: 'Rolled because secret/db (y) changed' }]);
+});
+
+test('a write that fails is retried with back-off, and delays no other', async () => {
+  const sim = await story(alike('ab'), { limit: 0 });
+  sim.unwritable.add('a');
+  expect([await sim.change('secret/db', { x: '1' }), sim.phase('a')]).toEqual(['b', 'backing-off']);
+  await sim.run(57_000);
+  expect(sim.log.filter((line) => line.includes('writes to a'))).toHaveLength(9);
+  sim.unwritable.clear();
+  expect(await sim.after(30_000)).toBe('a');
+});
+
+test('a digest that was read under the old key is not used under the new one', async () => {
+  const sim = await story({ a: ['secret/db'] }, { limit: 0 });
+  const { state } = sim.leader;
+  const address = { kind: 'secret', namespace: 'shop', name: 'db' };
+  const [reading] = step(state, { type: 'source', address, version: 'newer' }, sim.clock.now);
+  const key = testKey(2);
+  step(state, { type: 'key', key }, sim.clock.now);
+  const effects = step(state, { ...reading, value: sim.api.read('secret/db') }, sim.clock.now);
+  expect([sim.phase('a'), effects]).toEqual(['reading', [{ ...reading, key }]]);
+});

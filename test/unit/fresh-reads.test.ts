@@ -1,0 +1,26 @@
+import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
+import { FreshReads } from '../../src/kube/fresh.js';
+
+beforeEach(() => jest.useFakeTimers({ doNotFake: ['queueMicrotask'] }));
+afterEach(() => jest.useRealTimers());
+
+const after = (ms, value?) => new Promise((resolve) => setTimeout(resolve, ms, value));
+
+test('callers share a read only if it starts after they asked', async () => {
+  const reads = new FreshReads();
+  let [value, loads] = [1, 0];
+  const read = () => reads.read('key', () => (loads++, after(20, value)));
+  const first = read();
+  value = 2;
+  const later = [read(), read(), read()];
+  await jest.advanceTimersByTimeAsync(100);
+  expect([await first, await Promise.all(later), loads]).toEqual([1, [2, 2, 2], 2]);
+});
+
+test('a read that hangs does not hold up the next', async () => {
+  const reads = new FreshReads();
+  void reads.read('key', () => new Promise(() => {}));
+  const next = reads.read('key', async () => 'fresh');
+  await jest.advanceTimersByTimeAsync(100);
+  expect(await next).toBe('fresh');
+});
