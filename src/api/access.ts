@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { AccessChecker, User } from '../kube/access-checker.js';
-import { MAX_NEW_TOKENS, REVIEW_MS, STRANGER_RATE } from './limits.js';
+import { MAX_NEW_TOKENS, REVIEW_MS, ANONYMOUS_RATE } from './limits.js';
 import { RateLimit } from './quotas.js';
 import type { Resource } from './routes.js';
 import { Refusal } from './status.js';
@@ -22,11 +22,11 @@ export function bearerToken(authorization: string | undefined): string | undefin
   return /^Bearer +([!-~]+)$/i.exec(authorization ?? '')?.[1];
 }
 
-/** Who a caller is and what they may do. Whatever it can't confirm, it refuses. */
+/** Authenticates and authorizes callers. If the API server can't confirm a caller, they are refused. */
 export class Access {
   readonly #users = new LRUCache<string, Promise<User>>(CACHE);
   readonly #decisions = new LRUCache<string, Promise<boolean>>(CACHE);
-  readonly #strangers = new RateLimit(STRANGER_RATE);
+  readonly #anonymous = new RateLimit(ANONYMOUS_RATE);
   #unconfirmed = 0;
 
   constructor(
@@ -34,23 +34,23 @@ export class Access {
     private readonly audiences: readonly string[],
   ) {}
 
-  /** Counts a request that no accepted token accounts for, or throws a 429. */
-  admitStranger(address: string): void {
-    if (this.#strangers.take(address)) return;
+  /** Counts a request that has no valid token yet, or throws a 429. */
+  admitAnonymous(address: string): void {
+    if (this.#anonymous.take(address)) return;
     throw new Refusal(429, 'too many requests from this address without an accepted token');
   }
 
-  /** For a new request, whose token may be anything. */
+  /** Checks the token of a new request, with limits on how many unknown tokens are reviewed. */
   async authenticate(token: string, address: string): Promise<User> {
     if (this.#users.has(fingerprint(token))) return this.userOf(token);
-    this.admitStranger(address);
+    this.admitAnonymous(address);
     if (this.#unconfirmed >= MAX_NEW_TOKENS) {
       throw new Refusal(429, 'too many tokens are waiting for review');
     }
     this.#unconfirmed++;
     try {
       const user = await this.userOf(token);
-      this.#strangers.giveBack(address);
+      this.#anonymous.giveBack(address);
       return user;
     } finally {
       this.#unconfirmed--;
@@ -66,7 +66,7 @@ export class Access {
     });
   }
 
-  /** Nothing has been read yet, so a refusal can't depend on what exists. */
+  /** Runs before any object is read, so that a 403 doesn't reveal whether one exists. */
   async authorize(user: User, action: Action): Promise<void> {
     const attributes = { ...action, group: GROUP, version: 'v1' };
     const ask = () => this.checker.allows(user, attributes);

@@ -5,7 +5,7 @@ import type { HashKey } from '../sources/key.js';
 import type { Item } from './schemas.js';
 import type { TimeSlicer } from './time-slicer.js';
 
-/** What hashing needs. */
+/** What the API's collections share for reading and hashing objects. */
 export interface Tools {
   reader: BoundedReader;
   slicer: TimeSlicer;
@@ -27,7 +27,7 @@ export interface Address {
 
 /** An object that a list may hold. */
 export interface Candidate extends Address {
-  /** If it is the same, so is all of the object that the item depends on. */
+  /** While this stays the same the item can't have changed, so the object need not be read again. */
   version?: string;
 }
 
@@ -45,7 +45,7 @@ export interface Collection {
   related(namespace: string | undefined): string[];
   /** Undefined if the metadata rules the object out. */
   candidate(metadata: ObjectMeta): Candidate | undefined;
-  /** Reads for one pass. Undefined if the object is gone or doesn't belong in a list. */
+  /** Returns a function that reads one item: undefined if it is gone or doesn't belong in a list. */
   open(pass: Pass): (candidate: Candidate) => Promise<Member | undefined>;
 }
 

@@ -26,7 +26,7 @@ export function limitConnections(server: Server, onDrop: () => void): void {
   });
 }
 
-/** Answers what never became a request. */
+/** Answers a client whose bytes could not be parsed as an HTTP request. */
 export function refuseMalformed({ code }: { code: string }, socket: Socket): void {
   const cause = code === 'HPE_HEADER_OVERFLOW' ? 'has over 16 KiB of headers' : 'is not valid HTTP';
   if (socket.writable && code.startsWith('HPE_')) {

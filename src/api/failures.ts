@@ -22,7 +22,7 @@ export function toRefusal(error: unknown, log: Logger): Refusal {
     log.warn({ error: error.name }, 'the hash API cannot answer');
     return unavailable();
   }
-  // The stack starts with the message.
+  // Cut the message off the stack trace, since it may quote a Secret.
   const at = error instanceof Error ? error.stack?.slice(String(error).length).trim() : undefined;
   log.error({ error: error instanceof Error ? error.name : typeof error, at }, 'hash API failure');
   return new Refusal(500, 'internal error');

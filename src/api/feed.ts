@@ -41,7 +41,7 @@ interface Entry {
 
 /**
  * One list, kept current for all who stream it. A watch event only says what to read again, so their
- * order doesn't matter. When it can no longer vouch for its items it ends, and never goes quiet.
+ * order doesn't matter. If a watch fails, the feed ends its streams, so none goes silently stale.
  */
 export class Feed {
   readonly #entries = new Map<string, Entry>();

@@ -1,4 +1,4 @@
-/** What one replica grants. docs/hash-api.md states each of these. */
+/** The limits of the hash API on one replica. docs/hash-api.md states each of these. */
 
 export interface Rate {
   perSecond: number;
@@ -6,8 +6,8 @@ export interface Rate {
 }
 
 export const CALLER_RATE: Rate = { perSecond: 20, burst: 100 };
-/** Requests from one address that no accepted token accounts for. */
-export const STRANGER_RATE: Rate = { perSecond: 5, burst: 50 };
+/** Requests from one address that have no valid token. */
+export const ANONYMOUS_RATE: Rate = { perSecond: 5, burst: 50 };
 export const CONNECTION_RATE: Rate = { perSecond: 100, burst: 300 };
 
 export const MAX_CONNECTIONS = 300;

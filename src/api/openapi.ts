@@ -47,7 +47,7 @@ function schemaOf({ verb, resource, url }: Route): FastifySchema {
   };
 }
 
-/** The document, from a server that never listens: the real one is spared the schemas' memory. */
+/** Builds the document with a throwaway fastify instance, so the real server holds no schemas. */
 export async function openApiDocument(): Promise<string> {
   const app = Fastify();
   app.setValidatorCompiler(() => () => true);

@@ -39,10 +39,6 @@ export class Slots {
     private readonly max: { each: number; all: number },
   ) {}
 
-  get total(): number {
-    return this.#total;
-  }
-
   /** Takes a slot until `signal` aborts, or throws a 429. */
   hold(caller: string, signal: AbortSignal): void {
     signal.throwIfAborted();

@@ -94,6 +94,3 @@ export interface Page {
   metadata: { continue?: string };
   items: Item[];
 }
-
-export type StreamEvent =
-  { type: 'ADDED' | 'MODIFIED' | 'DELETED'; object: Item } | { type: 'ERROR'; object: Status };

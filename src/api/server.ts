@@ -1,51 +1,42 @@
 import type { Server } from 'node:https';
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifyServerOptions } from 'fastify';
-import type { Registry } from 'prom-client';
 import { refuse } from './answer.js';
 import { limitConnections, refuseMalformed } from './connections.js';
 import { toRefusal } from './failures.js';
 import { IDLE_CONNECTION_MS } from './limits.js';
-import { createApiMetrics } from './metrics.js';
 import { OPENAPI_URL, ROUTES } from './routes.js';
 import { Service, type ServiceOptions } from './service.js';
 import { Refusal } from './status.js';
 
-export interface ApiServerOptions extends ServiceOptions {
-  registry: Registry;
-}
-
 type Work = (request: FastifyRequest, reply: FastifyReply, closed: AbortSignal) => Promise<void>;
 
-/** The hash API's server, not yet listening. The first request loads all that answers one. */
+/** The hash API's server, not yet listening. */
 export function createApiServer(
   createApp: (options: FastifyServerOptions<Server>) => FastifyInstance<Server>,
-  options: ApiServerOptions,
+  options: ServiceOptions,
 ) {
-  const { log } = options;
-  const metrics = createApiMetrics(options.registry);
-  let loaded: Promise<Service> | undefined;
-  const service = () =>
-    (loaded ??= import('./service.js').then(({ Service }) => new Service(options, metrics)));
+  const { log, metrics } = options;
+  const service = new Service(options);
 
   const handler =
     (resource: string, work: Work) => async (request: FastifyRequest, reply: FastifyReply) => {
       const { socket } = request.raw;
       if (socket.destroyed) return reply.hijack();
       const closed = new AbortController();
-      // A response that waits behind another on its connection hears nothing of that closing.
+      // A pipelined response gets no `close` event when its socket closes, so listen to both.
       const close = () => {
         socket.off('close', close);
         closed.abort();
       };
       socket.once('close', close);
       reply.raw.once('close', close);
-      const stopTimer = metrics.seconds.startTimer();
+      const stopTimer = metrics.apiSeconds.startTimer();
       await work(request, reply, closed.signal).catch((error: unknown) =>
         closed.signal.aborted ? undefined : refuse(reply, toRefusal(error, log)),
       );
       if (closed.signal.aborted && !reply.raw.headersSent) return reply.hijack();
       stopTimer();
-      metrics.requests.inc({ resource, code: reply.raw.statusCode });
+      metrics.apiRequests.inc({ resource, code: reply.raw.statusCode });
       return reply;
     };
   const refusing = (code: Refusal['code'], message: string) =>
@@ -60,17 +51,17 @@ export function createApiServer(
     frameworkErrors: (_error, request, reply) => void badUrl(request, reply),
     clientErrorHandler: refuseMalformed,
   });
-  limitConnections(app.server, () => metrics.dropped.inc());
-  // Before any body is read.
+  limitConnections(app.server, () => metrics.apiDropped.inc());
+  // Refuse other methods here, before fastify reads a body.
   app.addHook('onRequest', (request, reply, done) => {
     if (request.method === 'GET') done();
     else void badMethod(request, reply);
   });
   app.setNotFoundHandler(refusing(404, `there is no such route; ${OPENAPI_URL} lists them`));
-  const describe: Work = async (request, reply) => (await service()).describe(request, reply);
+  const describe: Work = (request, reply) => service.describe(request, reply);
   app.get(OPENAPI_URL, handler('openapi', describe));
   for (const route of ROUTES) {
-    const serve: Work = async (...exchange) => (await service()).serve(route, ...exchange);
+    const serve: Work = (...exchange) => service.serve(route, ...exchange);
     app.get(route.url, handler(route.resource, serve));
   }
   return app;

@@ -5,6 +5,7 @@ import { BoundedReader } from '../kube/bounded-reader.js';
 import { KubeClient } from '../kube/client.js';
 import type { KubeConfig } from '../kube/kubeconfig.js';
 import { SharedWatches } from '../kube/shared-watches.js';
+import type { Metrics } from '../support/metrics.js';
 import { Access, bearerToken, type Action } from './access.js';
 import { answer } from './answer.js';
 import { Clusters } from './clusters.js';
@@ -13,7 +14,6 @@ import { readConfig } from './configs.js';
 import type { FeedContext } from './feed.js';
 import { readInput, type Input, type RawInput } from './input.js';
 import { CALLER_RATE, REQUEST_MS, REQUESTS } from './limits.js';
-import type { ApiMetrics } from './metrics.js';
 import { readPage } from './page.js';
 import { RateLimit, Slots } from './quotas.js';
 import { sourceKindAt, type Resource, type Route } from './routes.js';
@@ -31,6 +31,7 @@ export interface ServiceOptions extends Pick<
   audiences: readonly string[];
   watchTimeoutMs: number;
   draining: AbortSignal;
+  metrics: Metrics;
 }
 
 /** Takes a request through authentication, limits and authorization to its answer. */
@@ -43,24 +44,20 @@ export class Service {
   readonly #requests = new Slots('requests', REQUESTS);
   #document: Promise<string> | undefined;
 
-  constructor(
-    private readonly options: ServiceOptions,
-    metrics: ApiMetrics,
-  ) {
+  constructor(private readonly options: ServiceOptions) {
     // Connections of its own, so that admission never waits for one.
     const client = new KubeClient(options.kubeconfig);
     const tools = { ...options, reader: new BoundedReader(client), slicer: new TimeSlicer() };
     const watches = new SharedWatches({ ...options, client });
     this.#tools = tools;
     this.#access = new Access(new AccessChecker(client), options.audiences);
-    this.#streams = new Streams({ ...tools, watches, metrics });
+    this.#streams = new Streams({ ...tools, watches });
     this.#clusters = new Clusters(tools);
-    Object.assign(metrics.open, { streams: () => this.#streams.size, watches: () => watches.size });
   }
 
   /** The OpenAPI document, which needs no token. */
   async describe(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    this.#access.admitStranger(request.ip);
+    this.#access.admitAnonymous(request.ip);
     this.#document ??= import('./openapi.js').then((module) => module.openApiDocument());
     answer(reply, await this.#document);
   }
@@ -94,7 +91,7 @@ export class Service {
       answer(reply, JSON.stringify(await this.#inTime(route, input, work.signal)));
       return;
     }
-    // A stream has a slot of another kind.
+    // Free the request's slot, since streams are counted against a limit of their own.
     work.abort();
     const recheck = async () => access.authorize(await access.userOf(token), action);
     const collection = this.#collection(route.resource);

@@ -1,15 +1,15 @@
 import type { FastifyReply } from 'fastify';
+import type { Metrics } from '../support/metrics.js';
 import { sleep } from '../support/time.js';
 import type { Collection } from './collection.js';
 import { toRefusal } from './failures.js';
 import { Feed, type FeedContext } from './feed.js';
 import { MAX_FEEDS, REVIEW_MS, STREAMS } from './limits.js';
-import type { ApiMetrics } from './metrics.js';
 import { Outbox } from './outbox.js';
 import { Slots } from './quotas.js';
 import { Refusal } from './status.js';
 
-/** Finds a peer that vanished, and keeps a quiet stream alive through NAT. */
+/** Detects a client that has vanished, and keeps a quiet stream alive through NAT. */
 const TCP_KEEP_ALIVE_MS = 30_000;
 
 export interface StreamRequest {
@@ -28,12 +28,8 @@ export class Streams {
   readonly #slots = new Slots('streams', STREAMS);
 
   constructor(
-    private readonly context: FeedContext & { metrics: ApiMetrics; draining: AbortSignal },
+    private readonly context: FeedContext & { metrics: Metrics; draining: AbortSignal },
   ) {}
-
-  get size(): number {
-    return this.#slots.total;
-  }
 
   /** Resolves once the stream has begun. Until then, a failure is an ordinary refusal. */
   open(request: StreamRequest, reply: FastifyReply): Promise<void> {
@@ -42,6 +38,8 @@ export class Streams {
     const leaving = () => new Refusal(503, 'this replica is stopping; connect again');
     if (draining.aborted) throw leaving();
     this.#slots.hold(request.caller, closed);
+    metrics.apiStreams.inc();
+    closed.addEventListener('abort', () => metrics.apiStreams.dec());
     const feed = this.#feedFor(request);
 
     return new Promise((resolve, reject) => {
@@ -50,7 +48,7 @@ export class Streams {
       const end = (cause: Refusal) => {
         if (over.signal.aborted) return;
         over.abort();
-        if (outbox) metrics.streamsEnded.inc({ reason: cause.status.reason });
+        if (outbox) metrics.apiStreamsEnded.inc({ reason: cause.status.reason });
         outbox?.end('ERROR', JSON.stringify(cause.status));
         reject(cause);
       };
@@ -64,7 +62,9 @@ export class Streams {
           connection: 'close',
         });
         raw.flushHeaders();
-        outbox = new Outbox(raw, items, () => metrics.streamsEnded.inc({ reason: 'SlowReader' }));
+        outbox = new Outbox(raw, items, () =>
+          metrics.apiStreamsEnded.inc({ reason: 'SlowReader' }),
+        );
         resolve();
       };
       feed.subscribe({ begin, end, change: (type, item) => outbox?.send(type, item) }, over.signal);

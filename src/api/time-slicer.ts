@@ -3,7 +3,7 @@ import { limited } from '../support/limit.js';
 import { sleep } from '../support/time.js';
 
 const REST_PER_WORK = 3;
-/** Shorter rests are saved up, since a timer can't keep them. */
+/** Timers are too coarse for shorter pauses, so those are added up. */
 const MIN_REST_MS = 5;
 
 /** Gives parsing and hashing a quarter of the time at most: admission runs on the same thread. */

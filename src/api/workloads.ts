@@ -4,7 +4,7 @@ import { relevantAnnotations } from '../base/annotations.js';
 import type { ObjectMeta } from '../base/objects.js';
 import type { WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
-import { describeNamespace, outOfReach } from '../kube/namespaces.js';
+import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/paths.js';
 import { SOURCE_KINDS } from '../sources/kinds.js';
 import type { Listings } from '../sources/selection.js';
@@ -116,7 +116,7 @@ class WorkloadReader {
 
   async #namespace(namespace: string): Promise<EnabledNamespace | undefined> {
     const { reader, reach } = this.tools;
-    if (outOfReach(namespace, reach) !== undefined) return undefined;
+    if (whyOutOfScope(namespace, reach) !== undefined) return undefined;
     if (!this.#namespaces.has(namespace)) {
       const path = namespacePath(namespace);
       this.#namespaces.set(namespace, await reader.read(path, this.pass.signal, describeNamespace));

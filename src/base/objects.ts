@@ -1,5 +1,7 @@
 /** The parts of Kubernetes objects that confighash reads, as raw JSON. */
 
+import type { JsonObject } from './json.js';
+
 export type Strings = Readonly<Record<string, string>>;
 
 /** What one field manager has written to an object, and when it last did. */
@@ -8,7 +10,7 @@ export interface ManagedFields {
   operation?: string;
   subresource?: string;
   time?: string;
-  fieldsV1?: object;
+  fieldsV1?: JsonObject;
 }
 
 export interface ObjectMeta {

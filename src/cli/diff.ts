@@ -33,7 +33,7 @@ export function register(program: Command): void {
     .action(diff);
 }
 
-const PARALLEL_READS = 12;
+const PARALLEL_READS = 6;
 
 async function diff(flags: DiffFlags): Promise<void> {
   const manifests = await readManifests(flags);

@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
-import type { Document } from '../manifests/documents.js';
-import { parseDocuments } from '../manifests/documents.js';
+import { parseDocuments, type Document } from '../manifests/documents.js';
 import { manifestsOf } from '../manifests/objects.js';
 import { readFiles } from '../support/files.js';
+import { keepHeapSmall } from '../support/heap.js';
+
+/** Parsing a YAML document takes some hundred times its size in memory. */
+const LARGE_FILE = 256 * 1024;
 
 export interface FileOptions {
   filename: string[];
@@ -23,7 +26,10 @@ export function addFileOptions(command: Command): Command {
 /** The documents of each file that the flags name. */
 export async function readDocuments({ filename, recursive = false }: FileOptions) {
   const files: Document[][] = [];
-  for await (const file of readFiles(filename, recursive)) files.push(parseDocuments(file));
+  for await (const file of readFiles(filename, recursive)) {
+    if (file.text.length > LARGE_FILE) keepHeapSmall();
+    files.push(parseDocuments(file));
+  }
   return files;
 }
 

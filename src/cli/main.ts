@@ -1,11 +1,10 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { VERSION } from '../support/version.js';
 import { printable } from './output.js';
 
-/** 1 is kept for an answer: differences, or failed checks. */
+/** Exit code 1 is reserved for results, such as differences or failed checks. */
 const ERROR_EXIT_CODE = 2;
 
 const program = new Command('confighash')
@@ -13,10 +12,6 @@ const program = new Command('confighash')
   .version(VERSION)
   .configureOutput({ outputError: (text, write) => write(`${text.trim().replace('\n', ' ')}\n`) })
   .exitOverride();
-
-// V8 sizes its heap by the machine's memory, and would end up holding mostly garbage.
-setFlagsFromString('--semi-space-growth-factor=1');
-setFlagsFromString('--heap-growing-percent=30');
 
 const COMMANDS = {
   serve: () => import('./serve.js'),

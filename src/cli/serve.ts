@@ -3,6 +3,7 @@ import { parseDuration } from '../base/duration.js';
 import { isObjectName, RECORD, STAMP } from '../base/names.js';
 import { DEFAULT_SETTINGS, PEERS, type Settings } from '../base/settings.js';
 import type { ServeOptions } from '../server/options.js';
+import { keepHeapSmall } from '../support/heap.js';
 import {
   annotationName,
   duration,
@@ -147,6 +148,7 @@ export function register(program: Command): void {
     .command('serve')
     .description('run the webhook, the controller and the hash API')
     .action(async (options: ServeOptions) => {
+      keepHeapSmall();
       await (await import('../server/serve.js')).serve(options);
     });
   for (const option of FLAGS) command.addOption(option);

@@ -18,7 +18,7 @@ export const ARGOCD_KEYS = [
 
 /** Reads a cluster Secret as Argo CD does. `bytesOf` gives no bytes for an absent key. */
 export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentReader): Reading {
-  // One character a byte, so that no two values read alike.
+  // Decode as Latin-1: UTF-8 would turn different invalid bytes into the same text.
   const text = (key: string) => bytesOf(key).toString('latin1');
   const bytes = bytesOf('config');
   const config = (bytes.length > 0 ? reader.json(bytes) : null) ?? new Map<string, Value>();
@@ -37,7 +37,7 @@ export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentRea
   return {
     server,
     config: [server, text('name'), config],
-    // A field of unknown meaning may point elsewhere, which is the graver of the two readings.
+    // An unknown field counts as part of the connection, since it may point the client elsewhere.
     connection: [server, rest, tlsRest],
     credentials: [credentials, tlsCredentials],
     scope: [

@@ -12,7 +12,7 @@ export interface Discovery {
   format: ClusterFormat;
   /** The keys that each hold a kubeconfig. */
   keys: string[];
-  /** False if it is a cluster only to those who ask for it by name. */
+  /** False if the Secret is served when asked for by name, but is left out of lists. */
   listed: boolean;
 }
 

@@ -8,7 +8,7 @@ import { readKubeconfig } from './kubeconfig.js';
 import { originOf } from './origin.js';
 import { canonical, Unreadable, type Reading, type Value } from './value.js';
 
-/** All that may be told of a cluster's Secret. */
+/** The fields that the API may return for a cluster's Secret. None holds a credential. */
 export interface ClusterHashes {
   namespace: string;
   name: string;
@@ -21,7 +21,7 @@ export interface ClusterHashes {
   error?: string;
 }
 
-/** Bound to the object, so that a guess can't be tested in another. It has the shape of a stamp. */
+/** The hash covers the object's name, so nobody can test a guess by storing it in a Secret of their own. */
 function hash(key: HashKey, purpose: string, kind: SourceKind, object: SourceObject, text: string) {
   const { namespace = '', name = '' } = object.metadata ?? {};
   return `h${key.digest(purpose, [namespace, kind, name], Buffer.from(text)).slice(0, 23)}`;

@@ -1,8 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../base/errors.js';
 import { WORKLOAD_KINDS } from '../kinds/table.js';
-import type { Workload, WorkloadAddress } from '../kinds/workload.js';
-import { hasStatus, isRefusal } from '../kube/client.js';
+import { hasStatus, persist } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
@@ -13,7 +12,7 @@ import type { HashKey } from '../sources/key.js';
 import { addressKey, type SourceAddress } from '../sources/source.js';
 import { limited } from '../support/limit.js';
 import type { Metrics } from '../support/metrics.js';
-import { backoff, sleep, withDeadline } from '../support/time.js';
+import { withDeadline } from '../support/time.js';
 import { deliver, type Cluster, type Delivery, type WriteResult } from './deliver.js';
 import type { ControllerEvent, Effect } from './messages.js';
 import { countReport } from './metrics.js';
@@ -148,21 +147,15 @@ export class Runner {
       this.#failed({ workload: workloadId(incoming) }, error);
       const isTurn =
         delivery.facts.intent.config !== undefined && delivery.decision.outcome === 'rolled';
-      return { type: 'failed', workload: isTurn ? await this.#findOut(incoming) : undefined };
+      // A write that failed may still have been stored, so its turn is kept until that is known.
+      const current = isTurn
+        ? persist(
+            () => workloads.get(incoming),
+            () => this.term.aborted,
+          )
+        : undefined;
+      return { type: 'failed', workload: await current?.catch(() => undefined) };
     }
-  }
-
-  /** A write that failed may still have been stored, so its turn is kept until that is known. */
-  async #findOut(address: WorkloadAddress): Promise<Workload | undefined> {
-    for (let failures = 1; !this.term.aborted; failures++) {
-      try {
-        return await this.#workloads.get(address);
-      } catch (error) {
-        if (isRefusal(error)) break;
-        await sleep(backoff(failures, 5000), this.term);
-      }
-    }
-    return undefined;
   }
 
   #failed(subject: object, error: unknown): undefined {

@@ -32,13 +32,13 @@ export function giveTurns(step: Step): void {
     isProven: proofs(state),
   })) {
     const tracked = state.workloads.get(id);
-    if (tracked) pronounce(step, tracked, verdict);
+    if (tracked) applyVerdict(step, tracked, verdict);
   }
   for (const { at, failed } of trials)
     if (!failed) planSoon(step, at * 1000 + state.rolloutTimeoutMs);
 }
 
-function pronounce(step: Step, tracked: Tracked, verdict: Intent): void {
+function applyVerdict(step: Step, tracked: Tracked, verdict: Intent): void {
   const { assessment, phase } = tracked;
   const isHalted = assessment?.waiting?.reason === 'halted';
   const isOnRecord = isHalted === (verdict.type === 'halt') && !assessment?.needsWrite;

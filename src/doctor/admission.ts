@@ -9,7 +9,7 @@ import { enabling } from './namespaces.js';
 const NAME = 'confighash-doctor';
 const labels = { 'app.kubernetes.io/name': NAME };
 
-/** It has a source, and passes the restricted Pod Security Standard. */
+/** A Deployment for a dry run. It reads a ConfigMap, and passes the restricted Pod Security Standard. */
 const PROBE = {
   metadata: { generateName: `${NAME}-`, labels, annotations: { [ENABLED]: 'true' } },
   spec: {

@@ -10,7 +10,7 @@ import { checkCa, checkCertificate } from './tls.js';
 
 type Check = (installation: Installation) => Finding | Promise<Finding | Finding[]>;
 
-/** Causes come before their effects. */
+/** In this order, so that a failure is listed above the failures that it causes. */
 const CHECKS: Record<string, Check> = {
   registration: checkRegistration,
   ca: checkCa,

@@ -1,9 +1,9 @@
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
-import type { KubeClient, RequestOptions } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { DEFAULT_NAMESPACE, readPublished, type Published } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
-import { outOfReach } from '../kube/namespaces.js';
+import { whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, resourcePath } from '../kube/paths.js';
 import {
   registrationPath,
@@ -22,12 +22,6 @@ export interface Pod extends KubeObject {
   status?: { conditions?: { type: string; status: string }[] };
 }
 
-async function listAll<T>(client: KubeClient, path: string, options?: RequestOptions) {
-  const all: T[] = [];
-  for await (const { items } of client.pages<T>(path, options)) all.push(...items);
-  return all;
-}
-
 function once<T>(read: () => Promise<T>): () => Promise<T> {
   let result: Promise<T> | undefined;
   return () => (result ??= read());
@@ -44,7 +38,7 @@ export class Installation {
     readonly client: KubeClient,
     /** From `-n`. */
     readonly scope: string | undefined,
-    /** Those that may be its own. */
+    /** The webhook configurations that may belong to this installation. */
     readonly registrations: Registration[],
     given: string | undefined,
   ) {
@@ -55,7 +49,7 @@ export class Installation {
 
   static async open(client: KubeClient, scope: string | undefined, given: string | undefined) {
     const query = { labelSelector: SELECTOR };
-    const all = await listAll<Registration>(client, registrationPath(), { query });
+    const all = await client.collect<Registration>(registrationPath(), { query });
     const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
     return new Installation(client, scope, matching, given);
   }
@@ -67,7 +61,7 @@ export class Installation {
 
   /** Whether no setting can make it act in that namespace. */
   isOffLimits(namespace: string): boolean {
-    return outOfReach(namespace, { own: this.own, only: [] }) !== undefined;
+    return whyOutOfScope(namespace, { own: this.own, only: [] }) !== undefined;
   }
 
   readLease(): Promise<Lease | undefined> {
@@ -85,12 +79,12 @@ export class Installation {
     return this.client.get<Service>(resourcePath('v1', 'services', this.own, reference.name));
   });
 
-  /** Those behind the Service. */
+  /** The pods behind the webhook's Service. */
   readonly pods = once(async () => {
     const labels = Object.entries((await this.service())?.spec?.selector ?? {});
     if (labels.length === 0) return [];
     const query = { labelSelector: labels.map((pair) => pair.join('=')).join(',') };
-    const pods = await listAll<Pod>(this.client, resourcePath('v1', 'pods', this.own), { query });
+    const pods = await this.client.collect<Pod>(resourcePath('v1', 'pods', this.own), { query });
     return pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
   });
 
@@ -100,9 +94,9 @@ export class Installation {
     const options = { query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true };
     const enabled: string[] = [];
     const excluded = new Map<string, string>();
-    for (const { metadata } of await listAll<KubeObject>(this.client, namespacePath(), options)) {
+    for (const { metadata } of await this.client.collect<KubeObject>(namespacePath(), options)) {
       if (!metadata?.name || metadata.deletionTimestamp) continue;
-      const reason = outOfReach(metadata.name, reach);
+      const reason = whyOutOfScope(metadata.name, reach);
       if (reason === undefined) enabled.push(metadata.name);
       else excluded.set(metadata.name, reason);
     }

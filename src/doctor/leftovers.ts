@@ -49,7 +49,7 @@ export function hasOldHash(object: PodOwner): boolean {
   );
 }
 
-/** What only Reloader or Wave would have undone. */
+/** Changes that Reloader or Wave made to a workload, and that nothing else will undo. */
 export function stuckStates(object: PodOwner, place: Place): Finding[] {
   const { metadata, spec } = object;
   const kubectl = (verb: string) =>

@@ -38,13 +38,13 @@ export async function checkLeftovers(installation: Installation): Promise<Findin
   return findings.length > 0 ? findings : [ok('none from Reloader or Wave')];
 }
 
-/** What asks Reloader or Wave for restarts that confighash will not give. */
+/** Finds objects that ask Reloader or Wave for restarts that confighash will not give. */
 export async function checkCoverage(installation: Installation): Promise<Finding[]> {
   const findings = await workloadGaps(installation);
   for (const [kind, fix] of UNCOVERED) {
     for await (const { object, place } of objectsOf(installation, [kind])) {
       const peers = peersAskedBy(object).join(' and ');
-      // A CronJob speaks for its Jobs.
+      // A Job is skipped if it has a CronJob, which is reported in its place.
       if (!peers || object.metadata?.ownerReferences?.some((o) => o.kind === 'CronJob')) continue;
       const message = `${describePlace(place)} is annotated for ${peers}; confighash does not roll ${kind[1]}`;
       findings.push(warning(message, fix));

@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
 import { formatTime } from '../base/duration.js';
-import { certificatesIn, expiryOf, isSignedBy } from '../base/pem.js';
+import { certificatesIn, expiryOf, isSignedBy } from '../support/pem.js';
 import { TlsSecret } from '../kube/tls-secret.js';
 import { failed, ok, skipped, warning, type Finding } from './finding.js';
 import type { Installation, Pod } from './installation.js';

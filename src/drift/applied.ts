@@ -1,6 +1,6 @@
 import { ownersOf } from '../base/managers.js';
-import { LAST_APPLIED } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
+import { lastAppliedOf } from './ownership.js';
 
 /**
  * A ConfigMap or Secret as an apply would leave it. A key that the manifest omits goes only if the
@@ -11,7 +11,7 @@ export function afterApply(
   manifest: SourceObject,
   manager: string,
 ): SourceObject {
-  const last = lastApplied(live);
+  const last = lastAppliedOf(live) as SourceObject | undefined;
   const merge = (
     path: string[],
     before: Strings | undefined,
@@ -43,14 +43,6 @@ export function afterApply(
     binaryData: section('binaryData'),
     stringData,
   };
-}
-
-function lastApplied(live: SourceObject | undefined): SourceObject | undefined {
-  try {
-    return JSON.parse(live?.metadata?.annotations?.[LAST_APPLIED] ?? '') as SourceObject;
-  } catch {
-    return undefined;
-  }
 }
 
 function ownedOnlyBy(manager: string, live: SourceObject | undefined, path: string[]): boolean {

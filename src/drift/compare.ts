@@ -53,7 +53,7 @@ export function compare(
   if (!schema) throw new Error('the OpenAPI document has no schema for this apiVersion and kind');
 
   const ownership = new Ownership(actual, schema.root, options.fieldManager ?? DEFAULT_MANAGER);
-  const evidence = weigh(declared, actual, ownership.lastApplied);
+  const evidence = gatherEvidence(declared, actual, ownership.lastApplied);
   const skipped = skippedPaths(declared, actual, schema.separateStatus);
   const comparable = (object: JsonObject) =>
     skipped.reduce((rest, path) => withValue(rest, path, undefined), declaredPart(object));
@@ -79,7 +79,7 @@ export function compare(
   return { state: judged.some(({ isEdit }) => isEdit) ? 'outdated' : 'drifted', paths };
 }
 
-/** Nothing if the difference doesn't count. Otherwise, whether an edit to the manifest made it. */
+/** Returns nothing if a difference doesn't count, or else whether an edit to the manifest caused it. */
 function judge(
   { kind, path, owned }: Difference,
   history: History,
@@ -87,7 +87,7 @@ function judge(
   { ignoreManagers = [], warn }: CompareOptions,
 ): { path: string; isEdit: boolean }[] {
   const isOwn = kind === 'removed' || (owned !== undefined && ownership.isOwn(owned));
-  // This very manifest put it there, so it is a default.
+  // The manifest is unchanged and its own apply set the field, so the value is a server default.
   if (history === 'unchanged' && isOwn && kind !== 'changed') return [];
   const holders = owned && !isOwn && ignoreManagers.length > 0 ? ownership.holders(owned) : [];
   const ignored = holders.find((manager) => ignoreManagers.includes(manager));
@@ -101,7 +101,11 @@ function judge(
 }
 
 /** What the manifest hash and a client-side apply's copy of the manifest show. */
-function weigh(declared: JsonObject, live: JsonObject, lastApplied: JsonObject | undefined) {
+function gatherEvidence(
+  declared: JsonObject,
+  live: JsonObject,
+  lastApplied: JsonObject | undefined,
+) {
   const [carried, recorded] = [declared, live].map((each) =>
     at(each, ...ANNOTATIONS, MANIFEST_HASH),
   );

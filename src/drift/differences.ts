@@ -14,7 +14,7 @@ export interface Difference {
    */
   kind: 'changed' | 'removed' | 'surplus';
   path: string;
-  /** The field whose owner made the difference. Undefined where nobody owns it: a gap, an order. */
+  /** The field whose manager caused it. Undefined for an absent field or an order, which nobody owns. */
   owned: readonly string[] | undefined;
 }
 
@@ -60,7 +60,7 @@ const changed = ({ path, steps }: Place, kind: Difference['kind'] = 'changed'): 
 
 const unowned = ({ path }: Place): Difference[] => [{ kind: 'changed', path, owned: undefined }];
 
-/** An apply merges it part by part. */
+/** Whether an apply merges this value field by field, as against replacing it whole. */
 const isGranular = (value: Json, schema: Schema) =>
   Array.isArray(value) ? schema.listKeys !== undefined : isObject(value) && !schema.isAtomic;
 
@@ -78,7 +78,7 @@ function compareValues(declared: Json, live: Json | undefined, place: Place): Di
   const { schema } = place;
   if (live == null) {
     if (declared === null || isDropped(declared, schema)) return [];
-    // The entries of a map or a keyed list are more use than its name.
+    // Report each entry of a map or a keyed list, which says more than the path of the whole.
     const hasEntries = isGranular(declared, schema) && !schema.isStruct && !isEmpty(declared);
     const entries = hasEntries ? compareValues(declared, emptyLike(declared), place) : [];
     if (entries.length > 0) return entries;
@@ -147,7 +147,7 @@ function cleared(field: UnsetField, place: Place, isLeftOut: boolean): Differenc
 
 /** An apply removes what its manager claimed and no longer declares, unless another holds it. */
 function removal(live: Json, place: Place, isNamed: boolean, builtIn: boolean): Difference[] {
-  // Holding a part of a named field keeps the field. A list's or a map's entry must itself be held.
+  // A named field stays if another manager owns any part of it; an entry only if it owns the entry.
   const isHeld = isNamed ? place.held.exists : place.held.isMember;
   if (!isNamed && !isHeld) return changed(place, 'removed');
   const { schema } = place;

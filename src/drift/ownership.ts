@@ -1,5 +1,7 @@
-import { at, isObject, type Json, type JsonObject } from '../base/json.js';
+import { at, isObject, type JsonObject } from '../base/json.js';
+import { ownersOf } from '../base/managers.js';
 import { LAST_APPLIED } from '../base/names.js';
+import type { KubeObject, ManagedFields } from '../base/objects.js';
 import { KINDS_WITH_FILLED_MAPS } from './built-ins.js';
 import { declaredFields, Fields } from './fields.js';
 import { ANNOTATIONS } from './manifest-hash.js';
@@ -10,13 +12,6 @@ export const DEFAULT_MANAGER = 'kubectl';
 /** The names under which kubectl writes a manifest other than by server-side apply. */
 const CLIENT_SIDE = 'kubectl-client-side-apply';
 const KUBECTL_WRITERS = [CLIENT_SIDE, 'kubectl-create', 'kubectl-replace'];
-
-interface Entry {
-  manager: string;
-  isApply: boolean;
-  isSubresource: boolean;
-  fieldsV1: Json | undefined;
-}
 
 /** Who wrote what in a live object, from the point of view of the manager that applies it. */
 export class Ownership {
@@ -29,16 +24,17 @@ export class Ownership {
   /** The manifest itself, where a client-side apply left it. */
   readonly lastApplied: JsonObject | undefined;
   readonly #own: Fields;
-  readonly #others: Entry[];
+  readonly #others: ManagedFields[];
 
   constructor(live: JsonObject, schema: Schema, manager: string) {
-    const entries = entriesOf(live);
+    const { metadata } = live as KubeObject;
+    const entries = metadata?.managedFields ?? [];
     const names = manager === DEFAULT_MANAGER ? [manager, ...KUBECTL_WRITERS] : [manager];
-    const writers = entries.filter((each) => !each.isSubresource && names.includes(each.manager));
-    const applies = writers.filter(({ isApply }) => isApply);
-    const annotators = entries.filter(({ fieldsV1 }) =>
-      at(fieldsV1, ...[...ANNOTATIONS, LAST_APPLIED].map((name) => `f:${name}`)),
+    const writers = entries.filter(
+      (each) => !each.subresource && names.includes(each.manager ?? ''),
     );
+    const applies = writers.filter(({ operation }) => operation === 'Apply');
+    const annotators = ownersOf(metadata, [...ANNOTATIONS, LAST_APPLIED]);
     // kubectl's own server-side apply keeps the annotation up to date. Other managers leave it stale.
     const isCurrent = applies.length === 0 || manager === DEFAULT_MANAGER;
     this.lastApplied = isCurrent ? lastAppliedOf(live) : undefined;
@@ -68,23 +64,13 @@ export class Ownership {
   holders(steps: readonly string[]): string[] {
     return this.#others
       .filter((entry) => new Fields(treesOf([entry])).reaches(steps))
-      .map(({ manager }) => manager);
+      .map(({ manager = '' }) => manager);
   }
 }
 
-const treesOf = (entries: Entry[]) => entries.flatMap(({ fieldsV1 }) => fieldsV1 ?? []);
+const treesOf = (entries: ManagedFields[]) => entries.flatMap(({ fieldsV1 }) => fieldsV1 ?? []);
 
-function entriesOf(live: JsonObject): Entry[] {
-  const entries = at(live, 'metadata', 'managedFields');
-  return (Array.isArray(entries) ? entries : []).map((entry) => ({
-    manager: (at(entry, 'manager') ?? '') as string,
-    isApply: at(entry, 'operation') === 'Apply',
-    isSubresource: Boolean(at(entry, 'subresource')),
-    fieldsV1: at(entry, 'fieldsV1'),
-  }));
-}
-
-function lastAppliedOf(live: JsonObject): JsonObject | undefined {
+export function lastAppliedOf(live: object | undefined): JsonObject | undefined {
   const text = at(live, ...ANNOTATIONS, LAST_APPLIED);
   if (typeof text !== 'string') return undefined;
   try {

@@ -15,7 +15,7 @@ export class BoundedReader {
 
   constructor(private readonly client: KubeClient) {}
 
-  /** What `reduce` makes of an object, or undefined if there is none. It keeps its turn till then. */
+  /** Reads an object and reduces it, holding one of the few slots throughout. Undefined if it is absent. */
   read<R>(path: string, signal: AbortSignal, reduce: (object: KubeObject) => R | Promise<R>) {
     return this.#objects(async () => {
       const object = await this.client.get<KubeObject>(path, { signal, timeoutMs: TIMEOUT_MS });

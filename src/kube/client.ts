@@ -1,7 +1,8 @@
 import type { IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { codeOf } from '../base/errors.js';
-import type { KubeObject } from '../base/objects.js';
-import { sleep, TimeoutError } from '../support/time.js';
+import { backoff, sleep, TimeoutError } from '../support/time.js';
 import { VERSION } from '../support/version.js';
 import { Connection, type Credentials } from './connection.js';
 import type { KubeConfig } from './kubeconfig.js';
@@ -26,10 +27,6 @@ export class ConnectionError extends Error {}
 
 export const hasStatus = (error: unknown, status: number): error is ApiError =>
   error instanceof ApiError && error.status === status;
-
-/** The API server has said no, and would say so again. */
-export const isRefusal = (error: unknown) =>
-  error instanceof ApiError && error.status < 500 && error.status !== 429;
 
 export interface RequestOptions {
   query?: Record<string, string | number | boolean | undefined>;
@@ -59,11 +56,15 @@ interface Status {
   message?: string;
 }
 
-/** Raw JSON to and from an API server. Typed clients drop fields, which digests can't afford. */
+/** Sends and receives raw JSON. client-node's typed calls drop fields, which would change digests. */
 export class KubeClient {
   readonly #connection: Connection;
 
-  constructor(config: KubeConfig) {
+  /** `peer` names the server in errors. */
+  constructor(
+    config: KubeConfig,
+    private readonly peer = 'the API server',
+  ) {
     this.#connection = new Connection(config);
   }
 
@@ -113,24 +114,31 @@ export class KubeClient {
     } while (next);
   }
 
-  /** One watch request. It ends when the server ends it, and throws on an `ERROR` event. */
-  async *watch<T extends KubeObject>(
+  /** What `map` makes of every item of a list. Only one page is held whole at a time. */
+  async collect<T, R = T>(
     path: string,
-    options: RequestOptions,
-  ): AsyncGenerator<WatchEvent<T>> {
+    options?: RequestOptions,
+    map = (item: T) => item as unknown as R,
+  ) {
+    const all: R[] = [];
+    for await (const { items } of this.pages<T>(path, options))
+      all.push(...items.map((item) => map(item)));
+    return all;
+  }
+
+  /** One watch request. It ends when the server ends it, and throws on an `ERROR` event. */
+  async *watch<T>(path: string, options: RequestOptions): AsyncGenerator<WatchEvent<T>> {
     const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : undefined;
-    const query = { ...options.query, watch: true, allowWatchBookmarks: true };
+    const query = { ...options.query, watch: true };
     const response = await this.#send('GET', path, { ...options, query }, accept);
-    let partial = '';
-    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-      const lines = chunk.split('\n');
-      lines[0] = partial + (lines[0] ?? '');
-      partial = lines.pop() ?? '';
-      for (const line of lines) {
+    try {
+      for await (const line of createInterface({ input: response })) {
         const event = parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
         if (event.type === 'ERROR') throw refusal(event.object.code ?? 500, event.object);
         yield event;
       }
+    } finally {
+      response.destroy();
     }
   }
 
@@ -200,18 +208,12 @@ export class KubeClient {
   }
 
   #read(response: IncomingMessage): Promise<string> {
-    return new Promise((resolve, reject) => {
-      let text = '';
-      response.setEncoding('utf8');
-      response.on('data', (chunk: string) => (text += chunk));
-      response.on('end', () => resolve(text));
-      response.on('error', (error) => reject(this.#unreachable(error)));
-    });
+    return text(response).catch((error: unknown) => Promise.reject(this.#unreachable(error)));
   }
 
-  #unreachable(cause: Error): ConnectionError {
+  #unreachable(cause: unknown): ConnectionError {
     const { host } = new URL(this.server);
-    return new ConnectionError(`cannot reach the API server at ${host}: ${codeOf(cause)}`);
+    return new ConnectionError(`cannot reach ${this.peer} at ${host}: ${codeOf(cause)}`);
   }
 }
 
@@ -243,3 +245,19 @@ function parseStatus(text: string): Status {
 
 const refusal = (status: number, { reason, message }: Status) =>
   new ApiError(status, reason, message ?? `the API server answered ${status}`);
+
+/** Tries a request again, with back-off, until it is answered or `giveUp` says so. */
+export async function persist<T>(
+  request: () => Promise<T>,
+  giveUp: (failures: number) => boolean,
+): Promise<T> {
+  for (let failures = 1; ; failures++) {
+    try {
+      return await request();
+    } catch (error) {
+      const isRefusal = error instanceof ApiError && error.status < 500 && error.status !== 429;
+      if (isRefusal || giveUp(failures)) throw error;
+      await sleep(backoff(failures, 5000));
+    }
+  }
+}

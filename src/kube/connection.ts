@@ -13,7 +13,7 @@ export interface Credentials {
   auth: string | null | undefined;
 }
 
-/** Authenticated, kept-alive connections to one API server. The library alone makes one per call. */
+/** Authenticated, kept-alive connections to one API server. client-node would open one for each call. */
 export class Connection {
   readonly server: string;
   readonly #target: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;

@@ -1,82 +1,53 @@
 import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
 import { WORKLOAD_TABLE } from '../kinds/table.js';
-import type { Workload, WorkloadAddress } from '../kinds/workload.js';
+import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { Logger } from '../support/log.js';
-import { backoff, sleep } from '../support/time.js';
-import { hasStatus, isRefusal, type KubeClient } from './client.js';
+import { hasStatus, persist, type KubeClient } from './client.js';
 import { resourcePath } from './paths.js';
 
 const MAX_QUEUED = 10_000;
 const MAX_MESSAGE_LENGTH = 1000;
 const ATTEMPTS = 6;
 
-type QueuedEvent = Report & { workload: WorkloadAddress & { uid: string }; time: string };
-
 export const eventsPath = (namespace: string) => resourcePath('v1', 'events', namespace);
 
 /** Sends Events one at a time, so that they never crowd out the writes that they report. */
 export class EventRecorder {
-  readonly #queue: QueuedEvent[] = [];
-  #sending: Promise<void> | undefined;
+  readonly #queue = pLimit(1);
 
   constructor(
     private readonly client: KubeClient,
     private readonly log: Logger,
   ) {}
 
-  record({ kind, namespace, name, uid }: Workload, event: Report): void {
-    const level = event.type === 'Warning' ? 'warn' : 'info';
-    this.log[level]({ kind, namespace, name, reason: event.reason }, event.message);
-    if (this.#queue.length >= MAX_QUEUED) return;
-    this.#queue.push({
-      ...event,
-      workload: { kind, namespace, name, uid },
-      time: new Date().toISOString(),
+  record({ kind, namespace, name, uid }: Workload, { type, reason, message }: Report): void {
+    this.log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
+    if (this.#queue.pendingCount >= MAX_QUEUED) return;
+    const time = new Date().toISOString();
+    const body = {
+      metadata: {
+        name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${randomBytes(8).toString('hex')}`,
+      },
+      involvedObject: { apiVersion: WORKLOAD_TABLE[kind].apiVersion, kind, namespace, name, uid },
+      source: { component: 'confighash' },
+      reportingComponent: 'confighash',
+      ...{ type, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) },
+      ...{ firstTimestamp: time, lastTimestamp: time, count: 1 },
+    };
+    const send = () =>
+      this.client.request('POST', eventsPath(namespace), { body, timeoutMs: 5000 });
+    this.#queue(persist, send, (failures) => failures === ATTEMPTS).catch((error: unknown) => {
+      // A conflict means that an earlier attempt was stored after all.
+      if (!hasStatus(error, 409))
+        this.log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');
     });
-    this.#sending ??= this.#drain();
   }
 
   /** Resolves when all that is queued has been sent or given up. */
-  async flushed(): Promise<void> {
-    await this.#sending;
-  }
-
-  async #drain(): Promise<void> {
-    for (let event; (event = this.#queue.shift());) await this.#send(event);
-    this.#sending = undefined;
-  }
-
-  async #send({ workload, type, reason, message, time }: QueuedEvent) {
-    const prefix = workload.name.slice(0, 200).replace(/[-.]+$/, '');
-    const body = {
-      metadata: { name: `${prefix}.${randomBytes(8).toString('hex')}` },
-      involvedObject: { apiVersion: WORKLOAD_TABLE[workload.kind].apiVersion, ...workload },
-      source: { component: 'confighash' },
-      reportingComponent: 'confighash',
-      type,
-      reason,
-      message: message.slice(0, MAX_MESSAGE_LENGTH),
-      firstTimestamp: time,
-      lastTimestamp: time,
-      count: 1,
-    };
-    for (let attempt = 1; ; attempt++) {
-      try {
-        await this.client.request('POST', eventsPath(workload.namespace), {
-          body,
-          timeoutMs: 5000,
-        });
-        return;
-      } catch (error) {
-        if (hasStatus(error, 409)) return;
-        if (isRefusal(error) || attempt === ATTEMPTS) {
-          this.log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');
-          return;
-        }
-        await sleep(backoff(attempt, 5000));
-      }
-    }
+  flushed(): Promise<void> {
+    return this.#queue(() => undefined);
   }
 }

@@ -1,4 +1,4 @@
-/** How long a read may hold up the next one before that starts regardless. */
+/** How long a slow read may delay the next read of the same thing. */
 const PATIENCE_MS = 50;
 
 /**

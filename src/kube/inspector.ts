@@ -1,7 +1,7 @@
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
-import { WORKLOAD_KINDS } from '../kinds/table.js';
+import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
@@ -11,7 +11,7 @@ import { TooManySources, Write } from '../stamping/write.js';
 import type { KubeClient } from './client.js';
 import { findInstallation, unlessForbidden } from './installation.js';
 import { KEY_SECRET, readKey } from './key.js';
-import { describeNamespace, outOfReach, type Reach } from './namespaces.js';
+import { describeNamespace, whyOutOfScope, type InstallationScope } from './namespaces.js';
 import { namespacePath, objectPath } from './paths.js';
 import { SourceReader } from './sources.js';
 
@@ -26,7 +26,7 @@ export class Inspector {
     readonly client: KubeClient,
     readonly settings: Settings,
     readonly key: HashKey | undefined,
-    readonly reach: Reach,
+    readonly reach: InstallationScope,
   ) {
     this.reader = new SourceReader(client);
   }
@@ -43,21 +43,16 @@ export class Inspector {
 
   /** Every workload in a namespace, or in all, sorted. */
   async workloads(namespace: string | undefined): Promise<Write[]> {
-    const writes: Write[] = [];
-    for (const kind of WORKLOAD_KINDS) {
-      for await (const { items } of this.client.pages<WorkloadObject>(
-        objectPath(kind, namespace),
-      )) {
-        for (const object of items) {
-          writes.push(Write.unchanged(describeWorkload(kind, object), this.settings));
-        }
-      }
-    }
+    const listOf = (kind: WorkloadKind) =>
+      this.client.collect(objectPath(kind, namespace), {}, (object: WorkloadObject) =>
+        Write.unchanged(describeWorkload(kind, object), this.settings),
+      );
+    const writes = (await Promise.all(WORKLOAD_KINDS.map(listOf))).flat();
     return writes.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
   }
 
   async inspect(write: Write): Promise<Inspection> {
-    const outside = outOfReach(write.incoming.namespace, this.reach);
+    const outside = whyOutOfScope(write.incoming.namespace, this.reach);
     const namespace = outside ? undefined : await this.#namespace(write.incoming.namespace);
     const found = { write, namespace };
     if (!namespace) {

@@ -6,7 +6,7 @@ import { ApiError, type KubeClient } from './client.js';
 import { FreshReads } from './fresh.js';
 import { createSecretOnce } from './own-secret.js';
 import { objectPath } from './paths.js';
-import { reflect, type ReflectorContext } from './reflector.js';
+import { followOne, type ReflectorContext } from './reflector.js';
 
 export const KEY_SECRET = 'confighash-key';
 
@@ -77,20 +77,7 @@ export class KeyStore {
       if (!signal.aborted) setTimeout(changed, 2000).unref();
     };
     const changed = () => void this.refresh().catch(retry);
-    const query = { fieldSelector: `metadata.name=${name}` };
-    return reflect(
-      this.context,
-      { path: objectPath('secret', namespace), query, metadataOnly: true },
-      {
-        async replace(items) {
-          await items[Symbol.asyncIterator]().next();
-          changed();
-        },
-        update: changed,
-        remove: changed,
-      },
-      signal,
-    );
+    return followOne(this.context, objectPath('secret', namespace), name, changed, signal);
   }
 }
 

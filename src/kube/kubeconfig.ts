@@ -1,12 +1,13 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 // The package's index would bring every generated API class into the bundle.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
-import { codeOf, UserError } from '../base/errors.js';
+import { UserError } from '../base/errors.js';
+import { readNamed } from '../support/files.js';
 
-export type { KubeConfig };
+export { KubeConfig };
 
 export interface KubeconfigChoice {
   kubeconfig?: string;
@@ -63,12 +64,7 @@ interface RawKubeconfig {
 }
 
 function loadFile(file: string): KubeConfig {
-  let text: string;
-  try {
-    text = readFileSync(file, 'utf8');
-  } catch (error) {
-    throw new UserError(`cannot read the kubeconfig ${file}: ${codeOf(error)}`);
-  }
+  const text = readNamed('the kubeconfig', file);
   const folder = dirname(resolve(file));
   const config = new KubeConfig();
   try {

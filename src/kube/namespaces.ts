@@ -9,15 +9,15 @@ import { namespacePath } from './paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 
 /** The namespaces that an installation may act in. */
-export interface Reach {
+export interface InstallationScope {
   own: string;
   /** From `--namespaces`; empty is the whole cluster. */
   only: readonly string[];
 }
 
 /** Why a namespace is off limits whatever its label says, or undefined. */
-export function outOfReach(name: string, { own, only }: Reach): string | undefined {
-  // Stamping these would let a fault in confighash stand in the way of its own repair.
+export function whyOutOfScope(name: string, { own, only }: InstallationScope): string | undefined {
+  // If confighash acted here, a fault in it could block the very deploy that repairs it.
   if (name === own || name === 'kube-system') return `confighash never acts in ${name}`;
   if (only.length > 0 && !only.includes(name)) return 'its namespace is not in --namespaces';
   return undefined;
@@ -39,7 +39,7 @@ export class Namespaces {
 
   constructor(
     private readonly context: ReflectorContext,
-    private readonly reach: Reach,
+    private readonly reach: InstallationScope,
   ) {}
 
   /** As the watch last saw it. */
@@ -52,7 +52,7 @@ export class Namespaces {
   }
 
   async fresh(name: string): Promise<EnabledNamespace | undefined> {
-    if (outOfReach(name, this.reach) !== undefined) return undefined;
+    if (whyOutOfScope(name, this.reach) !== undefined) return undefined;
     const options = { metadataOnly: true, timeoutMs: 10_000 };
     return this.#reads.read(name, async () =>
       describeNamespace(await this.context.client.get<KubeObject>(namespacePath(name), options)),
@@ -88,7 +88,7 @@ export class Namespaces {
   }
 
   #set(name: string, namespace: EnabledNamespace | undefined): void {
-    if (outOfReach(name, this.reach) !== undefined) return;
+    if (whyOutOfScope(name, this.reach) !== undefined) return;
     if (isDeepStrictEqual(this.#enabled.get(name), namespace)) return;
     if (namespace) this.#enabled.set(name, namespace);
     else this.#enabled.delete(name);

@@ -66,7 +66,7 @@ export async function reflect<T extends KubeObject>(
     const started = performance.now();
     const timeoutSeconds = Math.ceil(jitter(watchTimeoutMs) / 1000);
     for await (const { type, object } of client.watch<T>(path, {
-      query: { ...query, resourceVersion, timeoutSeconds },
+      query: { ...query, resourceVersion, timeoutSeconds, allowWatchBookmarks: true },
       timeoutMs: timeoutSeconds * 1100 + 1000,
       metadataOnly,
       signal,
@@ -97,4 +97,29 @@ export async function reflect<T extends KubeObject>(
     }
   }
   health.stopped(label);
+}
+
+/** A handler for those who need no list: `changed` is called at each event and after each relist. */
+export const onChange = (
+  changed: (object?: KubeObject, isDeleted?: boolean) => void,
+): WatchHandler<KubeObject> => ({
+  async replace(items) {
+    // The first page gives the version to watch from.
+    await items[Symbol.asyncIterator]().next();
+    changed();
+  },
+  update: (object) => changed(object, false),
+  remove: (object) => changed(object, true),
+});
+
+/** Calls `changed` whenever the object of that name in a collection may have changed. */
+export function followOne(
+  context: ReflectorContext,
+  path: string,
+  name: string,
+  changed: () => void,
+  signal: AbortSignal,
+) {
+  const query = { fieldSelector: `metadata.name=${name}` };
+  return reflect(context, { path, query, metadataOnly: true }, onChange(changed), signal);
 }

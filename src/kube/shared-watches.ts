@@ -1,5 +1,6 @@
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
-import { reflect, type ReflectorContext } from './reflector.js';
+import type { Metrics } from '../support/metrics.js';
+import { onChange, reflect, type ReflectorContext } from './reflector.js';
 
 export interface WatchListener {
   /** Every change from now on will be told, and earlier ones may not have been. */
@@ -19,11 +20,7 @@ interface Shared {
 export class SharedWatches {
   readonly #watches = new Map<string, Shared>();
 
-  constructor(private readonly context: Omit<ReflectorContext, 'health'>) {}
-
-  get size(): number {
-    return this.#watches.size;
-  }
+  constructor(private readonly context: Omit<ReflectorContext, 'health'> & { metrics: Metrics }) {}
 
   /** Tells `listener` of a collection until `signal` aborts. */
   listen(path: string, listener: WatchListener, signal: AbortSignal): void {
@@ -34,6 +31,7 @@ export class SharedWatches {
       if (shared.listeners.size > 0) return;
       shared.stop.abort();
       this.#watches.delete(path);
+      this.context.metrics.apiWatches.dec();
     });
     if (shared.started) listener.started();
   }
@@ -41,6 +39,7 @@ export class SharedWatches {
   #start(path: string): Shared {
     const shared: Shared = { listeners: new Set(), stop: new AbortController(), started: false };
     this.#watches.set(path, shared);
+    this.context.metrics.apiWatches.inc();
     const tell = (call: (listener: WatchListener) => void) => [...shared.listeners].forEach(call);
     const ignore = () => undefined;
     const health = { progressed: ignore, stopped: ignore, failed: () => tell((l) => l.failed()) };
@@ -48,15 +47,12 @@ export class SharedWatches {
       { ...this.context, health },
       // The list serves only to learn a resourceVersion to watch from.
       { path, query: { limit: 1 }, metadataOnly: true },
-      {
-        async replace(items) {
-          await items[Symbol.asyncIterator]().next();
-          shared.started = true;
-          tell((listener) => listener.started());
-        },
-        update: ({ metadata = {} }) => tell((listener) => listener.changed(metadata, false)),
-        remove: ({ metadata = {} }) => tell((listener) => listener.changed(metadata, true)),
-      },
+      onChange((object, isDeleted = false) => {
+        shared.started = true;
+        tell((listener) =>
+          object ? listener.changed(object.metadata ?? {}, isDeleted) : listener.started(),
+        );
+      }),
       shared.stop.signal,
     );
     return shared;

@@ -43,7 +43,7 @@ export class SourceReader {
     maxSize: CACHED_KEYS,
     sizeCalculation: ({ source }) => source.values.size + 2,
   });
-  /** Collections that proved too big to list, with the limit that they exceeded. */
+  /** Collections that had more objects than a list's limit, with that limit. */
   readonly #crowded = new LRUCache<string, number>({ max: 2000, ttl: 600_000 });
   readonly #objects = new FreshReads<Source | null>();
   readonly #versions = new FreshReads<Versions>();
@@ -69,14 +69,9 @@ export class SourceReader {
 
   names(kind: SourceKind, namespace: string): Promise<string[]> {
     const path = objectPath(kind, namespace);
-    return this.#names.read(path, async () => {
-      const names: string[] = [];
-      const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit: 250 } };
-      for await (const { items } of this.client.pages<KubeObject>(path, options)) {
-        names.push(...items.map((item) => item.metadata?.name ?? ''));
-      }
-      return names;
-    });
+    const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit: 250 } };
+    const nameIn = ({ metadata }: KubeObject) => metadata?.name ?? '';
+    return this.#names.read(path, () => this.client.collect(path, options, nameIn));
   }
 
   async readAll(key: HashKey, namespace: string, ids: readonly SourceId[]): Promise<Sources> {

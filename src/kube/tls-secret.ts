@@ -1,5 +1,5 @@
 import type { SourceObject } from '../base/objects.js';
-import type { KeyPair } from '../base/pem.js';
+import type { KeyPair } from '../support/pem.js';
 import { ApiError, type KubeClient } from './client.js';
 import { createSecretOnce } from './own-secret.js';
 import { objectPath } from './paths.js';

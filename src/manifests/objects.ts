@@ -15,7 +15,7 @@ export interface Manifest {
   origin: string;
 }
 
-/** Having none is an error: it is what a failed command earlier in a pipe leaves. */
+/** The objects in the documents. Empty input is an error, since a failed command in a pipe leaves that. */
 export function manifestsOf(documents: readonly Document[]): Manifest[] {
   const manifests: Manifest[] = [];
   for (const document of documents) {

@@ -29,8 +29,6 @@ export interface Waiting {
   released?: number;
   /** The roll is owed to `--adopt restart` rather than to a change. */
   adopt?: true;
-  /** Fields that a newer release wrote. */
-  unknown?: object;
 }
 
 /** A roll that config alone would cause. */
@@ -79,8 +77,19 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
   if (!cause) return undefined;
   // A release keeps the name of the failed workload, so that the same failure doesn't halt it again.
   const by = released === undefined ? undefined : before?.by;
-  const { since = seconds(now), sources = owed.sources, unknown } = before ?? {};
-  return { by, ...cause, since, sources, released, adopt: owed.adopt || undefined, unknown };
+  const { since = seconds(now), sources = owed.sources } = before ?? {};
+  // Starting from the wait so far keeps any fields that a newer release put there.
+  return {
+    ...before,
+    until: undefined,
+    change: undefined,
+    by,
+    ...cause,
+    since,
+    sources,
+    released,
+    adopt: owed.adopt || undefined,
+  };
 }
 
 /** A halt lasts until the config changes again, or the leader lifts it for this very config. */

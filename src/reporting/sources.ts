@@ -36,7 +36,7 @@ function describeSource({ write, live, standing }: Inspection, id: SourceId): So
   const recorded = write.recordedDependencies().find((each) => each.id === id);
   const { changed, missing } = live?.decision ?? owedOnRecord(write);
 
-  // The record speaks for a change that is owed, and for all when nothing else can be read.
+  // Use the recorded scope for a source that has changed, and for all if the sources can't be read.
   const dependency = (!live || changed.includes(id) ? recorded : undefined) ?? selected;
   if ('reason' in dependency) return ignored(dependency.reason);
   if (standing.state === 'left-out') return ignored('the workload is left out');

@@ -67,6 +67,6 @@ export interface Inspection {
   standing: Standing;
   /** Undefined if its namespace is not enabled. */
   namespace: EnabledNamespace | undefined;
-  /** Undefined if the key or a source can't be read, so that the record alone speaks. */
+  /** Undefined if the key or a source can't be read. The standing then rests on the record alone. */
   live?: { facts: Facts; decision: Decision };
 }

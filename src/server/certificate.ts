@@ -2,7 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
-import type { KeyPair } from '../base/pem.js';
+import type { KeyPair } from '../support/pem.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
 import { sleep } from '../support/time.js';

@@ -1,10 +1,10 @@
 import 'reflect-metadata';
 import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
-import type { KeyPair } from '../base/pem.js';
+import type { KeyPair } from '../support/pem.js';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-/** For an API server whose clock is behind this one. */
+/** Certificates are backdated by this much, in case the API server's clock is behind ours. */
 const BACKDATE_MS = 5 * 60_000;
 
 const generateKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);

@@ -14,7 +14,7 @@ export interface HttpsOptions {
   certificate: ServingCertificate;
   /** In PEM. If given, only clients with a certificate from these authorities can connect. */
   clientCa?: string;
-  /** Once it aborts, every answer asks the client to connect anew, which leads it elsewhere. */
+  /** Once it aborts, answers carry `Connection: close`, so that clients move to another replica. */
   draining: AbortSignal;
   fastify?: Omit<FastifyHttpsOptions<Server>, 'https'>;
 }

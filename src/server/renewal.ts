@@ -1,5 +1,5 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { certificatesIn, dnsNamesOf, expiryOf, isSignedBy, type KeyPair } from '../base/pem.js';
+import { certificatesIn, dnsNamesOf, expiryOf, isSignedBy, type KeyPair } from '../support/pem.js';
 import type { TlsState } from '../kube/tls-secret.js';
 
 export interface RenewalFacts {
@@ -45,7 +45,7 @@ export function nextStep({ bundle, current, next }: TlsState, facts: RenewalFact
   if (!successor) {
     const until = whenLeft(1 / 3);
     if (until > now) return { type: 'wait', until };
-    // During an upgrade, replicas that want different names would otherwise take turns for ever.
+    // Keep the old names too, or replicas that want different ones would reissue in turn for ever.
     const kept = serving.fits ? [] : serving.names;
     return { type: 'stage', dnsNames: [...new Set([...dnsNames, ...kept])] };
   }

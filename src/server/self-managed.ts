@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import { hasStatus } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
-import { reflect, type ReflectorContext } from '../kube/reflector.js';
+import { followOne, type ReflectorContext } from '../kube/reflector.js';
 import { registrationPath, setCaBundle, type Registration } from '../kube/registration.js';
 import { TlsSecret, type StoredTls, type TlsState } from '../kube/tls-secret.js';
 import { backoff, sleep } from '../support/time.js';
@@ -41,20 +41,11 @@ export class SelfManagedTls {
   async start(signal: AbortSignal): Promise<ServingCertificate> {
     const { namespace, secret, registration } = this.options;
     const certificate = new ServingCertificate(this.context, (await this.#renew()).current);
-    void this.#watch(objectPath('secret', namespace), secret, signal);
-    void this.#watch(registrationPath(), registration, signal);
+    const wake = () => this.#changed.abort();
+    void followOne(this.context, objectPath('secret', namespace), secret, wake, signal);
+    void followOne(this.context, registrationPath(), registration, wake, signal);
     void this.#maintain(certificate, signal);
     return certificate;
-  }
-
-  #watch(path: string, name: string, signal: AbortSignal): Promise<void> {
-    const wake = () => this.#changed.abort();
-    const target = { path, query: { fieldSelector: `metadata.name=${name}` }, metadataOnly: true };
-    const replace = async (items: AsyncIterable<unknown>) => {
-      await items[Symbol.asyncIterator]().next();
-      wake();
-    };
-    return reflect(this.context, target, { replace, update: wake, remove: wake }, signal);
   }
 
   async #maintain(certificate: ServingCertificate, signal: AbortSignal): Promise<void> {

@@ -83,7 +83,6 @@ async function start(runtime: Runtime) {
         keys,
         namespaces,
         reach,
-        registry: metrics.registry,
         audiences: options.apiAudiences,
       });
   await listen(webhook, options.host, options.port, '--port');

@@ -9,7 +9,7 @@ export interface Scope {
   extra: readonly string[];
   /** Globs over keys that don't count. */
   ignored: readonly string[];
-  /** Watched because its name matched: coming and going is then no change. */
+  /** Selected by a Reloader pattern. Creating or deleting such a source rolls nothing. */
   matched: boolean;
 }
 

@@ -97,7 +97,7 @@ export class Selection {
       ? `listed in ${IGNORE_SOURCES}`
       : this.peers.excludes(address)
         ? 'excluded by a Reloader annotation'
-        : this.marker(id, source ?? null);
+        : this.ignoredBy(id, source ?? null);
     if (reason !== undefined) return { reason };
 
     const extra = this.#extras.filter((each) => each.id === id).map(({ key }) => key);
@@ -116,13 +116,13 @@ export class Selection {
   }
 
   /** Whether a source that is gone is still wanted by name, and not merely by a pattern. */
-  awaits(id: SourceId): boolean {
+  isWantedByName(id: SourceId): boolean {
     const named = this.#references.has(id) || this.peers.named.includes(id);
     return named && !('reason' in this.dependency(id, undefined));
   }
 
-  /** Why the object itself asks to be left out, if it does. */
-  marker(id: SourceId, source: Source | null): string | undefined {
+  /** Why a source is left out by an annotation on the source itself, if it is. */
+  ignoredBy(id: SourceId, source: Source | null): string | undefined {
     const warn = (message: string) => this.warn(`${message} on ${id}`);
     if (source && readBoolean(source.annotations, IGNORE, warn)) return `marked ${IGNORE}`;
     if (this.peers.ignores(source)) return 'marked as ignored for Reloader';

@@ -6,13 +6,7 @@ import { deferral, seconds, withRoll, type OwedRoll, type Waiting } from '../pac
 import type { Intent } from '../pacing/intent.js';
 import { withProgress, type Rollout } from '../pacing/rollout.js';
 import type { SourceId } from '../sources/source.js';
-import {
-  emptyRecord,
-  formatRecord,
-  rolloutOf,
-  type Earlier,
-  type WorkloadRecord,
-} from './record.js';
+import { emptyRecord, formatRecord, rolloutOf, type WorkloadRecord } from './record.js';
 import {
   compareEntries,
   secondStamp,
@@ -117,7 +111,6 @@ function renewed({ write, facts, current, before, isHealthy }: Case): WorkloadRe
     entries: current.entries,
     rolls: before.rolls,
     good: good === current.config ? undefined : good,
-    earlier: write.startsPods ? before.earlier : undefined,
     unknown: { ...before.unknown, waiting: undefined },
   };
 }
@@ -156,7 +149,7 @@ function earlierRevision({ write, facts: { key }, current, before, isKnown }: Ca
 }
 
 /** Its pods may still run, so going back to it needs the config to be as it was. */
-function returnsTo(earlier: Earlier | undefined, { write, facts, current }: Case): boolean {
+function returnsTo(earlier: WorkloadRecord['earlier'], { write, facts, current }: Case): boolean {
   if (earlier?.config !== current.config) return false;
   // An undo can also reach the revisions before it, which have no stamp either.
   const isUnstamped = !earlier.stamp && Object.keys(write.stampsOn(write.incoming)).length === 0;

@@ -109,10 +109,10 @@ export function compareEntries(
     } else if (digest !== undefined) {
       const wasAbsent = digestDependency(key, namespace, recorded, null) === recorded.digest;
       // An object that arrives already marked as ignored was never watched.
-      if (wasAbsent && write.selection.marker(id, source) !== undefined) continue;
+      if (wasAbsent && write.selection.ignoredBy(id, source) !== undefined) continue;
       differing.push(id);
       entries.set(id, recorded);
-    } else if (write.selection.awaits(id)) {
+    } else if (write.selection.isWantedByName(id)) {
       // A deleted source keeps its digest, to be compared when it is back.
       entries.set(id, recorded);
     }

@@ -50,7 +50,7 @@ export class Write {
       (!stored || !isDeepStrictEqual(this.templateOf(stored), this.templateOf(incoming)));
   }
 
-  /** The write that an empty patch makes, whose decision says what a stored workload is owed. */
+  /** A write that changes nothing. Deciding it shows whether a stored workload is owed a roll. */
   static unchanged(workload: Workload, settings: Settings): Write {
     return new Write(workload, workload, settings);
   }
@@ -83,7 +83,7 @@ export class Write {
     return [...new Set([...this.selection.candidates(listings), ...recorded])];
   }
 
-  /** What running pods are compared by: each recorded digest, under its recorded scope. */
+  /** The record's digests, each with the scope that it was taken under. They describe the running pods. */
   recordedDependencies(): RecordedDependency[] {
     if (this.startsPods || !this.record) return [];
     const { namespace, references } = this.incoming;

@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, UserError } from '../base/errors.js';
@@ -6,6 +6,15 @@ import type { TextFile } from '../manifests/documents.js';
 
 const MAX_MEBIBYTES = 32;
 const EXTENSION = /\.(?:json|ya?ml)$/;
+
+/** The text of a small file. `what` says in an error which one it is, such as `--token-file`. */
+export function readNamed(what: string, file: string): string {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch (error) {
+    return unreadable(`${what} ${file}`)(error);
+  }
+}
 
 /** The text of each file that the paths name, in kubectl's order. */
 export async function* readFiles(paths: readonly string[], recursive: boolean) {

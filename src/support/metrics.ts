@@ -46,6 +46,15 @@ export function createMetrics() {
       'certificate_expiry_timestamp_seconds',
       'When the serving certificate expires.',
     ),
+    apiRequests: counter('api_requests_total', 'Requests answered.', 'resource', 'code'),
+    apiSeconds: new Histogram({
+      ...config('api_request_duration_seconds', 'Time taken to answer, or to begin a stream.', []),
+      buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 10],
+    }),
+    apiStreams: gauge('api_streams', 'Open streams.'),
+    apiStreamsEnded: counter('api_streams_ended_total', 'Streams that it ended.', 'reason'),
+    apiWatches: gauge('api_upstream_watches', 'Watches that the streams share.'),
+    apiDropped: counter('api_connections_dropped_total', 'Connections over a limit.'),
     certificateErrors: counter('certificate_errors_total', 'Certificates that were unusable.'),
   };
 }

@@ -1,3 +1,4 @@
+import { isObject } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
 import type { PatchOperation } from '../stamping/patch.js';
 
@@ -17,13 +18,13 @@ export interface AdmissionRequest {
   options?: { fieldManager?: string } | null;
 }
 
-/** An answer has no way to deny. */
+/** The webhook's answer. It has no `allowed` field, because confighash never denies a write. */
 export interface Answer {
   patch: PatchOperation[];
   warnings: string[];
 }
 
-/** A request that is turned away before it counts as a review. */
+/** An HTTP error for a body that is too large, or is not an AdmissionReview. */
 export class Refusal extends Error {
   constructor(
     readonly statusCode: number,
@@ -32,9 +33,6 @@ export class Refusal extends Error {
     super(message);
   }
 }
-
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Checks the envelope only: whatever is wrong inside a review, it is allowed. */
 export function requestIn(body: unknown): AdmissionRequest {

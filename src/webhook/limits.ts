@@ -17,7 +17,7 @@ const OVERHEAD_BYTES = 32 * 1024;
 export class InFlight {
   #bytes = 0;
 
-  /** Returns the function that gives the room back. */
+  /** Reserves memory for a request, or throws a 429. Returns the function that frees it. */
   admit(contentLength: number): () => void {
     if (contentLength > MAX_BODY_BYTES) throw tooLarge();
     const bytes = contentLength + OVERHEAD_BYTES;

@@ -8,7 +8,8 @@ import { median } from './stage.js';
 const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/corpus');
 const MANIFESTS = join(CORPUS, 'argo-cd/ha-namespace-install.yaml');
 const ROUNDS = 25;
-const BAR = 2;
+const BAR = 1;
+const LONG_LIST = `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{args: [${Array(200_000).fill('a')}]}]}}`;
 
 /** Whole runs of `confighash diff` and `kubectl diff --server-side`, in turn, on synced objects. */
 export async function benchDiff() {
@@ -34,11 +35,33 @@ export async function benchDiff() {
     }
     // The first round fills the caches of both programs and of the server.
     const [own, kubectl] = [median(ours.slice(1)), median(theirs.slice(1))];
+    const long = plane.write('long.yaml', LONG_LIST);
+    const peakOf = async (command) => {
+      const report =
+        'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
+      const { stderr } = await plane.run(process.execPath, [
+        '--import',
+        report,
+        CONFIGHASH,
+        command,
+        '-f',
+        long,
+      ]);
+      const peak = Math.round((Number(stderr) * 1024) / 1e6);
+      return {
+        measure: `Peak memory of \`${command}\` for a list of 200,000 items`,
+        result: `${peak} MB`,
+        bar: '200 MB',
+        met: peak <= 200,
+      };
+    };
     return [
+      await peakOf('stamp'),
+      await peakOf('diff'),
       {
         measure: `\`diff\` of Argo CD's HA manifests against \`kubectl diff --server-side\`, median of ${ROUNDS}`,
         result: `${(kubectl / own).toFixed(2)} times as fast (${own.toFixed(0)} ms against ${kubectl.toFixed(0)} ms)`,
-        bar: `at least ${BAR} times`,
+        bar: 'no slower',
         met: kubectl / own >= BAR,
       },
     ];

@@ -31,6 +31,8 @@ needs('control-plane')('restarts', () => {
         .filter(({ verb, objectRef }) => verb === 'list' && objectRef.resource === 'deployments')
         .length;
     const before = lists();
+    // The API server comes back knowing nothing older than this write, so the watches can't resume.
+    await scene.put(configMap('last', {}));
     await cluster.plane.restartApiServer();
     await waitFor('a relist', () => lists() > before, 60_000);
     await scene.settled();

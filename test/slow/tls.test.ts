@@ -6,7 +6,7 @@ import { connect } from 'node:tls';
 import { expect, test } from '@jest/globals';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { waitFor } from '../../dev/cluster/process.js';
-import { certificatesIn } from '../../src/base/pem.js';
+import { certificatesIn } from '../../src/support/pem.js';
 import { setCaBundle } from '../../src/kube/registration.js';
 import { sleep } from '../../src/support/time.js';
 import { useCluster } from '../support/cluster.js';

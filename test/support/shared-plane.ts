@@ -14,14 +14,17 @@ async function etcd(plane, method, body) {
   return answer.json();
 }
 
-async function storedKeys(plane) {
-  const range = { key: btoa('/registry/'), range_end: btoa('/registry0'), keys_only: true };
-  return (await etcd(plane, 'range', range)).kvs.map(({ key }) => key);
+async function contentOf(plane) {
+  const { kvs } = await etcd(plane, 'range', {
+    key: btoa('/registry/'),
+    range_end: btoa('/registry0'),
+  });
+  return kvs.filter(({ key }) => !ITS_OWN.test(atob(key))).map(({ key, value }) => [key, value]);
 }
 
 /**
  * The API server of this jest worker, which its suites use one after another. Each finds it as new:
- * what the last one left is deleted straight from etcd, which takes no controller and no finalizer.
+ * what the last one did is undone straight in etcd, which takes no controller and no finalizer.
  */
 export async function sharedPlane({ controllers = true }) {
   const parent = process.env.CONFIGHASH_TEST_FOLDER;
@@ -31,19 +34,23 @@ export async function sharedPlane({ controllers = true }) {
     await waitFor('its first objects', () =>
       booted.client.get(resourcePath('v1', 'services', 'default', 'kubernetes')),
     );
-    writeFileSync(file, JSON.stringify({ keys: await storedKeys(booted), access: booted.share() }));
+    writeFileSync(
+      file,
+      JSON.stringify({ content: await contentOf(booted), access: booted.share() }),
+    );
   }
-  const { access, keys } = JSON.parse(readFileSync(file, 'utf8'));
+  const { access, content } = JSON.parse(readFileSync(file, 'utf8'));
   const plane = new ControlPlane(access);
-  const original = new Set(keys);
-  const left = (await storedKeys(plane)).filter((k) => !original.has(k) && !ITS_OWN.test(atob(k)));
+  const original = new Map(content);
+  const undoing = (await contentOf(plane))
+    .filter(([key, value]) => original.get(key) !== value)
+    .map(([key]) =>
+      original.has(key)
+        ? { request_put: { key, value: original.get(key) } }
+        : { request_delete_range: { key } },
+    );
   // A transaction takes at most 128 operations.
-  for (let start = 0; start < left.length; start += 128) {
-    const success = left
-      .slice(start, start + 128)
-      .map((key) => ({ request_delete_range: { key } }));
-    await etcd(plane, 'txn', { success });
-  }
+  while (undoing.length > 0) await etcd(plane, 'txn', { success: undoing.splice(0, 128) });
   truncateSync(plane.auditLog);
   if (controllers) await plane.restartControllers();
   return plane;

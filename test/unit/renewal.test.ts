@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { certificatesIn, dnsNamesOf, isSignedBy } from '../../src/base/pem.js';
+import { certificatesIn, dnsNamesOf, isSignedBy } from '../../src/support/pem.js';
 import { issue } from '../../src/server/issue.js';
 import { extendBundle, nextStep } from '../../src/server/renewal.js';
 
