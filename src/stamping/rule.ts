@@ -104,7 +104,7 @@ export function decide(write: Write, facts: Facts): Decision {
 }
 
 /** The record for pods that start now: nothing is owed any more. */
-function renewed({ write, facts, current, before, isHealthy }: Case): WorkloadRecord {
+function renewed({ facts, current, before, isHealthy }: Case): WorkloadRecord {
   const good = isHealthy && before.entries.size > 0 ? stampFor(facts.key, before) : before.good;
   return {
     ...emptyRecord(facts.key.id),
