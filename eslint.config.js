@@ -82,7 +82,7 @@ export default defineConfig(
   })),
   {
     files: ['src/controller/**'],
-    ignores: ['src/controller/{runner,watches,metrics}.ts'],
+    ignores: ['src/controller/{runner,reads,watches,metrics}.ts'],
     rules: importRules('controller', true),
   },
 );

@@ -26,6 +26,8 @@ replacements:
         options: { delimiter: ., index: 1 }
       - select: { kind: MutatingWebhookConfiguration }
         fieldPaths: [webhooks.0.namespaceSelector.matchExpressions.0.values.0]
+      - select: { kind: FlowSchema }
+        fieldPaths: [spec.rules.0.subjects.0.serviceAccount.namespace]
   - source: { kind: Certificate, name: confighash, fieldPath: metadata.namespace }
     targets:
       - select: { kind: MutatingWebhookConfiguration }
@@ -36,3 +38,12 @@ replacements:
       - select: { kind: MutatingWebhookConfiguration }
         fieldPaths: ['metadata.annotations.[cert-manager.io/inject-ca-from]']
         options: { delimiter: /, index: 1 }
+
+# kustomize doesn't know that a FlowSchema has no namespace.
+transformers:
+  - |-
+    apiVersion: builtin
+    kind: PatchTransformer
+    metadata: { name: cluster-scoped }
+    target: { kind: FlowSchema }
+    patch: '[{ "op": "remove", "path": "/metadata/namespace" }]'

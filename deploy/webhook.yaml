@@ -6,6 +6,7 @@ metadata:
     app.kubernetes.io/name: confighash
     app.kubernetes.io/instance: confighash
   annotations:
+    admissions.enforcer/disabled: 'true'
     cert-manager.io/inject-ca-from: NAMESPACE/CERTIFICATE
 webhooks:
   - name: stamp.confighash.dev

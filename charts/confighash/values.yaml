@@ -73,6 +73,7 @@ tls:
 
 webhook:
   # The pod's port. Private GKE control planes reach nodes only on 443 and 10250.
+  # On EKS Fargate 10250 is the kubelet's, so use another, such as 9443.
   port: 10250
   # Ignore lets a write through unstamped while confighash is down, and the controller catches up.
   # Fail rejects it.
@@ -83,6 +84,15 @@ webhook:
   # A ConfigMap in the release's namespace with a CA under "ca.crt". If set, only clients with a
   # certificate from it can connect, so the API server must be configured to present one.
   clientCaConfigMap: ''
+
+# A deploy holds a seat in the API server while it waits for the webhook, and the webhook needs
+# seats for its reads. At the same priority as other ServiceAccounts, it would queue behind them.
+flowSchema:
+  # Turn it off if you may not create cluster-wide objects of this kind.
+  enabled: true
+  priorityLevel: workload-high
+  # Lower than 9000, which is where other ServiceAccounts are matched.
+  matchingPrecedence: 1000
 
 api:
   # The hash API.

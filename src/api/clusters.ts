@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { versionOf } from '../base/managers.js';
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { discover, mayBeListed } from '../clusters/discovery.js';
 import { hashCluster } from '../clusters/hash.js';
@@ -21,8 +22,6 @@ interface Hashed {
   item: Cluster | undefined;
   listed: boolean;
 }
-
-const versionOf = ({ uid = '', resourceVersion = '' }: ObjectMeta) => `${uid}/${resourceVersion}`;
 
 /** Cluster Secrets. A result is used again only if the API server has just confirmed its version. */
 export class Clusters implements Collection {

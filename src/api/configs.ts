@@ -1,13 +1,12 @@
 import type { SourceObject } from '../base/objects.js';
 import { hashObject } from '../clusters/hash.js';
 import { objectPath } from '../kube/paths.js';
-import { valueFields, type SourceKind } from '../sources/kinds.js';
-import { digestSource, type Source, type SourceAddress } from '../sources/source.js';
+import type { Dependency } from '../sources/dependency.js';
+import type { SourceKind } from '../sources/kinds.js';
+import { digestFor } from '../sources/large.js';
+import type { Source, SourceAddress } from '../sources/source.js';
 import type { Address, Pass, Tools } from './collection.js';
 import type { Config } from './schemas.js';
-
-/** An object can have 100,000 keys, and digesting them in one go would hold up admission. */
-const KEYS_A_TURN = 250;
 
 /** The hash of a whole ConfigMap or Secret. */
 export function readConfig(
@@ -26,20 +25,15 @@ export function readConfig(
 export async function readSource(
   { reader, slicer }: Tools,
   address: SourceAddress,
+  dependencies: readonly Dependency[],
   { key, signal }: Pass,
 ): Promise<Source | null> {
   const digest = async (object: SourceObject): Promise<Source> => {
-    const values = new Map<string, string>();
-    for (const [field] of valueFields(address.kind)) {
-      const entries = await slicer.run(() => Object.entries(object[field] ?? {}), signal);
-      for (let start = 0; start < entries.length; start += KEYS_A_TURN) {
-        const part = { [field]: Object.fromEntries(entries.slice(start, start + KEYS_A_TURN)) };
-        const digested = await slicer.run(() => digestSource(key, address, part), signal);
-        for (const [name, value] of digested.values) values.set(name, value);
-      }
+    const slices = digestFor(key, address, object, dependencies);
+    for (;;) {
+      const next = await slicer.run(() => slices.next(), signal);
+      if (next.done) return next.value;
     }
-    const bare = digestSource(key, address, { metadata: object.metadata });
-    return { ...bare, values, binary: Object.keys(object.binaryData ?? {}) };
   };
   const path = objectPath(address.kind, address.namespace, address.name);
   return (await reader.read(path, signal, digest)) ?? null;

@@ -6,7 +6,9 @@ import type { WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/paths.js';
+import type { Dependency } from '../sources/dependency.js';
 import { SOURCE_KINDS } from '../sources/kinds.js';
+import { covers } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
 import {
   addressKey,
@@ -82,14 +84,17 @@ class WorkloadReader {
       listings[listed] = await this.#namesIn(objectPath(listed, namespace));
       uses.push(`${objectPath(listed, namespace)} *`);
     }
-    const ids = await slicer.run(() => write.sourcesWithinLimit(listings), signal);
+    const ids = await slicer.run(
+      () => (write.excess(listings) ? undefined : write.sourcesToRead(listings)),
+      signal,
+    );
     if (!ids) {
       return { item: { namespace, name, state: 'left-out', sources: [], keyId: key.id }, uses };
     }
     const sources = new Map<SourceId, Source | null>();
     for (const id of ids) {
       const address = addressOf(id, namespace);
-      sources.set(id, await this.#source(address));
+      sources.set(id, await this.#source(address, write.dependenciesOn(id)));
       uses.push(`${objectPath(address.kind, address.namespace)} ${address.name}`);
     }
     const enabled = await this.#namespace(namespace);
@@ -97,10 +102,10 @@ class WorkloadReader {
     return { item: await slicer.run(() => summarize(write, world), signal), uses };
   }
 
-  async #source(address: SourceAddress): Promise<Source | null> {
+  async #source(address: SourceAddress, dependencies: Dependency[]): Promise<Source | null> {
     const kept = this.#sources.get(addressKey(address));
-    if (kept) return kept.source;
-    const source = await readSource(this.tools, address, this.pass);
+    if (kept && dependencies.every((each) => covers(kept.source, each))) return kept.source;
+    const source = await readSource(this.tools, address, dependencies, this.pass);
     this.#sources.set(addressKey(address), { source });
     return source;
   }

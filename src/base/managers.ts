@@ -10,3 +10,7 @@ export const ownersOf = (metadata: ObjectMeta | undefined, path: readonly string
 /** When an owner of the field at `path` last wrote to the object, in Unix seconds. 0 if unknown. */
 export const writtenAt = (metadata: ObjectMeta | undefined, path: readonly string[]) =>
   Math.max(0, ...ownersOf(metadata, path).map(({ time = '' }) => Date.parse(time) / 1000 || 0));
+
+/** Tells an object's versions apart. A resourceVersion alone is used again after an etcd restore. */
+export const versionOf = (metadata: ObjectMeta | undefined) =>
+  `${metadata?.resourceVersion ?? ''}/${writtenAt(metadata, [])}`;

@@ -38,6 +38,7 @@ export interface SourceObject extends KubeObject {
   data?: Strings;
   binaryData?: Strings;
   stringData?: Strings;
+  immutable?: boolean;
 }
 
 export interface ObjectRef {
@@ -86,12 +87,15 @@ export interface WorkloadObject extends KubeObject {
     template?: PodTemplate;
     replicas?: number;
     paused?: boolean;
+    podManagementPolicy?: string;
+    ordinals?: { start?: number };
     updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
   };
   status?: {
     observedGeneration?: number;
     replicas?: number;
     updatedReplicas?: number;
+    readyReplicas?: number;
     availableReplicas?: number;
     desiredNumberScheduled?: number;
     updatedNumberScheduled?: number;

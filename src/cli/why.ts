@@ -5,7 +5,7 @@ import type { WorkloadObject } from '../base/objects.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
 import { describeWorkload, identityOf } from '../kinds/workload.js';
-import { eventsPath } from '../kube/events.js';
+import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
 import type { Inspector } from '../kube/inspector.js';
 import { unlessForbidden } from '../kube/installation.js';
 import { objectPath } from '../kube/paths.js';
@@ -87,15 +87,12 @@ async function lastRollOf(
   }
   const fieldSelector = `involvedObject.uid=${object.metadata?.uid ?? ''},reason=ConfigChanged`;
   const events = await client
-    .list<{ message: string; lastTimestamp: string }>(eventsPath(write.incoming.namespace), {
+    .list<StoredEvent>(eventsPath(write.incoming.namespace), {
       query: { fieldSelector },
     })
     .catch(unlessForbidden);
   // The record rounds its time up, and an Event rounds it down.
-  const message = events?.items
-    .filter(({ lastTimestamp }) => Date.parse(lastTimestamp) >= (at - 1) * 1000)
-    .sort((a, b) => a.lastTimestamp.localeCompare(b.lastTimestamp))
-    .at(-1)?.message;
+  const message = latestEvent(events?.items, at - 1);
   const time = formatTime(at * 1000);
   return { cause: 'config', time, sources, message };
 }

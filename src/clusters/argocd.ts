@@ -1,5 +1,5 @@
 import type { DocumentReader } from './document.js';
-import { Unreadable, type Fields, type Reading, type Value } from './value.js';
+import { canonical, Literal, Unreadable, type Fields, type Reading, type Value } from './value.js';
 
 const CREDENTIALS = ['username', 'password', 'bearerToken', 'awsAuthConfig', 'execProviderConfig'];
 const TLS = 'tlsClientConfig';
@@ -21,8 +21,9 @@ export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentRea
   // Decode as Latin-1: UTF-8 would turn different invalid bytes into the same text.
   const text = (key: string) => bytesOf(key).toString('latin1');
   const bytes = bytesOf('config');
-  const config = (bytes.length > 0 ? reader.json(bytes) : null) ?? new Map<string, Value>();
-  if (!(config instanceof Map)) throw new Unreadable('the config is not a JSON object');
+  const written = (bytes.length > 0 ? reader.json(bytes) : null) ?? new Map<string, Value>();
+  if (!(written instanceof Map)) throw new Unreadable('the config is not a JSON object');
+  const config = asArgoWritesIt(written);
 
   const server = withoutTrailingSlashes(text('server'));
   const [credentials, rest] = split(config, CREDENTIALS);
@@ -47,6 +48,34 @@ export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentRea
       text('shard'),
     ],
   };
+}
+
+/** The fields of each part of the config that Argo CD leaves out when they are empty. */
+const OMITTED_IF_EMPTY: Record<string, readonly string[]> = {
+  '': ['username', 'password', 'bearerToken', 'disableCompression', 'proxyUrl', TLS],
+  [TLS]: ['serverName', 'certData', 'keyData', 'caData', 'insecure'],
+  awsAuthConfig: ['clusterName', 'roleARN', 'profile'],
+  execProviderConfig: ['command', 'args', 'env', 'apiVersion', 'installHint'],
+};
+
+/** Argo CD rewrites the config when it invalidates its cache, so both spellings must hash alike. */
+function asArgoWritesIt(config: Fields): Fields {
+  const isEmpty = (value: Value) => ['null', '""', 'false', '[]', '{}'].includes(canonical(value));
+  const trimmed = (fields: Fields, part: string): Fields =>
+    new Map(
+      [...fields].filter(
+        ([name, value]) => !(OMITTED_IF_EMPTY[part]?.includes(name) && isEmpty(value)),
+      ),
+    );
+  const result = trimmed(config, '');
+  for (const part of Object.keys(OMITTED_IF_EMPTY).filter(Boolean)) {
+    const fields = result.get(part) ?? (part === TLS ? new Map<string, Value>() : undefined);
+    if (fields === undefined) result.delete(part);
+    else if (fields instanceof Map) result.set(part, trimmed(fields, part));
+  }
+  const tls = result.get(TLS);
+  if (tls instanceof Map && !tls.has('insecure')) tls.set('insecure', new Literal('false'));
+  return result;
 }
 
 /** The named fields, and the others. */

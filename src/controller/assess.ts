@@ -5,34 +5,24 @@ import {
   changedKeys,
   digestDependency,
   namedKeys,
+  scopeId,
   watchesEveryKey,
 } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
+import { covers } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
-import { addressKey, addressOf, type Source } from '../sources/source.js';
+import { addressKey, type Source, type Sources } from '../sources/source.js';
 import { needsEdit } from '../stamping/patch.js';
-import { decide } from '../stamping/rule.js';
+import { decide, overLimit } from '../stamping/rule.js';
 import { secondStamp, stampFor } from '../stamping/survey.js';
 import { Write, type RecordedDependency } from '../stamping/write.js';
 import type { Delivery } from './deliver.js';
-import { inputKey, sourceAt, subscribe } from './inputs.js';
+import { inputKey, reread, sourceAt, subscribe } from './inputs.js';
 import type { Step } from './messages.js';
 import { isInWaves, type Assessment, type Difference, type Tracked } from './state.js';
 
-const TOO_MANY: Assessment = {
-  outcome: 'left-out',
-  state: 'left-out',
-  needsWrite: false,
-  differences: undefined,
-  vouches: false,
-};
-
 /** What the rule says of a workload for a write with this intent. Undefined if inputs are unread. */
-export function consult(
-  step: Step,
-  tracked: Tracked,
-  intent: Intent,
-): Delivery | 'too-many' | undefined {
+export function consult(step: Step, tracked: Tracked, intent: Intent): Delivery | undefined {
   const { state, now } = step;
   const { workload } = tracked;
   const namespace = state.namespaces.get(workload.namespace);
@@ -41,41 +31,74 @@ export function consult(
     return undefined;
   }
   const write = Write.unchanged(workload, state.settings);
-  const lists = write.listedKinds.map((kind) => ({
-    kind,
-    namespace: workload.namespace,
-    name: '',
-  }));
   const listings: Listings = {};
-  for (const address of lists) {
-    const names = state.inputs.get(addressKey(address))?.value;
-    if (Array.isArray(names)) listings[address.kind] = names;
-  }
-  const ids = write.sourcesWithinLimit(listings);
-  subscribe(step, tracked, [
-    ...lists,
-    ...(ids ?? []).map((id) => addressOf(id, workload.namespace)),
-  ]);
-  if (!ids) return 'too-many';
-  if (tracked.inputs.some((key) => state.inputs.get(key)?.value === undefined)) return undefined;
+  const lists = write.listedKinds.map((kind) => {
+    const id = addressKey({ kind, namespace: workload.namespace, name: '' });
+    const names = state.inputs.get(id)?.value;
+    if (Array.isArray(names)) listings[kind] = names;
+    return id;
+  });
+  const excess = write.excess(listings);
+  const ids = excess ? [] : write.sourcesToRead(listings);
+  subscribe(step, tracked, [...lists, ...ids.map((id) => inputKey(id, workload))]);
+  if (tracked.inputs.some(({ value }) => value === undefined)) return undefined;
 
   const sources = new Map(ids.map((id) => [id, sourceAt(state, inputKey(id, workload)) ?? null]));
+  if (!areCovered(step, write, sources)) return undefined;
   const facts = { key: state.key, sources, namespace, intent, now };
-  return { write, facts, decision: decide(write, facts) };
+  return {
+    write,
+    facts,
+    decision: excess ? overLimit(write, excess.message) : decide(write, facts),
+  };
 }
+
+/** A source with very many keys is read again for each new way in which it is depended on. */
+function areCovered(step: Step, write: Write, sources: Sources): boolean {
+  const uncovered = [...sources].flatMap(([id, source]) =>
+    write.dependenciesOn(id).filter((dependency) => !covers(source, dependency)),
+  );
+  for (const dependency of uncovered) {
+    const input = step.state.inputs.get(inputKey(dependency.id, write.incoming));
+    if (!input || input.dependencies?.has(scopeId(dependency))) continue;
+    (input.dependencies ??= new Map()).set(scopeId(dependency), dependency);
+    reread(step, input);
+  }
+  return uncovered.length === 0;
+}
+
+/** Nearly every workload is up to date, so they all share these two. */
+const CURRENT = [false, true].map((vouches): Assessment => ({
+  outcome: 'kept',
+  state: 'current',
+  needsWrite: false,
+  differences: undefined,
+  vouches,
+}));
 
 /** How a workload stands. It asks the rule as an apply would, which shows whatever is owed. */
 export function assess(step: Step, tracked: Tracked): Assessment | undefined {
   const found = consult(step, tracked, { type: 'apply' });
-  if (typeof found !== 'object') return found && TOO_MANY;
+  if (!found) return undefined;
   const { write, facts, decision } = found;
-  const { outcome, config, waiting, isFix } = decision;
+  const { outcome, config, waiting, isFix, limit, record } = decision;
+  const { state } = standingOf(write, decision, facts.key.id);
+  const needsWrite = limit === undefined && needsEdit(write, decision);
+  const vouches =
+    isInWaves(step.state) && state !== 'left-out' && isStampOfRecord(write, facts.key);
+  if (state === 'current' && !needsWrite) return CURRENT[Number(vouches)];
+  const differences = differencesOf(tracked, found);
   return {
-    ...{ outcome, config, waiting, isFix },
-    state: standingOf(write, decision, facts.key.id).state,
-    needsWrite: needsEdit(write, decision),
-    differences: differencesOf(tracked, found),
-    vouches: isInWaves(step.state) && isStampOfRecord(write, facts.key),
+    outcome,
+    config,
+    waiting,
+    isFix,
+    limit,
+    state,
+    needsWrite,
+    record: needsWrite ? record : undefined,
+    differences,
+    vouches,
   };
 }
 
@@ -108,6 +131,8 @@ export function keysBetween(
   old: Source | null | undefined,
   source: Source | null,
 ): string[] | undefined {
+  if (watchesEveryKey(recorded) && (old?.narrowed ?? source?.narrowed)) return undefined;
+  if (old && !covers(old, recorded)) return undefined;
   const isRecorded =
     old !== undefined && digestDependency(key, namespace, recorded, old) === recorded.digest;
   return isRecorded ? changedKeys(recorded, old, source) : undefined;

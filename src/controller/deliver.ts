@@ -17,11 +17,15 @@ export interface WriteResult {
   /**
    * - `direct`: the webhook did not stamp it, so the controller did.
    * - `blocked`: the write would have restarted it, by way of another webhook.
+   * - `overruled`: the webhook of an installation with another key put its own record back.
    * - `outdated`: the cluster is not as the controller took it to be.
    */
-  type: 'done' | 'direct' | 'blocked' | 'outdated' | 'failed' | 'gone';
+  type: 'done' | 'direct' | 'blocked' | 'overruled' | 'outdated' | 'failed' | 'gone';
   /** The workload as it is now, if that is known. */
   workload?: Workload;
+  /** Why it failed, and whether the API server would refuse it again. */
+  error?: string;
+  isRefused?: boolean;
 }
 
 /** What a delivery needs of the cluster. */
@@ -70,6 +74,8 @@ export async function deliver(
   if (!isSame || !needsEdit(stored, wanted)) return { type: 'outdated', workload };
 
   const written = await cluster.annotate(workload, intent, editsFor(stored, wanted));
-  if (!isUpToDate(written, fresh)) throw new Error('the webhook did not stamp it');
-  return { type: 'direct', workload: written };
+  if (isUpToDate(written, fresh)) return { type: 'direct', workload: written };
+  const keyId = Write.unchanged(written, settings).record?.keyId ?? facts.key.id;
+  if (keyId !== facts.key.id) return { type: 'overruled', workload: written };
+  throw new Error('the webhook did not stamp it');
 }

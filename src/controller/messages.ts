@@ -1,16 +1,17 @@
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { HashKey } from '../sources/key.js';
-import type { SourceAddress } from '../sources/source.js';
+import type { Source, SourceAddress } from '../sources/source.js';
 import type { EnabledNamespace } from '../stamping/survey.js';
 import type { Delivery, WriteResult } from './deliver.js';
-import type { Input, State, Tracked } from './state.js';
+import type { Read, State, Tracked } from './state.js';
 
 /** What happened. A `prefix` is the start of the ids in one list, such as `Deployment/shop/`. */
 export type ControllerEvent =
   | { type: 'key'; key: HashKey }
   | { type: 'namespace'; name: string; namespace: EnabledNamespace | undefined }
-  | { type: 'workload'; workload: Workload }
+  /** `isEarly`: it comes from a `list` effect, ahead of the list of the whole cluster. */
+  | { type: 'workload'; workload: Workload; isEarly?: boolean }
   | { type: 'workload-deleted'; id: string }
   | { type: 'listing-workloads'; prefix: string }
   | { type: 'listed-workloads'; prefix: string; ids: ReadonlySet<string> }
@@ -18,13 +19,15 @@ export type ControllerEvent =
   | { type: 'source'; address: SourceAddress; version: string | undefined }
   | { type: 'listed-sources'; prefix: string; ids: ReadonlySet<string> }
   /** `value` is undefined if the read failed. */
-  | { type: 'read'; input: Input; key: HashKey; value: Input['value'] }
+  | { type: 'read'; read: Read; value: Source | null | string[] | undefined }
   | { type: 'written'; tracked: Tracked; result: WriteResult }
   | { type: 'timer'; id: string };
 
-/** What the runner must do. `read`, `write` and `timer` each lead to an event. */
+/** What the runner must do. All but `report` lead to events. */
 export type Effect =
-  | { type: 'read'; input: Input; key: HashKey }
+  /** The reads are all of one collection. */
+  | { type: 'read'; reads: Read[]; key: HashKey }
+  | { type: 'list'; namespace: string }
   | { type: 'write'; tracked: Tracked; delivery: Delivery }
   /** It replaces any timer with that id. Without `at` it only cancels. */
   | { type: 'timer'; id: string; at: number | undefined }

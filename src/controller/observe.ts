@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { RECORD } from '../base/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Rollout } from '../pacing/rollout.js';
-import { reportsBetween, rollReport } from '../reporting/events.js';
+import { immutableReplaced, podStuck, reportsBetween, rollReport } from '../reporting/events.js';
 import { isSourceId } from '../sources/source.js';
 import { rolloutOf } from '../stamping/record.js';
 import { Write } from '../stamping/write.js';
@@ -42,13 +42,16 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
   if (isRestamped && record.cause.length > 0) {
     const baselineOf = (key: string) =>
       tracked.baseline?.has(key) ? tracked.baseline.get(key) : sourceAt(step.state, key);
-    const baseline = new Map(tracked.inputs.map((key) => [key, baselineOf(key)]));
+    const baseline = new Map(tracked.inputs.map(({ id }) => [id, baselineOf(id)]));
     tracked.news = {
       before,
       baseline,
       isFirst: !old || old.ended !== undefined,
       until: step.now + NEWS_MS,
     };
+    const { stuckPod } = before.progress;
+    if (stuckPod && old && !old.ended)
+      step.effects.push({ type: 'report', workload, report: podStuck(stuckPod) });
   }
   for (const report of reportsBetween(change.record, record))
     step.effects.push({ type: 'report', workload, report });
@@ -97,5 +100,13 @@ export function publishNews(
   }
   const isAdoption =
     old.record?.keyId !== current.record?.keyId || old.record?.waiting?.adopt === true;
-  effects.push({ type: 'report', workload, report: rollReport(causes, isAdoption) });
+  const replaced = (current.record?.cause ?? []).filter(isSourceId).filter((id) => {
+    const key = inputKey(id, workload);
+    return (
+      !isAdoption && [news.baseline.get(key), sourceAt(state, key)].some((each) => each?.immutable)
+    );
+  });
+  for (const report of [rollReport(causes, isAdoption), ...replaced.map(immutableReplaced)]) {
+    effects.push({ type: 'report', workload, report });
+  }
 }

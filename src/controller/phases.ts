@@ -1,16 +1,18 @@
 import { extendBurst, settledAt } from '../pacing/settle.js';
-import { ADOPTION_BLOCKED, WEBHOOK_UNREACHABLE } from '../reporting/events.js';
-import { needsEdit } from '../stamping/patch.js';
-import { assess, consult } from './assess.js';
-import type { WriteResult } from './deliver.js';
-import { backoffMs, reread } from './inputs.js';
+import { INSTALLATION_CLASH, notWatched, type Report } from '../reporting/events.js';
+import { assess } from './assess.js';
 import type { Step } from './messages.js';
 import { publishNews } from './observe.js';
 import { isInWaves, type Assessment, type Phase, type State, type Tracked } from './state.js';
 
 /** Replicas' clocks differ a little, and the webhook must agree that a roll is due. */
 const CLOCK_MARGIN_MS = 500;
-const MAX_WRITES = 16;
+/** A record that had to be written this often in a row is being fought over. */
+const CLASH = { times: 2, pauseMs: 600_000 };
+/** Events expire after an hour, so a warning that still holds is given again. */
+const REPEAT_MS = 1_800_000;
+
+const CURRENT: Phase = { name: 'current' };
 
 /** Assesses a workload again, and moves it to the phase that follows. */
 export function advance(step: Step, tracked: Tracked): void {
@@ -22,23 +24,40 @@ export function advance(step: Step, tracked: Tracked): void {
     if (!isOwed) tracked.burst = undefined;
     else if (!tracked.burst || assessment.config !== before?.config) {
       tracked.burst = extendBurst(tracked.burst, state.settleMs, now);
+      tracked.warned = undefined;
     }
     const kept = [...(tracked.baseline ?? [])].filter(([key]) => assessment.differences?.has(key));
     tracked.baseline = kept.length > 0 ? new Map(kept) : undefined;
   }
   publishNews(step, tracked);
+  if (assessment?.limit) warn(step, tracked, notWatched(assessment.limit));
+  else if (assessment?.needsWrite === false) tracked.warned = undefined;
   enter(step, tracked, tracked.phase.name === 'writing' ? tracked.phase : nextPhase(step, tracked));
+  if (tracked.phase.name === 'clashing') warn(step, tracked, INSTALLATION_CLASH);
   planSoon(step);
 }
 
+/** Raises a Warning Event, unless the last one said the same. */
+export function warn({ now, effects }: Step, tracked: Tracked, report: Report): void {
+  const { warned, workload } = tracked;
+  if (warned?.message === report.message && now < warned.at + REPEAT_MS) return;
+  tracked.warned = { message: report.message, at: now };
+  effects.push({ type: 'report', workload, report });
+}
+
 function nextPhase({ state, now }: Step, tracked: Tracked): Phase {
-  const { assessment, burst, phase, workload } = tracked;
+  const { assessment, burst, phase, workload, written } = tracked;
   if (!assessment) return { name: state.namespaces.has(workload.namespace) ? 'reading' : 'off' };
   const until = burst ? settledAt(burst, state.settleMs) : 0;
   if (until > now) return { name: 'settling', until };
   if (phase.name === 'backing-off' && phase.until > now) return phase;
   // A workload that waits for a turn is written once the turns have been handed out.
   if (!assessment.needsWrite || wantsTurn(assessment)) return restingPhase(state, tracked);
+  const resumes =
+    written && written.record === assessment.record && written.times >= CLASH.times
+      ? written.at + CLASH.pauseMs
+      : 0;
+  if (resumes > now) return { name: 'clashing', until: resumes };
   if (assessment.outcome !== 'rolled') return { name: 'due', intent: { type: 'wait' } };
   // In waves only an idle workload gets here. As an apply, it queues if it is scaled up meanwhile.
   return { name: 'due', intent: { type: isInWaves(state) ? 'apply' : 'go' } };
@@ -47,7 +66,7 @@ function nextPhase({ state, now }: Step, tracked: Tracked): Phase {
 export const wantsTurn = ({ waiting, state }: Assessment) =>
   state !== 'missing' && (waiting?.reason === 'queue' || waiting?.reason === 'halted');
 
-function restingPhase(state: State, { assessment, rollout }: Tracked): Phase {
+export function restingPhase(state: State, { assessment, rollout }: Tracked): Phase {
   const { reason, until } = assessment?.waiting ?? {};
   if (!reason)
     return { name: isInWaves(state) && rollout && !rollout.ended ? 'rolling' : 'current' };
@@ -58,9 +77,11 @@ function restingPhase(state: State, { assessment, rollout }: Tracked): Phase {
 
 /** The only place where a workload's phase is set. */
 export function enter({ state, effects }: Step, tracked: Tracked, phase: Phase): void {
-  tracked.phase = phase;
-  if (phase.name === 'due') state.due.add(tracked);
-  else state.due.delete(tracked);
+  tracked.phase = phase.name === 'current' ? CURRENT : phase;
+  // A workload that is being retried joins the backlog, where it can't crowd out new changes.
+  const change = tracked.attempts === 0 ? tracked.changed?.id : undefined;
+  if (phase.name === 'due') state.writes.add(tracked, tracked.workload.namespace, change ?? '');
+  else state.writes.remove(tracked);
   if (['current', 'rolling', 'deferred', 'settling', 'off'].includes(phase.name))
     tracked.attempts = 0;
   const times = ['until' in phase ? phase.until : undefined, tracked.news?.until].flatMap(
@@ -69,42 +90,6 @@ export function enter({ state, effects }: Step, tracked: Tracked, phase: Phase):
   const at = times.length > 0 ? Math.min(...times) : undefined;
   if (at !== tracked.wakeAt) effects.push({ type: 'timer', id: tracked.id, at });
   tracked.wakeAt = at;
-}
-
-/** Starts the writes that are due, as far as there are free writers. */
-export function startWrites(step: Step): void {
-  const { state, effects } = step;
-  for (const tracked of state.due) {
-    if (state.writing >= MAX_WRITES) return;
-    const { phase } = tracked;
-    const delivery = 'intent' in phase && consult(step, tracked, phase.intent);
-    if (typeof delivery === 'object' && needsEdit(delivery.write, delivery.decision)) {
-      state.writing++;
-      enter(step, tracked, { name: 'writing', intent: delivery.facts.intent });
-      effects.push({ type: 'write', tracked, delivery });
-    } else enter(step, tracked, restingPhase(state, tracked));
-  }
-}
-
-/** Moves a workload on when its write has ended, and what that returned has been taken in. */
-export function writeEnded(step: Step, tracked: Tracked, { type }: WriteResult): void {
-  const { state, now, effects } = step;
-  const { workload } = tracked;
-  if (type === 'direct') effects.push({ type: 'report', workload, report: WEBHOOK_UNREACHABLE });
-  if (type === 'outdated') for (const key of tracked.inputs) reread(step, state.inputs.get(key));
-  if (type === 'blocked' && !tracked.wasBlocked)
-    effects.push({ type: 'report', workload, report: ADOPTION_BLOCKED });
-  tracked.wasBlocked = type === 'blocked';
-
-  const retry = { name: 'backing-off', until: now + backoffMs(++tracked.attempts) } as const;
-  // Backing off frees its turn, so a workload that can't be written blocks no other.
-  enter(step, tracked, type === 'failed' || type === 'outdated' ? retry : { name: 'reading' });
-  advance(step, tracked);
-  const needsAnother =
-    tracked.phase.name === 'due' ||
-    (tracked.phase.name === 'queued' && tracked.assessment?.needsWrite);
-  if (needsAnother) enter(step, tracked, type === 'blocked' ? { name: 'blocked' } : retry);
-  else if (type === 'done' || type === 'direct') tracked.attempts = 0;
 }
 
 /** The id of the timer for handing out turns. */

@@ -1,32 +1,28 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../base/errors.js';
-import { WORKLOAD_KINDS } from '../kinds/table.js';
-import { hasStatus, persist } from '../kube/client.js';
+import type { WorkloadObject } from '../base/objects.js';
+import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
+import { hasStatus, isRefusal, persist } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
+import { objectPath } from '../kube/paths.js';
 import type { ReflectorContext } from '../kube/reflector.js';
 import type { SourceReader } from '../kube/sources.js';
 import { WorkloadClient } from '../kube/workloads.js';
-import type { HashKey } from '../sources/key.js';
-import { addressKey, type SourceAddress } from '../sources/source.js';
+import type { Source } from '../sources/source.js';
 import { limited } from '../support/limit.js';
 import type { Metrics } from '../support/metrics.js';
 import { withDeadline } from '../support/time.js';
 import { deliver, type Cluster, type Delivery, type WriteResult } from './deliver.js';
 import type { ControllerEvent, Effect } from './messages.js';
 import { countReport } from './metrics.js';
-import {
-  createState,
-  workloadId,
-  type ControllerOptions,
-  type Input,
-  type State,
-} from './state.js';
+import { Reads } from './reads.js';
+import { createState, workloadId, type ControllerOptions, type Read, type State } from './state.js';
 import { step } from './step.js';
 import { followCluster } from './watches.js';
 
-const PARALLEL_READS = 32;
 /** How long writes under way may finish after a term, so that the next leader finds them done. */
 const FINISH_MS = 2000;
 /** Longer timers overflow, and one that fires early does no harm. */
@@ -48,7 +44,8 @@ export class Runner {
   readonly state: State;
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #writes = new Set<Promise<void>>();
-  readonly #reads = limited(PARALLEL_READS);
+  readonly #reads: Reads;
+  readonly #lists = limited(4);
   readonly #finished = new AbortController();
   readonly #workloads: WorkloadClient;
 
@@ -60,6 +57,9 @@ export class Runner {
     const lists = WORKLOAD_KINDS.length * Math.max(only.length, 1);
     this.state = createState({ settings, settleMs, rolloutTimeoutMs, lists }, keys.current);
     setMaxListeners(0, this.#finished.signal);
+    const answer = (read: Read, value: Source | null | string[] | undefined) =>
+      this.#send({ type: 'read', read, value });
+    this.#reads = new Reads(context, term, answer, (...failure) => this.#failed(...failure));
     this.#workloads = new WorkloadClient(client, this.#finished.signal);
   }
 
@@ -78,9 +78,10 @@ export class Runner {
   #perform(effect: Effect): void {
     switch (effect.type) {
       case 'read':
-        void this.#read(effect.input.address, effect.key).then((value) =>
-          this.#send({ ...effect, value }),
-        );
+        void this.#reads.perform(effect.reads, effect.key);
+        return;
+      case 'list':
+        void this.#list(effect.namespace);
         return;
       case 'write': {
         const write = this.#write(effect.delivery).then((result) => {
@@ -110,12 +111,19 @@ export class Runner {
     this.#timers.set(id, setTimeout(fire, Math.min(Math.max(at - Date.now(), 0), MAX_TIMER_MS)));
   }
 
-  #read(address: SourceAddress, key: HashKey): Promise<Input['value']> {
-    const { reader } = this.context;
-    const read = (): Promise<Input['value']> =>
-      address.name ? reader.read(key, address) : reader.names(address.kind, address.namespace);
-    return this.#reads(read, this.term).catch((error: unknown) =>
-      this.#failed({ source: addressKey(address) }, error),
+  /** If this fails, the list of the whole cluster brings the same workloads later. */
+  async #list(namespace: string): Promise<void> {
+    const list = async (kind: WorkloadKind) => {
+      for await (const { items } of this.context.client.pages<WorkloadObject>(
+        objectPath(kind, namespace),
+        { signal: this.term },
+      )) {
+        for (const item of items)
+          this.#send({ type: 'workload', workload: describeWorkload(kind, item), isEarly: true });
+      }
+    };
+    await this.#lists(() => Promise.all(WORKLOAD_KINDS.map(list))).catch((error: unknown) =>
+      this.#failed({ namespace }, error),
     );
   }
 
@@ -154,11 +162,16 @@ export class Runner {
             () => this.term.aborted,
           )
         : undefined;
-      return { type: 'failed', workload: await current?.catch(() => undefined) };
+      return {
+        type: 'failed',
+        workload: await current?.catch(() => undefined),
+        error: messageOf(error),
+        isRefused: isRefusal(error) && !hasStatus(error, 409),
+      };
     }
   }
 
-  #failed(subject: object, error: unknown): undefined {
+  #failed(subject: object, error: unknown): void {
     if (this.term.aborted) return;
     this.context.metrics.reconcileErrors.inc();
     this.context.log.warn({ ...subject, error: messageOf(error) }, 'failed; will retry');

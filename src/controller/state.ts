@@ -4,10 +4,12 @@ import type { Intent } from '../pacing/intent.js';
 import type { Rollout } from '../pacing/rollout.js';
 import type { Burst } from '../pacing/settle.js';
 import type { WorkloadState } from '../reporting/standing.js';
+import type { Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
-import type { Source, SourceAddress } from '../sources/source.js';
+import type { Source } from '../sources/source.js';
 import type { Decision } from '../stamping/rule.js';
 import type { EnabledNamespace } from '../stamping/survey.js';
+import { WriteQueue } from './write-queue.js';
 
 /**
  * What the controller is doing about a workload. docs/development.md draws the transitions.
@@ -21,10 +23,11 @@ import type { EnabledNamespace } from '../stamping/survey.js';
  * - `due`: it needs a write, and waits for a free writer. `writing`: that write is under way.
  * - `backing-off`: a write did not work, and will be tried again.
  * - `blocked`: writing its record would make another webhook change its pod template.
+ * - `clashing`: something keeps overwriting its record, such as a second installation.
  */
 export type Phase =
   | { name: 'off' | 'reading' | 'current' | 'rolling' | 'queued' | 'halted' | 'blocked' }
-  | { name: 'settling' | 'backing-off'; until: number }
+  | { name: 'settling' | 'backing-off' | 'clashing'; until: number }
   | { name: 'deferred'; until?: number }
   | { name: 'due' | 'writing'; intent: Intent };
 
@@ -36,9 +39,14 @@ export interface Difference {
 }
 
 /** What the rule says of a workload, given the sources as the leader has read them. */
-export interface Assessment extends Pick<Decision, 'outcome' | 'config' | 'waiting' | 'isFix'> {
+export interface Assessment extends Pick<
+  Decision,
+  'outcome' | 'config' | 'waiting' | 'isFix' | 'limit'
+> {
   state: WorkloadState;
   needsWrite: boolean;
+  /** The record that it should have, if it needs a write. */
+  record?: string;
   /** By source key, the sources that have changed or are missing. Undefined if there are none. */
   differences: Map<string, Difference> | undefined;
   /** Its pods were started with just the config on record, so a completed rollout proves that. */
@@ -59,8 +67,9 @@ export interface Tracked {
   readonly id: string;
   workload: Workload;
   phase: Phase;
-  /** The keys of the inputs that it depends on. */
-  inputs: readonly string[];
+  inputs: readonly Input[];
+  /** The last of its inputs that this leader has seen change. */
+  changed?: Input;
   /** Undefined while it is off or reading. */
   assessment?: Assessment;
   burst?: Burst;
@@ -73,20 +82,33 @@ export interface Tracked {
   ahead?: number;
   /** Writes since it last needed none. */
   attempts: number;
-  /** Its last write was blocked, and an Event has said so. */
-  wasBlocked?: boolean;
+  /** The last record that was written without a roll, and how many times in a row. */
+  written?: { record: string | undefined; times: number; at: number };
+  /** The warning that stands for it, and when an Event last gave it. */
+  warned?: { message: string; at: number };
   wakeAt?: number;
 }
 
 /** A source that some workload depends on or, if the name is empty, the names of a kind of source. */
 export interface Input {
-  address: SourceAddress;
-  consumers: Set<Tracked>;
-  /** Undefined until it has been read, and null if it is absent. */
-  value?: Source | null | string[];
-  /** `again`: it changed during the read. */
-  read?: 'running' | 'again' | 'backing-off';
-  failures: number;
+  /** Such as `secret/shop/db`, or `secret/shop/` for the names. */
+  readonly id: string;
+  consumers: Tracked[];
+  /** Undefined until it has been read, and null if it is absent. A small source is kept packed. */
+  value: Source | string | null | string[] | undefined;
+  /** The read under way. If there is none and no value, it is in the backlog. */
+  read: Read | undefined;
+  /** How it is depended on, by `scopeId`. Kept only if it has too many keys to hold them all. */
+  dependencies?: Map<string, Dependency>;
+}
+
+/** One read of one input. The answer to any but its latest read is passed over. */
+export interface Read {
+  input: Input;
+  /** Someone is waiting for it, so it doesn't queue behind the backlog. */
+  isUrgent: boolean;
+  /** The input changed after it began. */
+  again: boolean;
 }
 
 export interface ControllerOptions {
@@ -103,9 +125,13 @@ export interface State extends ControllerOptions {
   workloads: Map<string, Tracked>;
   inputs: Map<string, Input>;
   listed: Set<string>;
-  /** The workloads that are due, oldest first, and the number of writes under way. */
-  due: Set<Tracked>;
-  writing: number;
+  /** Inputs that wait to be read together, by the id of their collection, such as `secret/shop/`. */
+  backlog: Map<string, Set<Input>>;
+  /** The same for those whose read has failed, with the number of failures in a row. */
+  failed: Map<string, { inputs: Set<Input>; failures: number }>;
+  /** Until the workloads are listed: the sources that have changed, and their namespaces. */
+  early: Set<string>;
+  writes: WriteQueue<Tracked>;
   /** When turns in waves are next handed out. */
   planAt?: number;
 }
@@ -117,8 +143,10 @@ export const createState = (options: ControllerOptions, key: HashKey): State => 
   workloads: new Map(),
   inputs: new Map(),
   listed: new Set(),
-  due: new Set(),
-  writing: 0,
+  backlog: new Map(),
+  failed: new Map(),
+  early: new Set(),
+  writes: new WriteQueue(),
 });
 
 /** Such as `Deployment/shop/web`. */
@@ -126,3 +154,5 @@ export const workloadId = ({ kind, namespace, name }: WorkloadAddress) =>
   `${kind}/${namespace}/${name}`;
 
 export const isInWaves = ({ settings }: State) => settings.maxConcurrentRollouts > 0;
+
+export const isListed = ({ listed, lists }: State) => listed.size >= lists;

@@ -1,11 +1,19 @@
 import type { Workload } from '../kinds/workload.js';
 import type { WriteResult } from './deliver.js';
-import { readEnded, reread, sourceChanged, subscribe } from './inputs.js';
+import {
+  readBacklog,
+  readEnded,
+  readLater,
+  retryReads,
+  sourceChanged,
+  subscribe,
+} from './inputs.js';
 import type { ControllerEvent, Effect, Step } from './messages.js';
 import { observe, publishNews } from './observe.js';
-import { advance, enter, planSoon, startWrites, WAVES, writeEnded } from './phases.js';
-import { workloadId, type State, type Tracked } from './state.js';
+import { advance, enter, planSoon, WAVES } from './phases.js';
+import { isListed, workloadId, type State, type Tracked } from './state.js';
 import { giveTurns } from './turns.js';
+import { startWrites, writeEnded } from './writes.js';
 
 /**
  * The controller: given what has happened, it updates `state` and returns what must be done.
@@ -15,8 +23,9 @@ import { giveTurns } from './turns.js';
  */
 export function step(state: State, event: ControllerEvent, now: number): Effect[] {
   const context: Step = { state, now, effects: [] };
-  for (const tracked of handle(context, event)) advance(context, tracked);
+  for (const tracked of [...handle(context, event)]) advance(context, tracked);
   startWrites(context);
+  readBacklog(context);
   return context.effects;
 }
 
@@ -30,7 +39,7 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       state.key = event.key;
       for (const input of state.inputs.values()) {
         input.value = undefined;
-        reread(step, input);
+        readLater(state, input);
       }
       return within('');
     case 'namespace':
@@ -38,7 +47,7 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       else state.namespaces.delete(event.name);
       return within('').filter(({ workload }) => workload.namespace === event.name);
     case 'workload':
-      return track(step, event.workload);
+      return event.isEarly ? trackEarly(step, event.workload) : track(step, event.workload);
     case 'workload-deleted':
       return forget(step, state.workloads.get(event.id));
     case 'listing-workloads':
@@ -47,6 +56,7 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       return [];
     case 'listed-workloads':
       state.listed.add(event.prefix);
+      if (isListed(state)) state.early.clear();
       planSoon(step);
       return within(event.prefix).flatMap((each) =>
         event.ids.has(each.id) ? [] : forget(step, each),
@@ -56,16 +66,13 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       return [];
     case 'listed-sources':
       for (const [id, input] of state.inputs) {
-        if (
-          id.startsWith(event.prefix) &&
-          !event.ids.has(id) &&
-          (input.value !== null || input.read)
-        )
-          reread(step, input);
+        const isKnownAbsent = input.value === null && !input.read;
+        if (id.startsWith(event.prefix) && !event.ids.has(id) && !isKnownAbsent)
+          readLater(state, input);
       }
       return [];
     case 'read':
-      return readEnded(step, event.input, event.key, event.value);
+      return readEnded(step, event.read, event.value);
     case 'written':
       return written(step, event.tracked, event.result);
     case 'timer':
@@ -87,6 +94,16 @@ function track(step: Step, workload: Workload): Tracked[] {
   return [tracked];
 }
 
+/** The list of the whole cluster may still bring an older version, or end without this workload. */
+function trackEarly(step: Step, workload: Workload): Tracked[] {
+  const { listed, workloads } = step.state;
+  const id = workloadId(workload);
+  if (workloads.has(id) || [...listed].some((prefix) => id.startsWith(prefix))) return [];
+  return track(step, workload).map((tracked) =>
+    Object.assign(tracked, { ahead: Number(workload.resourceVersion) }),
+  );
+}
+
 function forget(step: Step, tracked: Tracked | undefined): [] {
   if (!tracked) return [];
   publishNews(step, tracked, true);
@@ -99,7 +116,7 @@ function forget(step: Step, tracked: Tracked | undefined): [] {
 
 /** A write's answer is taken in at once, so that its rollout is counted before the watch shows it. */
 function written(step: Step, tracked: Tracked, result: WriteResult): [] {
-  step.state.writing--;
+  step.state.writes.finish(tracked);
   if (step.state.workloads.get(tracked.id) !== tracked) return [];
   const { type, workload } = result;
   if (type === 'gone') return forget(step, tracked);
@@ -116,12 +133,9 @@ function written(step: Step, tracked: Tracked, result: WriteResult): [] {
 }
 
 function timerFired(step: Step, id: string): Tracked[] {
-  const [input, tracked] = [step.state.inputs.get(id), step.state.workloads.get(id)];
+  const tracked = step.state.workloads.get(id);
   if (id === WAVES) giveTurns(step);
-  if (input?.read === 'backing-off') {
-    input.read = undefined;
-    reread(step, input);
-  }
+  retryReads(step.state, id);
   if (tracked) tracked.wakeAt = undefined;
   return tracked ? [tracked] : [];
 }

@@ -9,7 +9,7 @@ import { Write } from '../stamping/write.js';
 import { inputKey } from './inputs.js';
 import type { Step } from './messages.js';
 import { enter, planSoon, wantsTurn } from './phases.js';
-import type { State, Tracked } from './state.js';
+import { isListed, type State, type Tracked } from './state.js';
 
 /** Hands out turns under `--max-concurrent-rollouts`, and halts or resumes those that wait. */
 export function giveTurns(step: Step): void {
@@ -17,7 +17,7 @@ export function giveTurns(step: Step): void {
   state.planAt = undefined;
   const all = [...state.workloads.values()];
   const candidates = all.flatMap((each) => candidateOf(each) ?? []);
-  if (candidates.length === 0 || state.listed.size < state.lists) return;
+  if (candidates.length === 0 || !isListed(state)) return;
 
   const trials = all.flatMap((each) => trialOf(step, each) ?? []);
   const granted = all

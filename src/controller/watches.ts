@@ -1,3 +1,4 @@
+import { versionOf } from '../base/managers.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import type { Kind } from '../kinds/names.js';
 import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
@@ -72,7 +73,7 @@ function sourceHandler(
 ): WatchHandler<KubeObject> {
   const tell = ({ metadata = {} }: KubeObject, exists: boolean) => {
     const address = { kind, namespace: metadata.namespace ?? '', name: metadata.name ?? '' };
-    send({ type: 'source', address, version: exists ? metadata.resourceVersion : undefined });
+    send({ type: 'source', address, version: exists ? versionOf(metadata) : undefined });
     return addressKey(address);
   };
   return {

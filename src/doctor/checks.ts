@@ -1,5 +1,6 @@
 import { hasStatus } from '../kube/client.js';
 import { checkAdmission } from './admission.js';
+import { checkFlowSchema } from './fairness.js';
 import { unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { checkCoverage, checkLeftovers } from './migration.js';
@@ -18,6 +19,7 @@ const CHECKS: Record<string, Check> = {
   replicas: checkReplicas,
   key: checkKey,
   leader: checkLeader,
+  flowschema: checkFlowSchema,
   namespaces: checkNamespaces,
   admission: checkAdmission,
   leftovers: checkLeftovers,

@@ -18,7 +18,7 @@ export interface Service {
 }
 
 export interface Pod extends KubeObject {
-  spec?: { containers?: { args?: string[] }[]; volumes?: Volume[] };
+  spec?: { serviceAccountName?: string; containers?: { args?: string[] }[]; volumes?: Volume[] };
   status?: { conditions?: { type: string; status: string }[] };
 }
 

@@ -1,5 +1,5 @@
 import type { WorkloadObject } from '../base/objects.js';
-import { WORKLOAD_TABLE, type WorkloadKind } from './table.js';
+import { WORKLOAD_TABLE, type Counts, type WorkloadKind } from './table.js';
 
 /** How far a workload's pods have caught up with its pod template. */
 export interface Progress {
@@ -7,6 +7,7 @@ export interface Progress {
   state: 'complete' | 'progressing' | 'empty';
   /** Nothing replaces its pods, because it is paused, `OnDelete` or wholly behind a partition. */
   frozen: boolean;
+  stuckPod: Counts['stuckPod'];
   /** When its controller saw the rollout pass its deadline, or complete. In Unix seconds. */
   failedAt: number | undefined;
   completedAt: number | undefined;
@@ -14,7 +15,7 @@ export interface Progress {
 
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
   const { metadata, spec, status = {} } = object;
-  const { wanted, due, done } = WORKLOAD_TABLE[kind].counts(object);
+  const { wanted, due, done, stuckPod } = WORKLOAD_TABLE[kind].counts(object);
   // Until its controller has seen the latest spec, the status may be about an older template.
   const isObserved = (status.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
   const timeOf = (reason: string) => {
@@ -25,6 +26,7 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
   return {
     state: wanted === 0 ? 'empty' : isComplete ? 'complete' : 'progressing',
     frozen: due <= 0 || spec?.paused === true || spec?.updateStrategy?.type === 'OnDelete',
+    stuckPod,
     failedAt: timeOf('ProgressDeadlineExceeded'),
     completedAt: timeOf('NewReplicaSetAvailable'),
   };

@@ -5,6 +5,8 @@ export interface Counts {
   wanted: number;
   due: number;
   done: boolean;
+  /** An unready pod that the controller won't replace, even for a newer template. */
+  stuckPod?: string;
 }
 
 const BUILT_IN = {
@@ -32,14 +34,20 @@ export const WORKLOAD_TABLE = {
     ...BUILT_IN,
     resource: 'statefulsets',
     shortNames: ['sts'],
-    counts({ spec: { replicas = 1, updateStrategy } = {}, status = {} }: WorkloadObject): Counts {
-      const { updatedReplicas = 0, availableReplicas = 0 } = status;
-      const due = replicas - (updateStrategy?.rollingUpdate?.partition ?? 0);
-      return {
-        wanted: replicas,
-        due,
-        done: updatedReplicas >= due && availableReplicas >= replicas,
-      };
+    counts({ metadata, spec = {}, status = {} }: WorkloadObject): Counts {
+      const { replicas: wanted = 1, updateStrategy, podManagementPolicy, ordinals } = spec;
+      const {
+        updatedReplicas = 0,
+        availableReplicas = 0,
+        readyReplicas = availableReplicas,
+      } = status;
+      const due = wanted - (updateStrategy?.rollingUpdate?.partition ?? 0);
+      // It updates from the last pod down, and `OrderedReady` waits for each to be ready.
+      const isWaiting =
+        podManagementPolicy !== 'Parallel' && updatedReplicas > 0 && readyReplicas < wanted;
+      const ordinal = (ordinals?.start ?? 0) + Math.max(wanted - updatedReplicas, 0);
+      const stuckPod = isWaiting ? `${metadata?.name ?? ''}-${ordinal}` : undefined;
+      return { wanted, due, done: updatedReplicas >= due && availableReplicas >= wanted, stuckPod };
     },
   },
   DaemonSet: {

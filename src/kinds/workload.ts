@@ -60,7 +60,7 @@ export function describeWorkload(
     owner: metadata.ownerReferences?.find((owner) => owner.controller)?.kind,
     onDelete: spec.updateStrategy?.type === 'OnDelete',
     deleting: metadata.deletionTimestamp !== undefined,
-    room: templateIsFull ? 0 : ANNOTATION_BYTES - bytesOf(metadata.annotations ?? {}),
+    room: templateIsFull ? -Infinity : ANNOTATION_BYTES - bytesOf(metadata.annotations ?? {}),
     templateDigest: digestTemplate(template, comparesAmounts),
     deployedAt: writtenAt(metadata, templatePath),
     progress: progressOf(kind, object),

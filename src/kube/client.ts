@@ -1,6 +1,5 @@
 import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
 import { codeOf } from '../base/errors.js';
 import { backoff, sleep, TimeoutError } from '../support/time.js';
 import { VERSION } from '../support/version.js';
@@ -25,8 +24,14 @@ export class ApiError extends Error {
 /** No answer came from the API server. */
 export class ConnectionError extends Error {}
 
+export class TooLarge extends Error {}
+
 export const hasStatus = (error: unknown, status: number): error is ApiError =>
   error instanceof ApiError && error.status === status;
+
+/** The API server has said no, and would say so again. */
+export const isRefusal = (error: unknown) =>
+  error instanceof ApiError && error.status < 500 && error.status !== 429;
 
 export interface RequestOptions {
   query?: Record<string, string | number | boolean | undefined>;
@@ -37,6 +42,10 @@ export interface RequestOptions {
   metadataOnly?: boolean;
   /** Covers every attempt, and the whole body or stream. */
   timeoutMs?: number;
+  /** No attempt starts or goes on after this time, by `performance.now()`. */
+  deadline?: number;
+  /** A longer answer is dropped, with a `TooLarge`. */
+  maxBytes?: number;
   signal?: AbortSignal;
 }
 
@@ -74,7 +83,9 @@ export class KubeClient {
 
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
     const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : options.accept;
-    return parse(await this.#read(await this.#send(method, path, options, accept))) as T;
+    return parseAnswer(
+      await this.#read(await this.#send(method, path, options, accept), options.maxBytes),
+    ) as T;
   }
 
   /** The body of a GET, unparsed. */
@@ -84,12 +95,7 @@ export class KubeClient {
 
   /** Undefined only if the API server says NotFound: a refusal or a time-out is never "absent". */
   async get<T>(path: string, options: RequestOptions = {}): Promise<T | undefined> {
-    try {
-      return await this.request<T>('GET', path, options);
-    } catch (error) {
-      if (hasStatus(error, 404) && error.reason === 'NotFound') return undefined;
-      throw error;
-    }
+    return this.request<T>('GET', path, options).catch(unlessNotFound);
   }
 
   /** One page of a list. */
@@ -133,7 +139,7 @@ export class KubeClient {
     const response = await this.#send('GET', path, { ...options, query }, accept);
     try {
       for await (const line of createInterface({ input: response })) {
-        const event = parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+        const event = parseAnswer(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
         if (event.type === 'ERROR') throw refusal(event.object.code ?? 500, event.object);
         yield event;
       }
@@ -148,9 +154,13 @@ export class KubeClient {
 
   /** Retries where the server can't have acted: a stale connection, an expired token, a 429. */
   async #send(method: string, path: string, options: RequestOptions, accept = 'application/json') {
-    const deadline = performance.now() + (options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    const deadline = Math.min(
+      performance.now() + (options.timeoutMs ?? DEFAULT_TIMEOUT_MS),
+      options.deadline ?? Infinity,
+    );
     for (let attempt = 1; ; attempt++) {
       const credentials = await this.#connection.credentials();
+      if (performance.now() >= deadline) throw new TimeoutError(0);
       const last = attempt === MAX_ATTEMPTS;
       const response = await this.#attempt(credentials, method, path, options, {
         accept,
@@ -207,14 +217,27 @@ export class KubeClient {
     });
   }
 
-  #read(response: IncomingMessage): Promise<string> {
-    return text(response).catch((error: unknown) => Promise.reject(this.#unreachable(error)));
+  async #read(response: IncomingMessage, maxBytes = Infinity): Promise<string> {
+    let text = '';
+    try {
+      for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+        if ((text += chunk).length > maxBytes) break;
+      }
+    } catch (error) {
+      throw this.#unreachable(error);
+    }
+    if (text.length > maxBytes) throw new TooLarge();
+    return text;
   }
 
   #unreachable(cause: unknown): ConnectionError {
     const { host } = new URL(this.server);
     return new ConnectionError(`cannot reach ${this.peer} at ${host}: ${codeOf(cause)}`);
   }
+}
+
+export function unlessNotFound(error: unknown): undefined {
+  if (!hasStatus(error, 404) || error.reason !== 'NotFound') throw error;
 }
 
 function queryString(query: RequestOptions['query']): string {
@@ -226,7 +249,7 @@ function queryString(query: RequestOptions['query']): string {
   return `?${parameters.toString()}`;
 }
 
-function parse(text: string): unknown {
+export function parseAnswer(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -237,7 +260,7 @@ function parse(text: string): unknown {
 
 function parseStatus(text: string): Status {
   try {
-    return parse(text) ?? {};
+    return parseAnswer(text) ?? {};
   } catch {
     return {};
   }
@@ -255,8 +278,7 @@ export async function persist<T>(
     try {
       return await request();
     } catch (error) {
-      const isRefusal = error instanceof ApiError && error.status < 500 && error.status !== 429;
-      if (isRefusal || giveUp(failures)) throw error;
+      if (isRefusal(error) || giveUp(failures)) throw error;
       await sleep(backoff(failures, 5000));
     }
   }

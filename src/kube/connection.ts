@@ -7,6 +7,9 @@ import type { KubeConfig } from './kubeconfig.js';
 
 const CREDENTIALS_MS = 60_000;
 
+/** Go, and so kubectl, trusts any certificate in a CA file. OpenSSL would want a root. */
+export const PARTIAL_CHAIN = { allowPartialTrustChain: true };
+
 export interface Credentials {
   agent: http.Agent;
   headers: http.OutgoingHttpHeaders;
@@ -82,7 +85,9 @@ export class Connection {
 
   #agentFor(options: https.RequestOptions): http.Agent {
     if (this.config.getCurrentCluster()?.proxyUrl || this.#target.protocol === 'http:') {
-      return options.agent as http.Agent;
+      const agent = options.agent as https.Agent;
+      Object.assign(agent.options, PARTIAL_CHAIN);
+      return agent;
     }
     const { ca, cert, key, servername, rejectUnauthorized } = options;
     const tls = { ca, cert, key };
@@ -91,7 +96,7 @@ export class Connection {
       const agent = new https.Agent({
         keepAlive: true,
         maxFreeSockets: 64,
-        secureContext: createSecureContext(tls),
+        secureContext: createSecureContext({ ...tls, ...PARTIAL_CHAIN }),
         ...(servername ? { servername } : {}),
         ...(rejectUnauthorized === false ? { rejectUnauthorized } : {}),
       });

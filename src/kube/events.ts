@@ -14,6 +14,20 @@ const ATTEMPTS = 6;
 
 export const eventsPath = (namespace: string) => resourcePath('v1', 'events', namespace);
 
+export interface StoredEvent {
+  involvedObject: { uid?: string };
+  reason: string;
+  message: string;
+  lastTimestamp: string;
+}
+
+/** The message of the latest Event, unless that is from before `since`, in Unix seconds. */
+export const latestEvent = (events: StoredEvent[] | undefined, since: number) =>
+  events
+    ?.filter(({ lastTimestamp }) => Date.parse(lastTimestamp) >= since * 1000)
+    .sort((a, b) => a.lastTimestamp.localeCompare(b.lastTimestamp))
+    .at(-1)?.message;
+
 /** Sends Events one at a time, so that they never crowd out the writes that they report. */
 export class EventRecorder {
   readonly #queue = pLimit(1);

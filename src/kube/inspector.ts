@@ -2,13 +2,15 @@ import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
-import { describeWorkload } from '../kinds/workload.js';
+import { describeWorkload, type Workload } from '../kinds/workload.js';
+import { OBSTACLES } from '../reporting/events.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
 import { decide } from '../stamping/rule.js';
 import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import { TooManySources, Write } from '../stamping/write.js';
 import type { KubeClient } from './client.js';
+import { eventsPath, latestEvent, type StoredEvent } from './events.js';
 import { findInstallation, unlessForbidden } from './installation.js';
 import { KEY_SECRET, readKey } from './key.js';
 import { describeNamespace, whyOutOfScope, type InstallationScope } from './namespaces.js';
@@ -19,6 +21,7 @@ import { SourceReader } from './sources.js';
 export class Inspector {
   readonly reader: SourceReader;
   readonly #namespaces = new Map<string, Promise<EnabledNamespace | undefined>>();
+  readonly #warnings = new Map<string, Promise<StoredEvent[] | undefined>>();
   /** False once an answer could not be checked against the config itself. */
   verified = true;
 
@@ -60,8 +63,10 @@ export class Inspector {
       return { ...found, standing: { state: 'left-out', reason } };
     }
     const { key } = this;
-    const sources = key && (await this.reader.readFor(write, key).catch(unlessUnreadable));
-    if (!key || !sources) {
+    const sources = await (key && this.reader.readFor(write, key))?.catch(unlessUnreadable);
+    const tooMany = sources instanceof TooManySources ? sources : write.excess();
+    if (tooMany) return { ...found, standing: { state: 'left-out', reason: tooMany.message } };
+    if (!key || !sources || sources instanceof TooManySources) {
       this.verified = false;
       return { ...found, standing: recordedStanding(write) };
     }
@@ -73,7 +78,29 @@ export class Inspector {
       now: Date.now(),
     };
     const decision = decide(write, facts);
-    return { ...found, standing: standingOf(write, decision, key.id), live: { facts, decision } };
+    const standing = standingOf(write, decision, key.id);
+    if (standing.state === 'pending' || standing.state === 'unrecorded') {
+      const since = Math.max(0, ...decision.changed.map((id) => sources.get(id)?.writtenAt ?? 0));
+      standing.reason = [standing.reason, await this.#obstacle(write.incoming, since)]
+        .filter(Boolean)
+        .join('; ');
+    }
+    return { ...found, standing, live: { facts, decision } };
+  }
+
+  /** What keeps the leader from writing to a workload. It can't say so in the record, so an Event does. */
+  async #obstacle({ namespace, uid }: Workload, since: number): Promise<string | undefined> {
+    const query = { fieldSelector: 'type=Warning,source=confighash' };
+    const events =
+      this.#warnings.get(namespace) ??
+      this.client.collect<StoredEvent>(eventsPath(namespace), { query }).catch(unlessForbidden);
+    this.#warnings.set(namespace, events);
+    return latestEvent(
+      (await events)?.filter(
+        (each) => each.involvedObject.uid === uid && OBSTACLES.includes(each.reason),
+      ),
+      since,
+    );
   }
 
   #namespace(name: string): Promise<EnabledNamespace | undefined> {
@@ -92,6 +119,8 @@ export class Inspector {
   }
 }
 
-function unlessUnreadable(error: unknown): undefined {
-  if (!(error instanceof TooManySources)) unlessForbidden(error);
+function unlessUnreadable(error: unknown): TooManySources | undefined {
+  if (error instanceof TooManySources) return error;
+  unlessForbidden(error);
+  return undefined;
 }

@@ -34,6 +34,9 @@ function keyIn(secret: SourceObject, { namespace, name }: KeyLocation): HashKey 
 export class KeyStore {
   readonly #listeners = new Set<() => void>();
   readonly #reads = new FreshReads<void>();
+  /** How many reads have begun, and which of them gave the key in use. */
+  #begun = 0;
+  #taken = 0;
 
   private constructor(
     private readonly context: ReflectorContext,
@@ -57,11 +60,15 @@ export class KeyStore {
   refresh(): Promise<void> {
     return this.#reads.read('key', async () => {
       const { client, log } = this.context;
+      const number = ++this.#begun;
       const key = await readKey(client, this.location, 5000).catch((error: unknown) => {
         if (!(error instanceof UserError)) throw error;
         log.error({ error: error.message }, 'the key Secret is unusable; keeping the last key');
         return this.current;
       });
+      // A slow answer must not replace the key that a later read has found.
+      if (number < this.#taken) return;
+      this.#taken = number;
       if (!key) log.warn('the key Secret is gone; keeping the last key until there is a new one');
       if (!key || key.id === this.current.id) return;
       log.info({ keyId: key.id }, 'the key was replaced');

@@ -76,6 +76,16 @@ async function previewOf(
   // Waves delay a roll without changing whether it comes.
   const facts = { key, namespace, intent: { type: 'go' }, now: Date.now() } as const;
   return live
-    ? preview(write, { ...facts, sources: live.facts.sources }, after)
+    ? preview(
+        write,
+        {
+          ...facts,
+          sources: new Map([
+            ...live.facts.sources,
+            ...[...before].filter(([id]) => after.has(id) && live.facts.sources.has(id)),
+          ]),
+        },
+        after,
+      )
     : preview(rekeyed(write, key, before), { ...facts, sources: before }, after);
 }

@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.js';
 import type { KubeObject } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
 import { backoff, jitter, sleep } from '../support/time.js';
-import { ApiError, type KubeClient, type RequestOptions } from './client.js';
+import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
 
 const MAX_BACKOFF_MS = 10_000;
 /** A watch that ends sooner than this counts as a failure, so that the loop never spins. */
@@ -88,9 +88,10 @@ export async function reflect<T extends KubeObject>(
       await (resourceVersion === undefined ? list() : watch());
     } catch (error) {
       if (signal.aborted) break;
-      // 410 is a version that is too old and 504 one that is too new, as after an etcd restore.
-      if (error instanceof ApiError && error.status !== 429) resourceVersion = undefined;
-      const expired = error instanceof ApiError && error.status === 410;
+      // List again even after a lost connection. If etcd was restored meanwhile, the API server would
+      // accept a watch from our version, which is then in its future, and send nothing.
+      if (!hasStatus(error, 429)) resourceVersion = undefined;
+      const expired = hasStatus(error, 410);
       log[expired ? 'debug' : 'warn']({ path, error: messageOf(error) }, 'watch failed; retrying');
       if (!expired) health.failed(label);
       await sleep(backoff(++failures, MAX_BACKOFF_MS), signal);

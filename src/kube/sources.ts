@@ -1,20 +1,25 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pMap from 'p-map';
+import { versionOf } from '../base/managers.js';
 import type { KubeObject, SourceObject } from '../base/objects.js';
+import { scopeId, type Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import { SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
+import { covers, digestFor } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
 import {
   addressKey,
   addressOf,
-  digestSource,
   type Source,
   type SourceAddress,
   type SourceId,
   type Sources,
 } from '../sources/source.js';
 import type { Write } from '../stamping/write.js';
-import type { KubeClient } from './client.js';
+import { limitedByName } from '../support/limit.js';
+import { TimeoutError } from '../support/time.js';
+import { parseAnswer, unlessNotFound, type KubeClient } from './client.js';
 import { FreshReads } from './fresh.js';
 import { objectPath } from './paths.js';
 
@@ -25,18 +30,40 @@ const LISTED_PER_WANTED = 8;
 /** Below this size, reading an object again costs no more than confirming its version. */
 const SMALL_BYTES = 4096;
 
+/** An answer this long may have so many keys that only a few are parsed at a time. */
+const BULKY_BYTES = 128 * 1024;
+/** How many dependencies a narrowed source goes on covering. */
+const KEPT_DEPENDENCIES = 32;
+
+/** Runs `digestFor`, and lets other work go on between its slices. */
+export async function inSlices(slices: Generator<void, Source>): Promise<Source> {
+  for (let next = slices.next(); ; next = slices.next()) {
+    if (next.done) return next.value;
+    await nextTurn();
+  }
+}
+
+/** What one caller wants of a source. */
+interface Wanted {
+  key: HashKey;
+  address: SourceAddress;
+  dependencies: readonly Dependency[];
+  deadline?: number;
+}
+
 interface Cached {
   keyId: string;
   source: Source;
   large: boolean;
+  dependencies: readonly Dependency[];
 }
 
-/** The resourceVersion of each object by name, or undefined if the list was cut short. */
+/** The version of each object by name, or undefined if the list was cut short. */
 type Versions = Map<string, string | undefined> | undefined;
 
 /**
  * Reads sources fresh: every result reflects all writes that finished before the call. Digests are
- * cached, but used only once the API server has confirmed their resourceVersion.
+ * cached, but used only once the API server has confirmed their version.
  */
 export class SourceReader {
   readonly #cache = new LRUCache<string, Cached>({
@@ -48,111 +75,132 @@ export class SourceReader {
   readonly #objects = new FreshReads<Source | null>();
   readonly #versions = new FreshReads<Versions>();
   readonly #names = new FreshReads<string[]>();
+  readonly #bulky = limitedByName(1, 4);
 
   constructor(
     private readonly client: KubeClient,
     private readonly timeoutMs?: number,
   ) {}
 
-  /** All that `decide` needs for a write. */
-  async readFor(write: Write, key: HashKey): Promise<Sources> {
+  /** All that `decide` needs for a write. No request starts after `deadline`. */
+  async readFor(write: Write, key: HashKey, deadline?: number): Promise<Sources> {
     const { namespace } = write.incoming;
-    const listings = await this.listings(namespace, write.listedKinds);
-    return this.readAll(key, namespace, write.sourcesToRead(listings));
-  }
-
-  async listings(namespace: string, kinds: readonly SourceKind[]): Promise<Listings> {
     const listings: Listings = {};
-    for (const kind of kinds) listings[kind] = await this.names(kind, namespace);
-    return listings;
-  }
-
-  names(kind: SourceKind, namespace: string): Promise<string[]> {
-    const path = objectPath(kind, namespace);
-    const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit: 250 } };
-    const nameIn = ({ metadata }: KubeObject) => metadata?.name ?? '';
-    return this.#names.read(path, () => this.client.collect(path, options, nameIn));
-  }
-
-  async readAll(key: HashKey, namespace: string, ids: readonly SourceId[]): Promise<Sources> {
+    for (const kind of write.listedKinds)
+      listings[kind] = await this.names(kind, namespace, deadline);
+    const all = write
+      .sourcesToRead(listings)
+      .map((id) => ({ id, address: addressOf(id, namespace) }));
     const sources = new Map<SourceId, Source | null>();
-    const wanted = ids.map((id) => ({ id, address: addressOf(id, namespace) }));
     const readKind = async (kind: SourceKind) => {
-      const ofKind = wanted.filter(({ address }) => address.kind === kind);
-      const versions = await this.#listVersions(kind, namespace, ofKind.length);
-      await pMap(
-        ofKind,
-        async ({ id, address }) => {
-          const listed = address.namespace === namespace ? versions : undefined;
-          sources.set(
-            id,
-            await (listed ? this.#readListed(key, address, listed) : this.read(key, address)),
-          );
-        },
-        { concurrency: PARALLEL_READS },
-      );
+      const ofKind = all.filter(({ address }) => address.kind === kind);
+      const versions = await this.#listVersions(kind, namespace, ofKind.length, deadline);
+      const readOne = async ({ id, address }: (typeof all)[number]) => {
+        const wanted = { key, address, dependencies: write.dependenciesOn(id), deadline };
+        const confirmed =
+          versions && address.namespace === namespace
+            ? this.#confirmed(wanted, versions.get(address.name))
+            : undefined;
+        sources.set(id, confirmed === undefined ? await this.read(wanted) : confirmed);
+      };
+      await pMap(ofKind, readOne, { concurrency: PARALLEL_READS });
     };
     await Promise.all(SOURCE_KINDS.map(readKind));
     return sources;
   }
 
-  read(key: HashKey, address: SourceAddress): Promise<Source | null> {
-    return this.#objects.read(`${key.id}/${addressKey(address)}`, async () => {
-      const cached = this.#cached(key, address);
-      if (cached?.large) {
-        const head = await this.#get(address, true);
-        if (!head) return null;
-        if (head.metadata?.resourceVersion === cached.source.resourceVersion) return cached.source;
-      }
-      const object = await this.#get(address, false);
-      if (!object) return null;
-      if (cached && object.metadata?.resourceVersion === cached.source.resourceVersion) {
-        return cached.source;
-      }
-      const source = digestSource(key, address, object);
-      this.#cache.set(addressKey(address), { keyId: key.id, source, large: isLarge(object) });
+  names(kind: SourceKind, namespace: string, deadline?: number): Promise<string[]> {
+    const path = objectPath(kind, namespace);
+    const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit: 250 } };
+    const nameIn = ({ metadata }: KubeObject) => metadata?.name ?? '';
+    return this.#names.read(
+      path,
+      (last) => this.client.collect(path, { ...options, deadline: last }, nameIn),
+      deadline,
+    );
+  }
+
+  async read(wanted: Wanted): Promise<Source | null> {
+    const id = `${wanted.key.id}/${addressKey(wanted.address)}`;
+    const source = await this.#objects.read(
+      id,
+      (deadline) => this.#load({ ...wanted, deadline }),
+      wanted.deadline,
+    );
+    // A shared read of a large source may have been made for another caller's keys.
+    return wanted.dependencies.every((each) => covers(source, each)) ? source : this.#load(wanted);
+  }
+
+  async #load(wanted: Wanted): Promise<Source | null> {
+    const { key, address, deadline = Infinity } = wanted;
+    const path = objectPath(address.kind, address.namespace, address.name);
+    const options = { timeoutMs: this.timeoutMs, deadline };
+    if (this.#cache.get(addressKey(address))?.large) {
+      const head = await this.client.get<KubeObject>(path, { ...options, metadataOnly: true });
+      const confirmed = this.#confirmed(wanted, head && versionOf(head.metadata));
+      if (confirmed !== undefined) return confirmed;
+    }
+    const text = await this.client.text(path, options).catch(unlessNotFound);
+    if (text === undefined) return null;
+    const digest = async () => {
+      const object = parseAnswer(text) as SourceObject;
+      const confirmed = this.#confirmed(wanted, versionOf(object.metadata));
+      if (confirmed) return confirmed;
+      const earlier =
+        this.#cache.get(addressKey(address))?.dependencies.slice(-KEPT_DEPENDENCIES) ?? [];
+      const dependencies = [
+        ...new Map(
+          [...earlier, ...wanted.dependencies].map((each) => [scopeId(each), each]),
+        ).values(),
+      ];
+      const source = await inSlices(digestFor(key, address, object, dependencies));
+      const cached = { keyId: key.id, source, large: text.length > SMALL_BYTES };
+      this.#cache.set(addressKey(address), {
+        ...cached,
+        dependencies: source.narrowed ? dependencies : [],
+      });
       return source;
+    };
+    if (text.length < BULKY_BYTES) return digest();
+    return this.#bulky(address.namespace, async () => {
+      await nextTurn();
+      if (performance.now() > deadline) throw new TimeoutError(0);
+      return digest();
     });
   }
 
-  async #readListed(key: HashKey, address: SourceAddress, versions: NonNullable<Versions>) {
-    if (!versions.has(address.name)) return null;
-    const cached = this.#cached(key, address)?.source;
-    const unchanged = cached && cached.resourceVersion === versions.get(address.name);
-    return unchanged ? cached : this.read(key, address);
+  /** The cached source if it has this version, or null if there is no version. */
+  #confirmed({ key, address, dependencies }: Wanted, version: string | undefined) {
+    if (version === undefined) return null;
+    const { keyId, source } = this.#cache.get(addressKey(address)) ?? {};
+    const isCurrent = keyId === key.id && source?.version === version;
+    return isCurrent && dependencies.every((each) => covers(source, each)) ? source : undefined;
   }
 
   /** Confirms several sources with one request, where their namespace holds little else. */
-  async #listVersions(kind: SourceKind, namespace: string, wanted: number): Promise<Versions> {
+  async #listVersions(
+    kind: SourceKind,
+    namespace: string,
+    wanted: number,
+    deadline?: number,
+  ): Promise<Versions> {
     if (wanted < 2) return undefined;
     const path = objectPath(kind, namespace);
     const limit = wanted * LISTED_PER_WANTED;
     if (limit <= (this.#crowded.get(path) ?? 0)) return undefined;
-    return this.#versions.read(`${path}?${limit}`, async () => {
-      const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit } };
+    const list = async (last: number) => {
+      const options = {
+        metadataOnly: true,
+        timeoutMs: this.timeoutMs,
+        deadline: last,
+        query: { limit },
+      };
       const { items, metadata } = await this.client.list<KubeObject>(path, options);
-      if (metadata.continue) {
-        this.#crowded.set(path, limit);
-        return undefined;
-      }
-      return new Map(
-        items.map((item) => [item.metadata?.name ?? '', item.metadata?.resourceVersion]),
-      );
-    });
+      if (!metadata.continue)
+        return new Map(items.map((item) => [item.metadata?.name ?? '', versionOf(item.metadata)]));
+      this.#crowded.set(path, limit);
+      return undefined;
+    };
+    return this.#versions.read(`${path}?${limit}`, list, deadline);
   }
-
-  #cached(key: HashKey, address: SourceAddress): Cached | undefined {
-    const cached = this.#cache.get(addressKey(address));
-    return cached?.keyId === key.id ? cached : undefined;
-  }
-
-  #get({ kind, namespace, name }: SourceAddress, metadataOnly: boolean) {
-    const options = { metadataOnly, timeoutMs: this.timeoutMs };
-    return this.client.get<SourceObject>(objectPath(kind, namespace, name), options);
-  }
-}
-
-function isLarge({ data, binaryData }: SourceObject): boolean {
-  const values = [...Object.values(data ?? {}), ...Object.values(binaryData ?? {})];
-  return values.reduce((bytes, value) => bytes + value.length, 0) > SMALL_BYTES;
 }

@@ -13,19 +13,41 @@ export interface Report {
 
 const MAX_KEYS_NAMED = 10;
 
-export const WEBHOOK_UNREACHABLE: Report = {
-  type: 'Warning',
-  reason: 'WebhookUnreachable',
-  message:
-    'The webhook did not stamp this workload, so the controller wrote to it directly; run confighash doctor',
-};
+const warning = (reason: string, message: string): Report => ({ type: 'Warning', reason, message });
 
-export const ADOPTION_BLOCKED: Report = {
-  type: 'Warning',
-  reason: 'AdoptionBlocked',
-  message:
-    'Recording its config would restart it, because another webhook changes its pod template; it will be recorded on its next write',
-};
+export const WEBHOOK_UNREACHABLE = warning(
+  'WebhookUnreachable',
+  'The webhook did not stamp this workload, so the controller wrote to it directly; run confighash doctor',
+);
+export const ADOPTION_BLOCKED = warning(
+  'AdoptionBlocked',
+  'Recording its config would restart it, because another webhook changes its pod template; it will be recorded on its next write',
+);
+export const INSTALLATION_CLASH = warning(
+  'InstallationClash',
+  'Its record keeps being overwritten, so confighash has stopped writing it; does another installation serve this namespace?',
+);
+export const writeFailed = (cause: string) =>
+  warning('WriteFailed', `confighash cannot write to it: ${cause}`);
+export const notWatched = (limit: string) =>
+  warning('NotWatched', `Its config is not watched: ${limit}`);
+export const podStuck = (pod: string) =>
+  warning(
+    'PodStuck',
+    `Its last rollout left ${pod} unready, and a StatefulSet does not replace such a pod; if it stays so, run: kubectl delete pod ${pod}`,
+  );
+export const immutableReplaced = (id: string) =>
+  warning(
+    'ImmutableReplaced',
+    `${id} is or was immutable, so a node that runs a pod with the old data can give that to new pods too; use a new name`,
+  );
+
+/** The reasons of the Events that explain why a workload stays pending or unrecorded. */
+export const OBSTACLES = [
+  ADOPTION_BLOCKED.reason,
+  INSTALLATION_CLASH.reason,
+  writeFailed('').reason,
+];
 
 /** `causes` has the changed keys of each source, or none where they are not known. */
 export function rollReport(causes: [id: string, keys: string[]][], isAdoption: boolean): Report {
@@ -55,7 +77,7 @@ export function reportsBetween(
   const lost = missing.filter((id) => !old?.missing.includes(id));
   if (lost.length > 0) {
     const message = `${lost.join(', ')} or a required key is missing, so new pods cannot start`;
-    reports.push({ type: 'Warning', reason: 'SourceMissing', message });
+    reports.push(warning('SourceMissing', message));
   }
   return reports;
 }

@@ -2,9 +2,9 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
-import type { KeyPair } from '../support/pem.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
+import { certificatesIn, type KeyPair } from '../support/pem.js';
 import { sleep } from '../support/time.js';
 
 const POLL_MS = 1000;
@@ -80,6 +80,31 @@ export async function certificateFromFiles(
   }
   void poll(context, async () => certificate.replace(await read()), signal);
   return certificate;
+}
+
+/** The CA for clients of the webhook, from a file that is polled. */
+export class ClientAuthority {
+  onChange = (): void => undefined;
+
+  private constructor(public pem: string) {}
+
+  static async fromFile(context: CertificateContext, file: string, signal: AbortSignal) {
+    const read = async () => {
+      const pem = await readPem('--client-ca-file', file);
+      if (certificatesIn(pem).length > 0) return pem;
+      throw new UserError(`${file} holds no certificate; point --client-ca-file at a PEM file`);
+    };
+    const authority = new ClientAuthority(await read());
+    const reload = async () => {
+      const pem = await read();
+      if (pem === authority.pem) return;
+      authority.pem = pem;
+      context.log.info('admitting webhook clients by a new CA');
+      authority.onChange();
+    };
+    void poll(context, reload, signal);
+    return authority;
+  }
 }
 
 /** Calls `reload` every second. Reads can straddle a swap, so only a lasting failure is reported. */

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import Fastify, { type FastifyHttpsOptions, type FastifyInstance } from 'fastify';
 import { codeOf, UserError } from '../base/errors.js';
 import { withDeadline } from '../support/time.js';
-import type { ServingCertificate } from './certificate.js';
+import type { ClientAuthority, ServingCertificate } from './certificate.js';
 
 /** Above the 90 s for which the API server keeps idle connections, so that it closes them first. */
 const KEEP_ALIVE_MS = 120_000;
@@ -12,8 +12,8 @@ const UNUSED_GRACE_MS = 250;
 
 export interface HttpsOptions {
   certificate: ServingCertificate;
-  /** In PEM. If given, only clients with a certificate from these authorities can connect. */
-  clientCa?: string;
+  /** If given, only clients with a certificate from these authorities can connect. */
+  clientCa?: ClientAuthority;
   /** Once it aborts, answers carry `Connection: close`, so that clients move to another replica. */
   draining: AbortSignal;
   fastify?: Omit<FastifyHttpsOptions<Server>, 'https'>;
@@ -26,7 +26,7 @@ export function createHttpsApp({
   draining,
   fastify,
 }: HttpsOptions): FastifyInstance<Server> {
-  const tls = () => ({ ...certificate.pair, ca: clientCa });
+  const tls = () => ({ ...certificate.pair, ca: clientCa?.pem });
   const app = Fastify({
     https: {
       ...tls(),
@@ -41,6 +41,13 @@ export function createHttpsApp({
     ...fastify,
   });
   certificate.onChange(() => app.server.setSecureContext(tls()));
+  if (clientCa) {
+    clientCa.onChange = () => {
+      app.server.setSecureContext(tls());
+      // These clients were admitted by the old CA.
+      app.server.closeAllConnections();
+    };
+  }
   // Closing waits for a connection that has never carried a request, and Go keeps such spares.
   const unused = new Set<Socket>();
   app.server.on('secureConnection', (socket) => {

@@ -1,21 +1,22 @@
-import { X509Certificate } from 'node:crypto';
 import { UserError } from '../base/errors.js';
 import { requirePermissions } from '../kube/permissions.js';
-import { certificateFromFiles, readPem, type ServingCertificate } from './certificate.js';
+import { certificateFromFiles, ClientAuthority, type ServingCertificate } from './certificate.js';
 import { selfManagedPermissions } from './permissions.js';
 import type { Runtime } from './runtime.js';
 import { SelfManagedTls } from './self-managed.js';
 
 export interface Tls {
   certificate: ServingCertificate;
-  clientCa: string | undefined;
+  clientCa: ClientAuthority | undefined;
 }
 
 /** The serving certificate, kept current until the server has stopped. */
 export async function startTls(runtime: Runtime): Promise<Tls> {
   const { tlsManagedSecret: secret, clientCaFile } = runtime.options;
   return {
-    clientCa: clientCaFile ? await readClientCa(clientCaFile) : undefined,
+    clientCa: clientCaFile
+      ? await ClientAuthority.fromFile(runtime, clientCaFile, runtime.stopped)
+      : undefined,
     certificate: await (secret ? selfManaged(runtime, secret) : fromFiles(runtime)),
   };
 }
@@ -42,14 +43,4 @@ async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCer
   await requirePermissions(runtime.client, selfManagedPermissions(runtime.options, secret));
   const options = { namespace, secret, registration, dnsNames, durationMs };
   return new SelfManagedTls(runtime, options).start(runtime.stopped);
-}
-
-async function readClientCa(file: string): Promise<string> {
-  const pem = await readPem('--client-ca-file', file);
-  try {
-    new X509Certificate(pem);
-  } catch {
-    throw new UserError(`${file} holds no certificate; point --client-ca-file at a PEM file`);
-  }
-  return pem;
 }

@@ -1,4 +1,4 @@
-import { matchesGlob } from '../base/glob.js';
+import { compileGlob } from '../base/glob.js';
 import type { HashKey } from './key.js';
 import type { KeyUse, Reference } from './references.js';
 import { addressOf, type Source, type SourceId } from './source.js';
@@ -19,8 +19,19 @@ export interface Dependency extends Scope {
   reference: Reference | undefined;
 }
 
-const isIgnored = (dependency: Dependency, key: string) =>
-  dependency.ignored.some((g) => matchesGlob(g, key));
+const compiled = new WeakMap<readonly string[], ((key: string) => boolean)[]>();
+
+function isIgnored({ ignored }: Dependency, key: string): boolean {
+  if (ignored.length === 0) return false;
+  const globs = compiled.get(ignored) ?? ignored.map(compileGlob);
+  compiled.set(ignored, globs);
+  return globs.some((matches) => matches(key));
+}
+
+/** Equal for dependencies on one source that give the same digest, and need the same keys. */
+export const scopeId = ({ reference, extra, ignored }: Dependency) =>
+  JSON.stringify([reference?.env, reference?.files, extra, ignored]);
+
 const uses = (use: KeyUse | undefined, key: string) => use?.all || use?.keys.includes(key);
 
 /** Whether keys that the source may gain would count. */
@@ -91,6 +102,8 @@ export function digestDependency(
   source: Source | null,
 ): string | undefined {
   if (isMissing(dependency, source) || (dependency.matched && !source)) return undefined;
+  const kept = source?.narrowed?.digests.get(scopeId(dependency));
+  if (kept !== undefined) return kept;
   const { kind, namespace, name } = addressOf(dependency.id, workloadNamespace);
   // To a pod that reads named keys, an absent object equals one that lacks them, so both hash alike.
   const presence = !watchesEveryKey(dependency) ? 'keys' : source ? 'present' : 'absent';

@@ -1,5 +1,5 @@
 import { relevantAnnotations } from '../base/annotations.js';
-import { writtenAt } from '../base/managers.js';
+import { versionOf, writtenAt } from '../base/managers.js';
 import { isNamespaceName, isObjectName } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
 import type { HashKey } from './key.js';
@@ -16,7 +16,8 @@ export interface SourceAddress {
 
 /** A ConfigMap or Secret with its values replaced by keyed digests. */
 export interface Source {
-  resourceVersion: string;
+  version: string;
+  immutable: boolean;
   /** When it was last written, in Unix seconds. 0 if unknown. */
   writtenAt: number;
   annotations: Strings;
@@ -24,6 +25,12 @@ export interface Source {
   values: ReadonlyMap<string, string>;
   /** The keys in `binaryData`, which volumes show and the environment doesn't. */
   binary: readonly string[];
+  /** Set if it has too many keys to keep. `values` then has only the `keys` that are named. */
+  narrowed?: {
+    keys: ReadonlySet<string>;
+    /** The digests for dependencies on all its keys, by `scopeId`. */
+    digests: ReadonlyMap<string, string>;
+  };
 }
 
 /** What was read for a workload. `null` is an object known to be absent. */
@@ -62,10 +69,42 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
     }
   }
   return {
-    resourceVersion: object.metadata?.resourceVersion ?? '',
+    version: versionOf(object.metadata),
+    immutable: object.immutable ?? false,
     writtenAt: writtenAt(object.metadata, []),
     annotations: relevantAnnotations(object.metadata?.annotations),
     values,
     binary: object.binaryData ? Object.keys(object.binaryData) : NO_KEYS,
   };
+}
+
+/** A source as one string, which takes a third of the memory. Not for a narrowed one. */
+export function packSource({
+  version,
+  immutable,
+  writtenAt,
+  annotations,
+  binary,
+  values,
+}: Source): string {
+  const digests = Buffer.from([...values.values()].join(''), 'hex').toString('base64');
+  return JSON.stringify([
+    version,
+    immutable,
+    writtenAt,
+    annotations,
+    binary,
+    [...values.keys()],
+    digests,
+  ]);
+}
+
+export function unpackSource(packed: string): Source {
+  type Packed = [string, boolean, number, Strings, string[], string[], string];
+  const [version, immutable, writtenAt, annotations, binary, keys, digests] = JSON.parse(
+    packed,
+  ) as Packed;
+  const hex = Buffer.from(digests, 'base64').toString('hex');
+  const values = new Map(keys.map((key, index) => [key, hex.slice(index * 64, (index + 1) * 64)]));
+  return { version, immutable, writtenAt, annotations, binary, values };
 }

@@ -34,15 +34,30 @@ export interface Decision {
   config?: string;
   /** The roll brings back the config that the workload last ran healthily. */
   isFix?: boolean;
+  /** The limit that it is past, if that is why it is left out. */
+  limit?: string;
   warnings: string[];
 }
 
+/** How far a record that is already there may outgrow its room, which leaves twice that unused. */
+const GRACE_BYTES = 512;
+
+/** The answer for a workload that is past a limit. What is owed stays on record if it can. */
+export const overLimit = (write: Write, limit: string): Decision => ({
+  ...carryForward(write, `${limit}, so config is not watched`),
+  outcome: 'left-out',
+  limit,
+});
+
 /** The stored stamp and record, unchanged: the answer whenever the sources can't be known. */
 export function carryForward(write: Write, ...warnings: string[]): Decision {
+  const { stored, incoming, startsPods } = write;
+  const record = stored?.annotations[RECORD];
+  // Putting back what doesn't fit would make the API server refuse the write.
   return {
     outcome: 'kept',
-    stamps: write.stampsOn(write.stored),
-    record: write.incoming.room > 0 ? write.stored?.annotations[RECORD] : undefined,
+    stamps: write.stampsOn(startsPods && incoming.room <= 0 ? incoming : stored),
+    record: (record?.length ?? 0) <= incoming.room + GRACE_BYTES ? record : undefined,
     changed: [],
     missing: [],
     warnings: [...write.warnings, ...warnings],
@@ -95,9 +110,9 @@ export function decide(write: Write, facts: Facts): Decision {
   const { missing, config } = current;
   const isRebound = write.startsPods || known !== write.record;
   const record = serialize(write, facts, { ...draft.record, missing }, draft.stamps, isRebound);
-  if (record !== undefined && record.length > incoming.room) {
-    const warning = 'the annotations leave no room for the record, so config is not watched';
-    return { ...carryForward(write, warning), outcome: 'left-out', record: undefined };
+  if (record !== undefined && record.length > incoming.room + (known ? GRACE_BYTES : 0)) {
+    const decision = overLimit(write, 'the annotations leave no room for the record');
+    return write.startsPods ? { ...decision, record: undefined } : decision;
   }
   warnings.push(...write.warnings, ...advice(write, current, draft));
   return { ...draft, record, missing, config, warnings: [...new Set(warnings)] };
@@ -188,9 +203,7 @@ function compare(found: Case, pacing: Pacing): Draft | undefined {
     missing: current.missing.length > 0,
     adopt,
     isFix: !found.isHealthy && before.good === current.config,
-    isIdle: [stored, write.incoming].every(
-      ({ progress }) => progress.state === 'empty' || (progress.frozen && !found.unfinished),
-    ),
+    isIdle: isIdle(found),
   };
   const waiting = deferral(owed, { pacing, settings, intent, now: facts.now });
   if (waiting) {
@@ -206,6 +219,15 @@ function compare(found: Case, pacing: Pacing): Draft | undefined {
   if (['apply', 'go', 'release'].includes(intent.type)) return roll(found, owed, isStored);
   // Recording a workload would call off the roll that `--adopt restart` owes it.
   return isKnown ? { outcome: 'kept', stamps, changed, record } : undefined;
+}
+
+/** Whether a roll would replace no pod by itself, and so could prove nothing in a wave. */
+function isIdle({ write: { stored, incoming }, unfinished }: Case): boolean {
+  if (unfinished && stored?.progress.stuckPod !== undefined) return true;
+  // The incoming object's status is whatever the client sent, so the stored one must agree.
+  return [stored ?? incoming, incoming].every(
+    ({ progress }) => progress.state === 'empty' || (progress.frozen && !unfinished),
+  );
 }
 
 /** When an older leader writes a record directly it says `go`, even if it means the roll to wait. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Strings } from '../base/objects.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
@@ -103,7 +104,14 @@ export function compareEntries(
   for (const recorded of write.recordedDependencies().filter(({ id }) => before.entries.has(id))) {
     const { id } = recorded;
     const source = sources.get(id) ?? null;
-    const digest = digestDependency(key, namespace, recorded, source);
+    const now = current.entries.get(id);
+    const isSameScope =
+      now &&
+      isDeepStrictEqual(
+        [now.extra, now.ignored, now.matched],
+        [recorded.extra, recorded.ignored, recorded.matched],
+      );
+    const digest = isSameScope ? now.digest : digestDependency(key, namespace, recorded, source);
     if (digest === recorded.digest) {
       if (current.missing.includes(id)) entries.set(id, recorded);
     } else if (digest !== undefined) {

@@ -33,6 +33,7 @@ export class Write {
   readonly stampNames: string[];
   /** The write creates the workload or changes its pod template, so pods start anyway. */
   readonly startsPods: boolean;
+  #recorded: RecordedDependency[] | undefined;
 
   constructor(
     readonly stored: Workload | undefined,
@@ -60,6 +61,19 @@ export class Write {
     return this.selection.leftOut !== undefined || this.incoming.deleting;
   }
 
+  /** Whether it leaves alone the template, the record and every annotation that bears on them. */
+  get changesNothing(): boolean {
+    const relevant = ({ annotations, templateAnnotations, owner }: Workload) => [
+      annotations,
+      templateAnnotations,
+      owner,
+    ];
+    return (
+      !this.startsPods &&
+      isDeepStrictEqual(relevant(this.stored ?? this.incoming), relevant(this.incoming))
+    );
+  }
+
   get listedKinds(): SourceKind[] {
     return this.needsNoSources ? [] : this.selection.peers.listedKinds;
   }
@@ -71,10 +85,10 @@ export class Write {
     return ids;
   }
 
-  /** The same, or undefined if there are too many. */
-  sourcesWithinLimit(listings: Listings): SourceId[] | undefined {
-    const ids = this.#sources(listings);
-    return ids.length > MAX_SOURCES ? undefined : ids;
+  /** Set if there are too many. */
+  excess(listings: Listings = {}): TooManySources | undefined {
+    const { length } = this.#sources(listings);
+    return length > MAX_SOURCES ? new TooManySources(length) : undefined;
   }
 
   #sources(listings: Listings): SourceId[] {
@@ -85,6 +99,10 @@ export class Write {
 
   /** The record's digests, each with the scope that it was taken under. They describe the running pods. */
   recordedDependencies(): RecordedDependency[] {
+    return (this.#recorded ??= this.#readRecorded());
+  }
+
+  #readRecorded(): RecordedDependency[] {
     if (this.startsPods || !this.record) return [];
     const { namespace, references } = this.incoming;
     const byId = new Map(references.map((reference) => [reference.id, reference]));
@@ -93,6 +111,13 @@ export class Write {
       .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
       .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
       .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
+  }
+
+  /** The ways in which it depends on a source: as it is watched now, and as it was recorded. */
+  dependenciesOn(id: SourceId): Dependency[] {
+    const current = this.selection.dependency(id, undefined);
+    const recorded = this.recordedDependencies().filter((each) => each.id === id);
+    return 'reason' in current ? recorded : [current, ...recorded];
   }
 
   /** All that identifies the pod template of a version of the workload, apart from its stamp. */

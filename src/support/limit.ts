@@ -9,3 +9,19 @@ export function limited(concurrency: number) {
       return task();
     });
 }
+
+/** Runs at most `each` tasks for one name and `all` in all, so no name's backlog holds up another. */
+export function limitedByName(each: number, all: number) {
+  const shared = pLimit(all);
+  const limits = new Map<string, { limit: ReturnType<typeof pLimit>; tasks: number }>();
+  return async <T>(name: string, task: () => Promise<T>): Promise<T> => {
+    const own = limits.get(name) ?? { limit: pLimit(each), tasks: 0 };
+    limits.set(name, own);
+    own.tasks++;
+    try {
+      return await own.limit(() => shared(task));
+    } finally {
+      if (--own.tasks === 0) limits.delete(name);
+    }
+  };
+}

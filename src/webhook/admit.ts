@@ -10,7 +10,7 @@ import type { SourceReader } from '../kube/sources.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
 import { describeWaiting } from '../reporting/waiting.js';
 import { jsonPatch } from '../stamping/patch.js';
-import { carryForward, decide, type Decision } from '../stamping/rule.js';
+import { carryForward, decide, overLimit, type Decision } from '../stamping/rule.js';
 import { TooManySources, Write } from '../stamping/write.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
@@ -78,9 +78,21 @@ async function admit(
     const sent = intentOf(request.options?.fieldManager, oldObject?.metadata, object.metadata);
     // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
     const intent: Intent = request.dryRun && sent.type === 'edit' ? { type: 'apply' } : sent;
-    const decision = await withDeadline(readAndDecide(context, write, intent), budgetMs);
+    // Such a write can't roll and records nothing new, so there is no need to read.
+    if (
+      ['edit', 'undo'].includes(intent.type) &&
+      write.changesNothing &&
+      write.record?.keyId === context.keys.current.id
+    ) {
+      return { outcome: 'kept', patch: [], warnings: [] };
+    }
+    const decision = await withDeadline(
+      readAndDecide(context, write, intent, performance.now() + budgetMs),
+      budgetMs,
+    );
     return decision ? answer(decision, decision.outcome) : SKIPPED;
   } catch (error) {
+    if (error instanceof TooManySources) return answer(overLimit(write, error.message), 'left-out');
     context.log.warn({ kind, namespace, name, error: messageOf(error) }, 'cannot read its config');
     const warning = `config not checked (${causeOf(error)}); the stamp is unchanged for now`;
     return answer(carryForward(write, warning), 'degraded');
@@ -92,6 +104,7 @@ async function readAndDecide(
   { keys, namespaces, reader }: AdmissionContext,
   write: Write,
   intent: Intent,
+  deadline: number,
 ): Promise<Decision | undefined> {
   const name = write.incoming.namespace;
   const cached = namespaces.cached(name);
@@ -103,7 +116,7 @@ async function readAndDecide(
   const key = keys.current;
   const expectsRoll = cached !== undefined && intent.type === 'go';
   const [sources, namespace] = await Promise.all([
-    reader.readFor(write, key),
+    reader.readFor(write, key, deadline),
     expectsRoll ? namespaces.fresh(name) : known,
   ]);
   if (!namespace) return undefined;
@@ -120,5 +133,5 @@ function causeOf(error: unknown): string {
   if (error instanceof ApiError) return `the API server answered ${error.status}`;
   if (error instanceof TimeoutError) return 'reads took too long';
   if (error instanceof ConnectionError) return 'the API server is unreachable';
-  return error instanceof TooManySources ? error.message : 'internal error';
+  return 'internal error';
 }

@@ -59,9 +59,13 @@ export class ApiServer {
     });
     this.sources = new Map(this.sources);
     if (data)
-      this.sources.set(id, { data, version, digested: digestSource(this.key, address, object) });
+      this.sources.set(id, {
+        data,
+        version: `${version}/0`,
+        digested: digestSource(this.key, address, object),
+      });
     else this.sources.delete(id);
-    this.#tell(address.kind, address.name, data && version);
+    this.#tell(address.kind, address.name, this.sources.get(id)?.version);
   }
 
   read(id) {

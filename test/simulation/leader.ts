@@ -1,4 +1,5 @@
 import { deliver } from '../../src/controller/deliver.js';
+import { addressOfInput } from '../../src/controller/inputs.js';
 import { createState, workloadId } from '../../src/controller/state.js';
 import { step } from '../../src/controller/step.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
@@ -97,10 +98,20 @@ export class Leader {
       const fire = () => this.#timers.get(id) === effect && this.#send({ type: 'timer', id });
       if (at !== undefined) this.clock.after(at - this.skewMs - this.clock.now, fire);
     } else if (effect.type === 'read') {
-      const { kind, name } = effect.input.address;
-      const ended = (value) => this.#send({ ...effect, value });
+      for (const read of effect.reads) {
+        const { kind, name } = addressOfInput(read.input);
+        const ended = (value) => this.#send({ type: 'read', read, value });
+        this.simulation.expect(
+          this.#call(() => this.api.read(`${kind}/${name}`)).then(ended, () => ended(undefined)),
+        );
+      }
+    } else if (effect.type === 'list') {
+      const early = (objects) =>
+        objects.forEach((object) =>
+          this.#send({ type: 'workload', workload: view(object), isEarly: true }),
+        );
       this.simulation.expect(
-        this.#call(() => this.api.read(`${kind}/${name}`)).then(ended, () => ended(undefined)),
+        this.#call(() => [...this.api.workloads.values()]).then(early, () => {}),
       );
     } else {
       const ended = (result) => this.#send({ type: 'written', tracked: effect.tracked, result });

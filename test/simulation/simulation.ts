@@ -77,12 +77,23 @@ export class Simulation {
   }
 
   /** `reads` has `secret/db` for all of a source, or `secret/db:key` for one key. */
-  create(name, reads, { kind = 'Deployment', replicas = 2, annotations = undefined } = {}) {
+  create(
+    name,
+    reads,
+    {
+      kind = 'Deployment',
+      replicas = 2,
+      annotations = undefined,
+      podManagementPolicy = 'Parallel',
+    } = {},
+  ) {
     const parts = reads.map((read) => read.split(':'));
     const env = parts.filter(([, key]) => key).map(([id, key]) => keyOf(id, key));
     const envFrom = parts.filter(([, key]) => !key).map(([id]) => allOf(id));
     this.oracle.created(name, reads, this.api.snapshot());
-    this.api.create(workload(kind, name, { env, envFrom, annotations, spec: { replicas } }));
+    this.api.create(
+      workload(kind, name, { env, envFrom, annotations, spec: { replicas, podManagementPolicy } }),
+    );
   }
 
   delete(name) {

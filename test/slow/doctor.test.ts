@@ -58,7 +58,7 @@ needs('control-plane', 'helm3')('confighash doctor', () => {
       },
       60_000,
     );
-    expect(report.items.map(({ status }) => status)).toEqual(Array(10).fill('ok'));
+    expect(report.items.map(({ status }) => status)).toEqual(Array(11).fill('ok'));
     expect(await scene.list('apps/v1', 'deployments')).toEqual([]);
 
     const { stdout } = await cluster.confighash(['doctor']);

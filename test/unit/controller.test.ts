@@ -135,13 +135,17 @@ test('a write that fails is retried with back-off, and delays no other', async (
   expect(await sim.after(30_000)).toBe('a');
 });
 
-test('a digest that was read under the old key is not used under the new one', async () => {
+test('a digest that was read under the old key is not used under the new one (L3b)', async () => {
   const sim = await story({ a: ['secret/db'] }, { limit: 0 });
   const { state } = sim.leader;
   const address = { kind: 'secret', namespace: 'shop', name: 'db' };
   const [reading] = step(state, { type: 'source', address, version: 'newer' }, sim.clock.now);
   const key = testKey(2);
-  step(state, { type: 'key', key }, sim.clock.now);
-  const effects = step(state, { ...reading, value: sim.api.read('secret/db') }, sim.clock.now);
-  expect([sim.phase('a'), effects]).toEqual(['reading', [{ ...reading, key }]]);
+  const [again] = step(state, { type: 'key', key }, sim.clock.now);
+  step(
+    state,
+    { type: 'read', read: reading.reads[0], value: sim.api.read('secret/db') },
+    sim.clock.now,
+  );
+  expect([sim.phase('a'), again.type, again.key]).toEqual(['reading', 'read', key]);
 });

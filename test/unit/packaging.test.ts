@@ -215,9 +215,11 @@ needs('helm3', 'kustomize')('the kustomization', () => {
     }
   });
 
-  test("certs/ builds on its own, to the chart's cert-manager objects", async () => {
-    const wanted = (await render()).filter(({ apiVersion }) => apiVersion === 'cert-manager.io/v1');
-    expect(wanted).toHaveLength(4);
+  test("certs/ builds on its own, to the chart's cert-manager objects and FlowSchema", async () => {
+    const wanted = (await render()).filter(({ apiVersion }) =>
+      /^(cert-manager|flowcontrol)/.test(apiVersion),
+    );
+    expect(wanted).toHaveLength(5);
     expect(comparable(await kustomize('certs'))).toEqual(comparable(wanted));
   });
 });

@@ -7,7 +7,7 @@
 {{- if not .tls.existingSecret.name }}
 {{- fail "tls.mode is existingSecret, so set tls.existingSecret.name." }}
 {{- end }}
-{{- if not (or .tls.existingSecret.caBundle .webhook.annotations) }}
+{{- if not (or .tls.existingSecret.caBundle (omit .webhook.annotations "admissions.enforcer/disabled")) }}
 {{- fail "The API server could not verify the certificate. Set tls.existingSecret.caBundle, or have it injected through webhook.annotations." }}
 {{- end }}
 {{- if contains "PRIVATE KEY" .tls.existingSecret.caBundle }}

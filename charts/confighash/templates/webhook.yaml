@@ -1,5 +1,6 @@
 {{- $name := include "confighash.name" . }}
-{{- $annotations := deepCopy .Values.webhook.annotations }}
+{{- /* AKS would edit the namespaceSelector, and the next server-side apply would conflict. */}}
+{{- $annotations := merge (deepCopy .Values.webhook.annotations) (dict "admissions.enforcer/disabled" "true") }}
 {{- if eq .Values.tls.mode "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
 {{- end }}
@@ -7,10 +8,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   {{- include "confighash.metadata" (dict "root" . "namespace" "") | nindent 2 }}
-  {{- with $annotations }}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- toYaml $annotations | nindent 4 }}
 webhooks:
   - name: stamp.confighash.dev
     clientConfig:

@@ -1,0 +1,50 @@
+import type { KubeObject } from '../base/objects.js';
+import { unlessForbidden } from '../kube/installation.js';
+import { resourcePath } from '../kube/paths.js';
+import { ok, skipped, warning, type Finding } from './finding.js';
+import type { Installation } from './installation.js';
+
+interface FlowSchema extends KubeObject {
+  spec: {
+    matchingPrecedence: number;
+    priorityLevelConfiguration: { name: string };
+    rules?: { subjects: { serviceAccount?: { namespace: string; name: string } }[] }[];
+  };
+  status?: { conditions?: { type: string; status: string }[] };
+}
+
+/** Where Kubernetes' own FlowSchema for all ServiceAccounts is matched, and the level that it gives. */
+const SHARED = { precedence: 9000, level: 'workload-low' };
+const FIX = "set the chart's flowSchema.enabled, or apply certs/flowschema.yaml";
+
+/** Whether the webhook's reads get past the deploys that wait for them. */
+export async function checkFlowSchema(installation: Installation): Promise<Finding> {
+  const { client, own } = installation;
+  const [pod] = await installation.pods();
+  if (!pod) return skipped('no pod shows which ServiceAccount it runs as');
+  const account = pod.spec?.serviceAccountName;
+  const all = await client
+    .collect<FlowSchema>(resourcePath('flowcontrol.apiserver.k8s.io/v1', 'flowschemas'))
+    .catch(unlessForbidden);
+  if (!all) return skipped('you may not list FlowSchemas');
+  const found = all.find(
+    ({ spec, status }) =>
+      spec.matchingPrecedence < SHARED.precedence &&
+      spec.priorityLevelConfiguration.name !== SHARED.level &&
+      !status?.conditions?.some((each) => each.type === 'Dangling' && each.status === 'True') &&
+      spec.rules?.some(({ subjects }) =>
+        subjects.some(
+          ({ serviceAccount: each }) =>
+            each?.namespace === own && [account, '*'].includes(each.name),
+        ),
+      ),
+  );
+  if (found)
+    return ok(
+      `FlowSchema ${found.metadata?.name ?? ''} gives its reads the level ${found.spec.priorityLevelConfiguration.name}`,
+    );
+  return warning(
+    'no FlowSchema gives its reads priority, so a burst of deploys can go unstamped',
+    FIX,
+  );
+}
