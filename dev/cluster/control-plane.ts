@@ -1,5 +1,13 @@
 import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
-import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { KubeClient } from '../../src/kube/client.js';
@@ -62,6 +70,7 @@ export class ControlPlane {
   /** Services get loopback addresses, apart from those of other control planes. */
   readonly #serviceRange = `127.${randomInt(1, 255)}.${randomInt(1, 255)}.0/24`;
   readonly #daemons: Daemon[] = [];
+  #etcd: Daemon | undefined;
   #apiServer: Daemon | undefined;
   #manager: Daemon | undefined;
 
@@ -178,6 +187,19 @@ export class ControlPlane {
     await this.#startApiServer();
   }
 
+  /** Backs etcd up. The function that it returns restores that, and restarts the API server. */
+  backUp(): () => Promise<void> {
+    const [data, copy] = [join(this.folder, 'etcd'), join(this.folder, 'backup')];
+    cpSync(data, copy, { recursive: true });
+    return async () => {
+      await Promise.all([this.#apiServer?.stop('SIGKILL'), this.#etcd?.stop('SIGKILL')]);
+      rmSync(data, { recursive: true });
+      renameSync(copy, data);
+      await this.#startEtcd();
+      await this.#startApiServer();
+    };
+  }
+
   async stop(): Promise<void> {
     this.client.close();
     await Promise.all(this.#daemons.map((daemon) => daemon.stop('SIGKILL')));
@@ -185,16 +207,6 @@ export class ControlPlane {
   }
 
   async #boot(): Promise<void> {
-    const peerUrl = `http://${LOOPBACK}:${this.ports.peer}`;
-    const etcd = this.spawn('etcd', this.binaries.etcd, [
-      `--data-dir=${join(this.folder, 'etcd')}`,
-      `--listen-client-urls=${this.etcdUrl}`,
-      `--advertise-client-urls=${this.etcdUrl}`,
-      `--listen-peer-urls=${peerUrl}`,
-      `--initial-advertise-peer-urls=${peerUrl}`,
-      `--initial-cluster=default=${peerUrl}`,
-      `--quota-backend-bytes=${4 * 1024 ** 3}`,
-    ]);
     const serving = await this.authority.issue([LOOPBACK, 'localhost']);
     this.write('apiserver.crt', serving.cert);
     this.write('apiserver.key', serving.key);
@@ -204,7 +216,7 @@ export class ControlPlane {
       'tokens.csv',
       `${this.access.token},admin,admin,system:masters\n${this.serverToken},${SERVER_USER},server,system:masters\n`,
     );
-    await etcd.until('healthy etcd', async () => (await fetch(`${this.etcdUrl}/health`)).ok);
+    await this.#startEtcd();
     await this.#startApiServer();
     if (this.options.controllers !== false) await this.restartControllers();
   }
@@ -222,6 +234,20 @@ export class ControlPlane {
     ]);
     const account = resourcePath('v1', 'serviceaccounts', 'default', 'default');
     await this.#manager.until('running controller manager', () => this.client.get(account));
+  }
+
+  async #startEtcd(): Promise<void> {
+    const peerUrl = `http://${LOOPBACK}:${this.ports.peer}`;
+    this.#etcd = this.spawn('etcd', this.binaries.etcd, [
+      `--data-dir=${join(this.folder, 'etcd')}`,
+      `--listen-client-urls=${this.etcdUrl}`,
+      `--advertise-client-urls=${this.etcdUrl}`,
+      `--listen-peer-urls=${peerUrl}`,
+      `--initial-advertise-peer-urls=${peerUrl}`,
+      `--initial-cluster=default=${peerUrl}`,
+      `--quota-backend-bytes=${4 * 1024 ** 3}`,
+    ]);
+    await this.#etcd.until('healthy etcd', async () => (await fetch(`${this.etcdUrl}/health`)).ok);
   }
 
   async #startApiServer(): Promise<void> {

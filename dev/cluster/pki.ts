@@ -17,14 +17,16 @@ const validity = (days: number) => ({
 
 export type Authority = ReturnType<typeof authorityFrom>;
 
-/** A throwaway certificate authority. Certificates and keys are in PEM. */
-export async function createAuthority() {
+/** A throwaway certificate authority. Certificates and keys are in PEM. An intermediate's root is dropped. */
+export async function createAuthority({ isIntermediate = false } = {}) {
   const keys = await generateKeys();
   const name = `CN=test-ca-${randomBytes(4).toString('hex')}`;
-  const root = await x509.X509CertificateGenerator.createSelfSigned({
+  const root = await x509.X509CertificateGenerator.create({
     ...validity(365),
-    name,
-    keys,
+    subject: name,
+    issuer: isIntermediate ? 'CN=root' : name,
+    publicKey: keys.publicKey,
+    signingKey: (isIntermediate ? await generateKeys() : keys).privateKey,
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),

@@ -11,7 +11,12 @@ export const webhookPath = (name: string) =>
 /** Registers a webhook for workloads in namespaces with a label. They are called in name order. */
 export async function registerWebhook(
   plane: ControlPlane,
-  { name, url, label }: { name: string; url: string; label: string },
+  {
+    name,
+    url,
+    label,
+    matchConditions,
+  }: { name: string; url: string; label: string; matchConditions?: object[] },
 ): Promise<void> {
   const webhook = {
     name: `${name}.confighash.dev`,
@@ -25,6 +30,7 @@ export async function registerWebhook(
       },
     ],
     namespaceSelector: { matchLabels: { [label]: 'true' } },
+    matchConditions,
     admissionReviewVersions: ['v1'],
     failurePolicy: 'Ignore',
     sideEffects: 'None',

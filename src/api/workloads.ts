@@ -18,7 +18,7 @@ import {
   type SourceId,
 } from '../sources/source.js';
 import type { EnabledNamespace } from '../stamping/survey.js';
-import { Write } from '../stamping/write.js';
+import { TooManySources, Write } from '../stamping/write.js';
 import type { Address, Candidate, Collection, Member, Pass, Tools } from './collection.js';
 import { readSource } from './configs.js';
 import { summarize } from './summary.js';
@@ -84,11 +84,8 @@ class WorkloadReader {
       listings[listed] = await this.#namesIn(objectPath(listed, namespace));
       uses.push(`${objectPath(listed, namespace)} *`);
     }
-    const ids = await slicer.run(
-      () => (write.excess(listings) ? undefined : write.sourcesToRead(listings)),
-      signal,
-    );
-    if (!ids) {
+    const ids = await slicer.run(() => write.sourcesOrExcess(listings), signal);
+    if (ids instanceof TooManySources) {
       return { item: { namespace, name, state: 'left-out', sources: [], keyId: key.id }, uses };
     }
     const sources = new Map<SourceId, Source | null>();

@@ -15,7 +15,7 @@ import { addressKey, type Source, type Sources } from '../sources/source.js';
 import { needsEdit } from '../stamping/patch.js';
 import { decide, overLimit } from '../stamping/rule.js';
 import { secondStamp, stampFor } from '../stamping/survey.js';
-import { Write, type RecordedDependency } from '../stamping/write.js';
+import { TooManySources, Write, type RecordedDependency } from '../stamping/write.js';
 import type { Delivery } from './deliver.js';
 import { inputKey, reread, sourceAt, subscribe } from './inputs.js';
 import type { Step } from './messages.js';
@@ -38,8 +38,8 @@ export function consult(step: Step, tracked: Tracked, intent: Intent): Delivery 
     if (Array.isArray(names)) listings[kind] = names;
     return id;
   });
-  const excess = write.excess(listings);
-  const ids = excess ? [] : write.sourcesToRead(listings);
+  const found = write.sourcesOrExcess(listings);
+  const [ids, excess] = found instanceof TooManySources ? [[], found] : [found, undefined];
   subscribe(step, tracked, [...lists, ...ids.map((id) => inputKey(id, workload))]);
   if (tracked.inputs.some(({ value }) => value === undefined)) return undefined;
 

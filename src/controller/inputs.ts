@@ -138,7 +138,9 @@ export function readEnded(
   const isSmall =
     value && !Array.isArray(value) && !value.narrowed && value.values.size <= PACKED_KEYS;
   input.value = isSmall ? packSource(value) : value;
-  if (old === undefined) return input.consumers;
+  const isReady = ({ inputs }: Tracked) => inputs.every((each) => each.value !== undefined);
+  if (old === undefined)
+    return input.consumers.filter((each) => Array.isArray(value) || isReady(each));
   if (isDeepStrictEqual(contentOf(old), contentOf(value))) return [];
   for (const consumer of input.consumers) {
     if (!Array.isArray(old) && !consumer.baseline?.has(input.id))

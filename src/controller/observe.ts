@@ -18,7 +18,7 @@ const NEWS_MS = 2000;
 export function observe(step: Step, tracked: Tracked, workload: Workload): boolean {
   const before = tracked.workload;
   const matters = (each: Workload) => ({ ...each, resourceVersion: '', deployedAt: 0 });
-  if (before !== workload && isDeepStrictEqual(matters(before), matters(workload))) {
+  if (isDeepStrictEqual(matters(before), matters(workload))) {
     tracked.workload = workload;
     return false;
   }

@@ -1,3 +1,4 @@
+import { messageOf } from '../base/errors.js';
 import { extendBurst, settledAt } from '../pacing/settle.js';
 import { INSTALLATION_CLASH, notWatched, type Report } from '../reporting/events.js';
 import { assess } from './assess.js';
@@ -18,7 +19,7 @@ const CURRENT: Phase = { name: 'current' };
 export function advance(step: Step, tracked: Tracked): void {
   const { state, now } = step;
   const before = tracked.assessment;
-  const assessment = (tracked.assessment = assess(step, tracked));
+  const assessment = (tracked.assessment = assessAlone(step, tracked));
   if (assessment) {
     const isOwed = assessment.outcome === 'rolled' || assessment.outcome === 'deferred';
     if (!isOwed) tracked.burst = undefined;
@@ -35,6 +36,22 @@ export function advance(step: Step, tracked: Tracked): void {
   enter(step, tracked, tracked.phase.name === 'writing' ? tracked.phase : nextPhase(step, tracked));
   if (tracked.phase.name === 'clashing') warn(step, tracked, INSTALLATION_CLASH);
   planSoon(step);
+}
+
+/** A bug that one workload's contents bring out must not end the process that serves the others. */
+function assessAlone(step: Step, tracked: Tracked): Assessment | undefined {
+  try {
+    return assess(step, tracked);
+  } catch (error) {
+    return {
+      outcome: 'left-out',
+      state: 'left-out',
+      limit: `an internal error (${messageOf(error)})`,
+      needsWrite: false,
+      differences: undefined,
+      vouches: false,
+    };
+  }
 }
 
 /** Raises a Warning Event, unless the last one said the same. */

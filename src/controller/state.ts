@@ -29,7 +29,8 @@ export type Phase =
   | { name: 'off' | 'reading' | 'current' | 'rolling' | 'queued' | 'halted' | 'blocked' }
   | { name: 'settling' | 'backing-off' | 'clashing'; until: number }
   | { name: 'deferred'; until?: number }
-  | { name: 'due' | 'writing'; intent: Intent };
+  /** `record` is what is being written, unless that is a roll. */
+  | { name: 'due' | 'writing'; intent: Intent; record?: string };
 
 /** The keys of a source that differ from what a workload's pods were given. */
 export interface Difference {
@@ -151,7 +152,22 @@ export const createState = (options: ControllerOptions, key: HashKey): State => 
 
 /** Such as `Deployment/shop/web`. */
 export const workloadId = ({ kind, namespace, name }: WorkloadAddress) =>
-  `${kind}/${namespace}/${name}`;
+  [kind, namespace, name].join('/');
+
+/** Every field is there from the start, so that V8 keeps them all in the object itself. */
+export const createTracked = (workload: Workload, rollout: Rollout | undefined): Tracked => ({
+  id: workloadId(workload),
+  workload,
+  phase: { name: 'off' },
+  inputs: [],
+  attempts: 0,
+  rollout,
+  assessment: undefined,
+  burst: undefined,
+  baseline: undefined,
+  wakeAt: undefined,
+  warned: undefined,
+});
 
 export const isInWaves = ({ settings }: State) => settings.maxConcurrentRollouts > 0;
 

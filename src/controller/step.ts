@@ -1,4 +1,6 @@
+import { RECORD } from '../base/names.js';
 import type { Workload } from '../kinds/workload.js';
+import { parseRecord, rolloutOf } from '../stamping/record.js';
 import type { WriteResult } from './deliver.js';
 import {
   readBacklog,
@@ -11,7 +13,7 @@ import {
 import type { ControllerEvent, Effect, Step } from './messages.js';
 import { observe, publishNews } from './observe.js';
 import { advance, enter, planSoon, WAVES } from './phases.js';
-import { isListed, workloadId, type State, type Tracked } from './state.js';
+import { createTracked, isListed, workloadId, type State, type Tracked } from './state.js';
 import { giveTurns } from './turns.js';
 import { startWrites, writeEnded } from './writes.js';
 
@@ -88,9 +90,9 @@ function track(step: Step, workload: Workload): Tracked[] {
   if (known?.workload.uid === workload.uid) return observe(step, known, workload) ? [known] : [];
 
   forget(step, known);
-  const tracked: Tracked = { id, workload, phase: { name: 'off' }, inputs: [], attempts: 0 };
-  workloads.set(id, tracked);
-  observe(step, tracked, workload);
+  const rollout = rolloutOf(parseRecord(workload.annotations[RECORD]), workload.progress);
+  const tracked = createTracked(workload, rollout);
+  workloads.set(tracked.id, tracked);
   return [tracked];
 }
 

@@ -17,7 +17,8 @@ export function startWrites(step: Step): void {
     const { phase } = tracked;
     const delivery = 'intent' in phase ? consult(step, tracked, phase.intent) : undefined;
     if (delivery && needsEdit(delivery.write, delivery.decision)) {
-      enter(step, tracked, { name: 'writing', intent: delivery.facts.intent });
+      const record = delivery.decision.outcome === 'rolled' ? undefined : delivery.decision.record;
+      enter(step, tracked, { name: 'writing', intent: delivery.facts.intent, record });
       effects.push({ type: 'write', tracked, delivery });
     } else {
       state.writes.finish(tracked);
@@ -53,10 +54,9 @@ function report(step: Step, tracked: Tracked, { type, error = '', isRefused }: W
     warn(step, tracked, writeFailed(error));
 }
 
-/** The assessment is still the one that led to the write. */
 function countWrite({ now }: Step, tracked: Tracked): void {
-  const { assessment, written } = tracked;
-  const record = assessment?.outcome === 'rolled' ? undefined : assessment?.record;
+  const { phase, written } = tracked;
+  const record = phase.name === 'writing' ? phase.record : undefined;
   const times = written && written.record === record ? written.times + 1 : 1;
   tracked.written = record === undefined ? undefined : { record, times, at: now };
 }

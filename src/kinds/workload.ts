@@ -91,7 +91,7 @@ function digestTemplate({ metadata, spec }: PodTemplate, comparesAmounts: boolea
     );
   };
   const text = JSON.stringify([{ ...metadata, annotations: undefined }, spec], canonical);
-  return createHash('sha256').update(text).digest('base64url');
+  return createHash('sha256').update(text).digest().toString('base64url', 0, 12);
 }
 
 export type WorkloadAddress = Pick<Workload, 'kind' | 'namespace' | 'name'>;

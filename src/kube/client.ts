@@ -232,7 +232,7 @@ export class KubeClient {
 
   #unreachable(cause: unknown): ConnectionError {
     const { host } = new URL(this.server);
-    return new ConnectionError(`cannot reach ${this.peer} at ${host}: ${codeOf(cause)}`);
+    return new ConnectionError(`cannot reach ${this.peer} at ${host}: ${codeOf(cause)}`, { cause });
   }
 }
 

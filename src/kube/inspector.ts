@@ -64,8 +64,9 @@ export class Inspector {
     }
     const { key } = this;
     const sources = await (key && this.reader.readFor(write, key))?.catch(unlessUnreadable);
-    const tooMany = sources instanceof TooManySources ? sources : write.excess();
-    if (tooMany) return { ...found, standing: { state: 'left-out', reason: tooMany.message } };
+    const tooMany = sources instanceof TooManySources ? sources : write.sourcesOrExcess();
+    if (tooMany instanceof TooManySources)
+      return { ...found, standing: { state: 'left-out', reason: tooMany.message } };
     if (!key || !sources || sources instanceof TooManySources) {
       this.verified = false;
       return { ...found, standing: recordedStanding(write) };

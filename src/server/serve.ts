@@ -9,7 +9,7 @@ import { SourceReader } from '../kube/sources.js';
 import { sleep } from '../support/time.js';
 import { VERSION } from '../support/version.js';
 import { createAdmit } from '../webhook/admit.js';
-import { registerWebhook } from '../webhook/routes.js';
+import { addWebhookRoute } from '../webhook/routes.js';
 import { Leadership } from './leadership.js';
 import { close, createHttpsApp, listen } from './listeners.js';
 import type { ServeOptions } from './options.js';
@@ -75,7 +75,7 @@ async function start(runtime: Runtime) {
   const reader = new SourceReader(client, READ_TIMEOUT_MS);
 
   const webhook = createHttpsApp({ certificate, clientCa, draining });
-  registerWebhook(webhook, createAdmit({ ...runtime, keys, namespaces, reader }));
+  addWebhookRoute(webhook, createAdmit({ ...runtime, keys, namespaces, reader }));
   const api = options.disableApi
     ? undefined
     : createApiServer((fastify) => createHttpsApp({ certificate, draining, fastify }), {

@@ -54,7 +54,7 @@ export function addressOf(id: SourceId, workloadNamespace: string): SourceAddres
 
 /** One string for a source anywhere in the cluster. */
 export const addressKey = ({ kind, namespace, name }: SourceAddress) =>
-  `${kind}/${namespace}/${name}`;
+  [kind, namespace, name].join('/');
 
 const NO_KEYS: readonly string[] = Object.freeze([]);
 
@@ -78,7 +78,9 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
   };
 }
 
-/** A source as one string, which takes a third of the memory. Not for a narrowed one. */
+const DIGEST_BYTES = 32;
+
+/** A source as one string, which takes a quarter of the memory: a line of JSON, and the digests' bytes. */
 export function packSource({
   version,
   immutable,
@@ -87,24 +89,26 @@ export function packSource({
   binary,
   values,
 }: Source): string {
-  const digests = Buffer.from([...values.values()].join(''), 'hex').toString('base64');
-  return JSON.stringify([
+  const digests = Buffer.from([...values.values()].join(''), 'hex').toString('latin1');
+  const isPlain = !immutable && binary.length + Object.keys(annotations).length === 0;
+  const rare = isPlain ? [] : [immutable, annotations, binary];
+  return [JSON.stringify([version, writtenAt, [...values.keys()], ...rare]), digests].join('\n');
+}
+
+export function unpackSource(packed: string): Source {
+  const end = packed.indexOf('\n');
+  const [version, writtenAt, keys, immutable = false, annotations = {}, binary = []] = JSON.parse(
+    packed.slice(0, end),
+  ) as [string, number, string[], boolean?, Strings?, string[]?];
+  const digests = Buffer.from(packed.slice(end + 1), 'latin1');
+  const digestAt = (index: number) =>
+    digests.toString('hex', index * DIGEST_BYTES, (index + 1) * DIGEST_BYTES);
+  return {
     version,
     immutable,
     writtenAt,
     annotations,
     binary,
-    [...values.keys()],
-    digests,
-  ]);
-}
-
-export function unpackSource(packed: string): Source {
-  type Packed = [string, boolean, number, Strings, string[], string[], string];
-  const [version, immutable, writtenAt, annotations, binary, keys, digests] = JSON.parse(
-    packed,
-  ) as Packed;
-  const hex = Buffer.from(digests, 'base64').toString('hex');
-  const values = new Map(keys.map((key, index) => [key, hex.slice(index * 64, (index + 1) * 64)]));
-  return { version, immutable, writtenAt, annotations, binary, values };
+    values: new Map(keys.map((key, index) => [key, digestAt(index)])),
+  };
 }

@@ -80,21 +80,16 @@ export class Write {
 
   /** The sources that `decide` needs. Throws if there are more than MAX_SOURCES. */
   sourcesToRead(listings: Listings = {}): SourceId[] {
-    const ids = this.#sources(listings);
-    if (ids.length > MAX_SOURCES) throw new TooManySources(ids.length);
+    const ids = this.sourcesOrExcess(listings);
+    if (ids instanceof TooManySources) throw ids;
     return ids;
   }
 
-  /** Set if there are too many. */
-  excess(listings: Listings = {}): TooManySources | undefined {
-    const { length } = this.#sources(listings);
-    return length > MAX_SOURCES ? new TooManySources(length) : undefined;
-  }
-
-  #sources(listings: Listings): SourceId[] {
+  sourcesOrExcess(listings: Listings = {}): SourceId[] | TooManySources {
     if (this.needsNoSources) return [];
     const recorded = this.recordedDependencies().map(({ id }) => id);
-    return [...new Set([...this.selection.candidates(listings), ...recorded])];
+    const ids = [...new Set([...this.selection.candidates(listings), ...recorded])];
+    return ids.length > MAX_SOURCES ? new TooManySources(ids.length) : ids;
   }
 
   /** The record's digests, each with the scope that it was taken under. They describe the running pods. */

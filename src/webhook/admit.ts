@@ -131,7 +131,8 @@ async function readAndDecide(
 
 function causeOf(error: unknown): string {
   if (error instanceof ApiError) return `the API server answered ${error.status}`;
-  if (error instanceof TimeoutError) return 'reads took too long';
+  const cause = error instanceof ConnectionError ? error.cause : error;
+  if (cause instanceof TimeoutError) return 'reads took too long';
   if (error instanceof ConnectionError) return 'the API server is unreachable';
   return 'internal error';
 }

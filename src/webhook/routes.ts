@@ -13,7 +13,7 @@ function budgetFor(timeout: unknown): number {
   return Math.max(Math.min(ms, 30_000) - 1500, 400);
 }
 
-export function registerWebhook(app: FastifyInstance<Server>, admit: Admit): void {
+export function addWebhookRoute(app: FastifyInstance<Server>, admit: Admit): void {
   const inFlight = new InFlight();
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));

@@ -1,8 +1,8 @@
-// The two servers that confighash is measured against. Each runs as a process of its own:
-//   baselines.js idle|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
+// The servers that confighash is measured against. Each runs as a process of its own:
+//   baselines.js idle|floor|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:https';
+import { Agent, createServer, get } from 'node:https';
 
 const [design, port, cert, key, kubeconfig, ...namespaces] = process.argv.slice(2);
 
@@ -49,19 +49,40 @@ async function informerDesign() {
   };
 }
 
-const mutate = design === 'informer' ? await informerDesign() : () => ({});
+/** Does no more than a webhook that is never stale must: one metadata list for each kind of source. */
+function freshReadFloor() {
+  const { clusters, users } = JSON.parse(readFileSync(kubeconfig, 'utf8'));
+  const { server: url, 'certificate-authority-data': ca } = clusters[0].cluster;
+  const agent = new Agent({ keepAlive: true, ca: atob(ca) });
+  const accept = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+  const headers = { authorization: `Bearer ${users[0].user.token}`, accept };
+  const list = (path) =>
+    new Promise((resolve) =>
+      get(url + path, { agent, headers }, (answer) => answer.resume().on('end', resolve)),
+    );
+  return async ({ namespace }) => {
+    await Promise.all(
+      ['configmaps', 'secrets'].map((resource) =>
+        list(`/api/v1/namespaces/${namespace}/${resource}`),
+      ),
+    );
+  };
+}
+
+const designs = { idle: () => () => ({}), floor: freshReadFloor, informer: informerDesign };
+const mutate = await designs[design]();
 const server = createServer(
   { cert: readFileSync(cert), key: readFileSync(key) },
   (incoming, reply) => {
     let body = '';
     incoming.setEncoding('utf8').on('data', (chunk) => (body += chunk));
-    incoming.on('end', () => {
+    incoming.on('end', async () => {
       const { request, ...envelope } = JSON.parse(body);
       reply.setHeader('content-type', 'application/json');
       reply.end(
         JSON.stringify({
           ...envelope,
-          response: { uid: request.uid, allowed: true, ...mutate(request) },
+          response: { uid: request.uid, allowed: true, ...(await mutate(request)) },
         }),
       );
     });

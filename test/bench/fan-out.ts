@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { resourcePath } from '../../src/kube/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { stampOf } from '../support/objects.js';
-import { consumerOf, median, range, sourceOf, Stage, timed, times } from './stage.js';
+import { consumerOf, median, range, seconds, sourceOf, Stage, timed, times } from './stage.js';
 
 const CONSUMERS = 1000;
 
@@ -16,6 +16,9 @@ export const benchFanOut = () =>
       await scene.put(sourceOf('secret/shared'));
       await stage.create(scene, apps);
     }
+
+    const bystander = await stage.scene();
+    await bystander.put(sourceOf('secret/web'), consumerOf('web', ['secret/web']));
 
     const loop = (parallel, value) =>
       timed(() =>
@@ -48,11 +51,16 @@ export const benchFanOut = () =>
       // The Events of that round are still being sent.
       await sleep(8000);
     }
+    const rollBeside = async (salt) => {
+      const beside = sleep(1000).then(() => stage.timeRoll(bystander, 'web'));
+      return (await Promise.all([beside, rotate(salt)]))[0];
+    };
+    const beside = Math.max(await rollBeside('a'), await rollBeside('b'), await rollBeside('c'));
     const [serial, parallel, rolled] = range(3).map((column) =>
       median(rounds.map((row) => row[column])),
     );
     const result = (base) =>
-      `${times(rolled / base)} (${(rolled / 1000).toFixed(1)} s against ${(base / 1000).toFixed(1)} s)`;
+      `${times(rolled / base)} (${seconds(rolled)} against ${seconds(base)})`;
     return [
       {
         measure: 'One Secret with 1,000 consumers, against a bare loop of patches',
@@ -65,6 +73,12 @@ export const benchFanOut = () =>
         result: result(parallel),
         bar: '',
         met: true,
+      },
+      {
+        measure: 'A roll in another namespace meanwhile, with no settle time: the worst of 3',
+        result: seconds(beside),
+        bar: '2 s',
+        met: beside <= 2000,
       },
     ];
   });

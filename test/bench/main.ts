@@ -7,12 +7,14 @@ import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
 import { benchScale } from './scale.js';
+import { benchSizing } from './sizing.js';
 
 const BENCHMARKS = {
   latency: benchLatency,
   memory: benchMemory,
   'fan-out': benchFanOut,
   scale: benchScale,
+  sizing: benchSizing,
   flood: benchFlood,
   diff: benchDiff,
   churn: benchChurn,

@@ -1,30 +1,7 @@
 import { sleep } from '../../src/support/time.js';
-import { startProxy } from '../faults/proxy.js';
-import { consumerOf, median, memoryOf, range, sourceOf, Stage, times } from './stage.js';
+import { consumerOf, median, memoryOf, seconds, Stage, times } from './stage.js';
 
-const PER_NAMESPACE = 250;
 const IDLE_MS = 100_000;
-
-/** Adds namespaces of 250 workloads, each with a ConfigMap and a Secret of its own. */
-async function populate(stage, namespaces) {
-  const scenes = [];
-  for (let added = 0; added < namespaces; added++) {
-    const scene = await stage.scene();
-    const idsOf = (index) => [`configmap/app-${index}`, `secret/app-${index}`];
-    await stage.create(
-      scene,
-      range(PER_NAMESPACE)
-        .flatMap(idsOf)
-        .map((id) => sourceOf(id)),
-    );
-    await stage.create(
-      scene,
-      range(PER_NAMESPACE).map((index) => consumerOf(`app-${index}`, idsOf(index))),
-    );
-    scenes.push(scene);
-  }
-  return scenes;
-}
 
 async function measure(stage, workloads, idle, ours) {
   const starts = [];
@@ -40,12 +17,7 @@ async function measure(stage, workloads, idle, ours) {
 
 /** What a restarted server asks of the API server until it is in sync, and then when idle. */
 async function observeRequests(stage, workloads) {
-  const proxy = await startProxy(stage.plane);
-  const requests = [];
-  proxy.onRequest = (line) => requests.push(line);
-  await stage.restart(workloads, {
-    kubeconfig: stage.plane.writeKubeconfig('proxied', stage.plane.serverToken, proxy.url),
-  });
+  const { requests, proxy } = await stage.restartWatched(workloads);
   await sleep(2000);
   const synced = requests.length;
   await sleep(IDLE_MS);
@@ -62,9 +34,9 @@ export const benchScale = () =>
     const idle = await stage.scene('idle');
     await stage.create(idle, [consumerOf('app-0', ['configmap/app-0', 'secret/app-0'])]);
     await stage.startBaseline('idle');
-    const scenes = await populate(stage, 2);
+    const scenes = await stage.populate(500);
     const small = await measure(stage, 500, idle, scenes[0]);
-    scenes.push(...(await populate(stage, 18)));
+    scenes.push(...(await stage.populate(4500)));
     await stage.addBallast(scenes, 500);
     // This process saw all of it being created; the next ones find it there.
     const growing = memoryOf(stage.replica.daemon);
@@ -80,7 +52,6 @@ export const benchScale = () =>
       bar: `${bar}x`,
       met: large[field] / small[field] <= bar,
     });
-    const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
     return [
       {
         measure: 'Peak memory: 5,000 workloads, 10,000 sources, 500 MB unreferenced',

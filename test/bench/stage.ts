@@ -6,14 +6,18 @@ import { freePort, waitFor } from '../../dev/cluster/process.js';
 import { registerConfighash, registerWebhook } from '../../dev/cluster/registration.js';
 import { Replica } from '../../dev/cluster/replica.js';
 import { sleep } from '../../src/support/time.js';
-import { configMap, reading, secret, workload } from '../support/objects.js';
+import { startProxy } from '../faults/proxy.js';
+import { configMap, reading, secret, stampOf, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
 
 const BASELINES = fileURLToPath(new URL('baselines.js', import.meta.url));
 
+const PER_NAMESPACE = 250;
+
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 export const times = (ratio) => `${ratio.toFixed(2)}x`;
+export const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
 
 export async function timed(work) {
   const started = performance.now();
@@ -42,9 +46,11 @@ export const consumerOf = (name, ids) => workload('Deployment', name, reading(..
 export class Stage {
   plane;
   replica;
+  args;
 
   static async run(args, benchmark) {
     const stage = new Stage();
+    stage.args = args;
     stage.plane = await ControlPlane.start({ controllers: false });
     try {
       stage.replica = await Replica.start(stage.plane, { args });
@@ -100,6 +106,30 @@ export class Stage {
     );
   }
 
+  /** Adds workloads `app-N`, 250 to a namespace, each with a ConfigMap and a Secret of that name. */
+  async populate(workloads) {
+    const idsOf = (index) => [`configmap/app-${index}`, `secret/app-${index}`];
+    const sources = range(PER_NAMESPACE).flatMap((index) => idsOf(index).map((id) => sourceOf(id)));
+    const apps = range(PER_NAMESPACE).map((index) => consumerOf(`app-${index}`, idsOf(index)));
+    const scenes = [];
+    while (scenes.length < workloads / PER_NAMESPACE) {
+      const scene = await this.scene();
+      for (const objects of [sources, apps]) await this.create(scene, objects);
+      scenes.push(scene);
+    }
+    return scenes;
+  }
+
+  /** Changes the Secret of that name. Returns the time until the workload of that name is stamped. */
+  async timeRoll(scene, name) {
+    const stamp = async () => stampOf(await scene.get(consumerOf(name, [])));
+    const before = await stamp();
+    return timed(async () => {
+      await scene.put(sourceOf(`secret/${name}`, performance.now()));
+      while ((await stamp()) === before) await sleep(50);
+    });
+  }
+
   /** Secrets of 500 kB that nothing references, like Helm's releases. */
   async addBallast(scenes, megabytes) {
     const release = 'x'.repeat(500_000);
@@ -114,21 +144,34 @@ export class Stage {
   }
 
   /** Replaces confighash. Returns how long it took to be ready, and to have checked every workload. */
-  async restart(workloads, options = {}) {
+  async restart(workloads, options = {}, meanwhile = undefined) {
     await this.replica.daemon.stop();
     const { ports } = this.replica;
     const readyMs = await timed(
-      async () => (this.replica = await Replica.start(this.plane, { ports, ...options })),
+      async () =>
+        (this.replica = await Replica.start(this.plane, { ports, args: this.args, ...options })),
     );
     const current = () => this.replica.metric('confighash_workloads{state="current"}');
-    const syncMs = await timed(() =>
-      waitFor('a full sync', async () => (await current()) >= workloads, 600_000),
-    );
-    return { readyMs, syncMs };
+    const [syncMs, result] = await Promise.all([
+      timed(() => waitFor('a full sync', async () => (await current()) >= workloads, 600_000)),
+      meanwhile?.(),
+    ]);
+    return { readyMs, syncMs, result };
   }
 
-  /** The median time to change the image of each scene's Deployment, taken turn by turn. */
-  async interleave(scenes, name, rounds) {
+  /** Restarts it behind a proxy. `requests` grows with all that it asks of the API server. */
+  async restartWatched(workloads) {
+    const { plane } = this;
+    const proxy = await startProxy(plane);
+    const requests = [];
+    proxy.onRequest = (line) => requests.push(line);
+    const kubeconfig = plane.writeKubeconfig('proxied', plane.serverToken, proxy.url);
+    await this.restart(workloads, { kubeconfig });
+    return { requests, proxy };
+  }
+
+  /** The median time to change a field of each scene's Deployment, taken turn by turn. */
+  async interleave(scenes, name, rounds, field = '/spec/template/spec/containers/0/image') {
     const samples = scenes.map(() => []);
     const warmUp = rounds / 2;
     for (const round of range(warmUp + rounds)) {
@@ -137,9 +180,9 @@ export class Stage {
         const index = (turn * (round % 2 ? 1 : scenes.length - 1) + (round >> 1)) % scenes.length;
         const body = [
           {
-            op: 'replace',
-            path: '/spec/template/spec/containers/0/image',
-            value: `app:${performance.now()}`,
+            op: 'add',
+            path: field,
+            value: `v${performance.now()}`,
           },
         ];
         const path = scenes[index].path(consumerOf(name, []));

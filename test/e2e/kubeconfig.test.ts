@@ -4,7 +4,9 @@ import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
+import { createAuthority } from '../../dev/cluster/pki.js';
 import { useCluster } from '../support/cluster.js';
+import { startHoldingProxy } from '../support/holding-proxy.js';
 import { needs } from '../support/needs.js';
 
 // The bundle leaves out parts of the Kubernetes client, so each way to connect is tried on it.
@@ -29,6 +31,13 @@ needs('control-plane')('the built command', () => {
       () => {},
       (config) => `\ufeff${stringify(config).replaceAll('\n', '\r\n')}`,
     ));
+
+  test('trusts an intermediate certificate as the CA, as kubectl does (C2a)', async () => {
+    const authority = await createAuthority({ isIntermediate: true });
+    const proxy = await startHoldingProxy(cluster.plane, authority);
+    const via = { server: proxy.url, 'certificate-authority-data': btoa(authority.cert) };
+    await expectConnects(({ server }) => Object.assign(server, via)).finally(proxy.close);
+  });
 
   test('takes a token from a file beside the kubeconfig', () =>
     expectConnects(({ entry }) => {

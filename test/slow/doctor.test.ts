@@ -79,6 +79,7 @@ needs('control-plane', 'helm3')('confighash doctor', () => {
     await release.putTlsSecret('serving', authority);
     await release.install({
       replicaCount: 1,
+      flowSchema: { enabled: false },
       watchNamespaces: [scene.namespace, unlabelled.namespace],
       tls: {
         mode: 'existingSecret',
@@ -89,6 +90,7 @@ needs('control-plane', 'helm3')('confighash doctor', () => {
     await scene.settled();
     const report = await doctor();
     expect(report).toMatchObject({ code: 0, ...like({ replicas: /^warning.*run two replicas/ }) });
+    expect(report.flowschema).toMatch(/^warning: no FlowSchema.*flowSchema.enabled/);
     expect(report.namespaces).toContain(
       `${unlabelled.namespace} is in --namespaces but is not labelled`,
     );

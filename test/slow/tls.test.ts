@@ -191,6 +191,12 @@ needs('control-plane', 'helm3')('TLS', () => {
       async () => (await served(release, replica, authority.cert, 'api')) === serialOf(cert),
     );
     expect(await all()).toEqual([true, false, false, true]);
+
+    // C2b
+    await release.kubectl(['replace', '-f-'], configMap('clients', { 'ca.crt': strangers.cert }));
+    await release.pods.remount();
+    await waitFor('the new CA', () => answers('webhook', stranger));
+    expect(await all()).toEqual([false, true, false, true]);
   });
 
   const stored = async (release) => {

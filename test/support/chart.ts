@@ -60,3 +60,17 @@ export const EVERYTHING = {
   podLabels: { tier: 'control' },
   podAnnotations: { a: 'b' },
 };
+
+/** Creates the chart's ServiceAccount, with its rights and its FlowSchema. Returns a token for it. */
+export async function chartAccount(plane, namespace = 'confighash-system') {
+  const wanted = /^(ServiceAccount|(Cluster)?Role(Binding)?|FlowSchema)$/;
+  const rendered = await render({ fullnameOverride: namespace }, { namespace });
+  const items = [
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+    ...rendered.filter(({ kind }) => wanted.test(kind)),
+  ];
+  await plane.kubectl(['apply', '-f-'], {
+    input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+  });
+  return plane.tokenFor(namespace, namespace);
+}

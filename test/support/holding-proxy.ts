@@ -2,16 +2,17 @@ import { once } from 'node:events';
 import { Agent, createServer, request } from 'node:https';
 
 /** Stands between confighash and the API server, and can keep chosen requests waiting. */
-export async function startHoldingProxy(plane) {
+export async function startHoldingProxy(plane, authority = plane.authority) {
   const agent = new Agent({ keepAlive: true, ca: plane.authority.cert });
-  let isHeld;
+  let isHeld, holds;
   const proxy = {
     url: '',
     /** The URL of every request so far. */
     seen: [],
     /** The requests that wait now. */
     held: new Set(),
-    hold: (pattern) => (isHeld = pattern),
+    /** With `answer`, a request is sent on at once, and it is the answer that waits. */
+    hold: (pattern, what = 'request') => ([isHeld, holds] = [pattern, what]),
     release() {
       isHeld = undefined;
       for (const forward of proxy.held) forward();
@@ -22,19 +23,24 @@ export async function startHoldingProxy(plane) {
       agent.destroy();
     },
   };
-  const server = createServer(await plane.authority.issue(['127.0.0.1']), (incoming, reply) => {
+  const server = createServer(await authority.issue(['127.0.0.1']), (incoming, reply) => {
     const { method, url, headers } = incoming;
     proxy.seen.push(url);
+    const held = isHeld?.test(url) && holds;
     const forward = () => {
       const upstream = request(plane.url + url, { method, headers, agent }, (answer) => {
-        reply.writeHead(answer.statusCode, answer.headers).flushHeaders();
-        answer.on('error', () => reply.destroy()).pipe(reply);
+        const send = () => {
+          reply.writeHead(answer.statusCode, answer.headers).flushHeaders();
+          answer.on('error', () => reply.destroy()).pipe(reply);
+        };
+        if (held === 'answer') proxy.held.add(send);
+        else send();
       });
       reply.on('close', () => reply.writableEnded || upstream.destroy());
       incoming.pipe(upstream.on('error', () => reply.destroy()));
     };
     reply.on('close', () => proxy.held.delete(forward));
-    if (isHeld?.test(url)) proxy.held.add(forward);
+    if (held === 'request') proxy.held.add(forward);
     else forward();
   });
   server.keepAliveTimeout = 0;

@@ -105,6 +105,23 @@ describe('an Argo CD cluster', () => {
   });
 
   test.each([
+    ['{"bearerToken":"t"}', '{"bearerToken":"t","tlsClientConfig":{"insecure":false}}'],
+    ['{"username":"","password":null,"disableCompression":false,"awsAuthConfig":null}', '{}'],
+    [
+      '{"tlsClientConfig":{"caData":"Y2E=","keyData":""}}',
+      '{"tlsClientConfig":{"insecure":false,"caData":"Y2E="}}',
+    ],
+    [
+      '{"execProviderConfig":{"command":"c","args":[],"env":{}}}',
+      '{"execProviderConfig":{"command":"c"}}',
+    ],
+  ])('%s hashes as %s, which is how Argo CD would write it back (C4)', (a, b) => {
+    expect(argo(a)).toEqual(argo(b));
+  });
+
+  test.each([
+    ['{"tlsClientConfig":{"insecure":true}}', '{}'],
+    ['{"awsAuthConfig":{}}', '{}'],
     ['{"n":9007199254740993}', '{"n":9007199254740992}'],
     ['{"n":1}', '{"n":"1"}'],
     ['{"n":null}', '{}'],

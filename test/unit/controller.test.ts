@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { step } from '../../src/controller/step.js';
+import { WriteQueue } from '../../src/controller/write-queue.js';
 import { alike, story } from '../support/story.js';
 import { testKey } from '../support/world.js';
 
@@ -148,4 +149,78 @@ test('a digest that was read under the old key is not used under the new one (L3
     sim.clock.now,
   );
   expect([sim.phase('a'), again.type, again.key]).toEqual(['reading', 'read', key]);
+});
+
+describe('the queue of writes', () => {
+  const started = (queue) => Array.from({ length: 200 }, () => queue.start()).filter(Boolean);
+  const filled = (...groups) => {
+    const queue = new WriteQueue();
+    for (const [namespace, change, count] of groups) {
+      for (let index = 0; index < count; index++)
+        queue.add(`${namespace}/${change}/${index}`, namespace, change);
+    }
+    return queue;
+  };
+
+  test.each([
+    ['another namespace', 'b', 'db'],
+    ['another change in the same namespace', 'a', 'tls'],
+    ["another namespace's backlog", 'b', ''],
+  ])('writes that hang do not hold up %s (L1)', (_title, namespace, change) => {
+    const queue = filled(['a', 'db', 80]);
+    expect(started(queue)).toHaveLength(16);
+    for (const item of ['first', 'second']) queue.add(item, namespace, change);
+    expect(started(queue)).toEqual(['first']);
+    queue.finish('first');
+    expect(started(queue)).toEqual(['second']);
+  });
+
+  test('a namespace with many changes leaves room for others', () => {
+    const queue = filled(...Array.from({ length: 300 }, (_, index) => ['a', `own-${index}`, 1]));
+    expect(started(queue)).toHaveLength(48);
+    queue.add('other', 'b', 'db');
+    expect(started(queue)).toEqual(['other']);
+  });
+
+  test('namespaces take turns', () => {
+    expect(
+      started(filled(['a', '', 50], ['b', '', 50])).filter((item) => item[0] === 'b'),
+    ).toHaveLength(8);
+  });
+});
+
+test('a change overtakes the backlog of a new leader, even before its consumer is listed', async () => {
+  const sim = await story({ a: [BOTH] }, { limit: 0 });
+  sim.stop();
+  sim.start();
+  sim.leader.breakWatch('Deployment', 60_000);
+  await sim.run(100);
+  expect(await sim.change('secret/db', { x: '1' })).toBe('a');
+});
+
+test('writes to a record that something keeps overwriting stop, and an Event says so (L6)', async () => {
+  const sim = await story({ a: ['secret/db'] }, { limit: 0 });
+  sim.api.webhookIsUp = false;
+  const foreign = JSON.stringify({ v: 1, key: '0123456789ab', sources: {} });
+  for (let round = 0; round < 20; round++) {
+    sim.annotate('a', { 'confighash.dev/sources': foreign });
+    await sim.run(1000);
+  }
+  expect([sim.phase('a'), sim.counts.writes]).toEqual(['clashing', 4]);
+  expect(sim.reports.filter(({ reason }) => reason === 'InstallationClash')).toHaveLength(1);
+  await sim.run(600_000);
+  expect(sim.phase('a')).toBe('current');
+});
+
+test('a workload on which the rule throws is left out with a warning, and the others roll', async () => {
+  const sim = await story({ a: ['secret/db'], b: ['secret/db'] }, { limit: 0 });
+  const [a] = [...sim.leader.state.workloads.values()].filter(({ id }) => id.endsWith('/a'));
+  a.workload = { ...a.workload, references: [null] };
+  expect(await sim.change('secret/db', { x: '1' })).toBe('b');
+  expect(sim.reports).toContainEqual(
+    expect.objectContaining({
+      reason: 'NotWatched',
+      message: expect.stringContaining('an internal error'),
+    }),
+  );
 });

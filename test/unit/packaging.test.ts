@@ -167,6 +167,13 @@ needs('helm3', 'helm4')('the chart', () => {
     [existing({}), /set tls.existingSecret.name/],
     [existing({ name: 'a' }), /Set tls.existingSecret.caBundle/],
     [
+      {
+        ...existing({ name: 'a' }),
+        webhook: { annotations: { 'admissions.enforcer/disabled': 'true' } },
+      },
+      /Set tls.existingSecret.caBundle/,
+    ],
+    [
       existing({ name: 'a', caBundle: '-----BEGIN CERTIFICATE----- PRIVATE KEY' }),
       /holds a private key/,
     ],
@@ -179,6 +186,29 @@ needs('helm3', 'helm4')('the chart', () => {
       code: 1,
       stderr: expect.stringMatching(message),
     });
+  });
+});
+
+needs('helm3')('on managed clusters', () => {
+  test("AKS is told to leave the webhook's selector alone (C7)", async () => {
+    const [{ metadata }] = ofKind(
+      await render({ tls: { mode: 'selfManaged' } }),
+      'MutatingWebhookConfiguration',
+    );
+    expect(metadata.annotations).toEqual({ 'admissions.enforcer/disabled': 'true' });
+  });
+
+  test('the port that the manual gives for Fargate takes the place of 10250 (C8)', async () => {
+    const [, port] = /Fargate.*`webhook\.port: (\d+)`/.exec(
+      readFileSync('docs/install.md', 'utf8'),
+    );
+    expect(JSON.stringify(await render({ webhook: { port: Number(port) } }))).not.toContain(
+      '10250',
+    );
+  });
+
+  test('the FlowSchema can be left out', async () => {
+    expect(ofKind(await render({ flowSchema: { enabled: false } }), 'FlowSchema')).toEqual([]);
   });
 });
 

@@ -1,4 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { describeWorkload } from '../../src/kinds/workload.js';
+import { carryForward } from '../../src/stamping/rule.js';
+import { Write } from '../../src/stamping/write.js';
 import { allOf, configMap, keyOf, reading, secret, workload } from '../support/objects.js';
 import { copy, testKey, World } from '../support/world.js';
 
@@ -402,5 +405,32 @@ describe('a record from a newer release', () => {
       'kept',
       ['configmap/app', 'secret/db'],
     ]);
+  });
+});
+
+describe('annotations that nearly fill the limit', () => {
+  const LIMIT = 256 * 1024;
+  const sizeOf = ({ metadata }) => Object.entries(metadata.annotations).flat().join('').length;
+  const padded = (bytes) => ({ pad: 'x'.repeat(bytes) });
+
+  test('leave room for a roll (L5a)', () => {
+    const { length } = running().stored.metadata.annotations[RECORD];
+    const w = running({ annotations: padded(255 * 1024 - length - 10) });
+    expect(w.set(db('2')).nudge().nudge().rolls).toBe(1);
+  });
+
+  test('never make a write too long (L5b)', () => {
+    const many = Array.from({ length: 60 }, (_, index) => allOf(`configmap/app-${index}`, true));
+    const w = running({ envFrom: many });
+    for (const free of [10, 100, 1124, 1500, 3000]) {
+      const incoming = web({ envFrom: many, annotations: padded(LIMIT - free) });
+      const write = new Write(
+        describeWorkload('Deployment', w.stored, 'shop'),
+        describeWorkload('Deployment', incoming, 'shop'),
+        w.settings,
+      );
+      expect(sizeOf(incoming) + (carryForward(write).record?.length ?? 0)).toBeLessThan(LIMIT);
+      expect(sizeOf(w.admit(incoming).object)).toBeLessThan(LIMIT);
+    }
   });
 });

@@ -212,3 +212,28 @@ test("a workload that can't be written gives up its turn", async () => {
   sim.unwritable.add('a');
   expect(await sim.change('secret/db', { x: '1' })).toBe('b');
 });
+
+test.each([
+  ['has timed out', 60_000],
+  ['is still running', 0],
+])(
+  'a StatefulSet that is stuck on a broken pod blocks no fix, when its rollout %s (C5)',
+  async (_title, ms) => {
+    const stuck = ['secret/db', { kind: 'StatefulSet', podManagementPolicy: 'OrderedReady' }];
+    const sim = await story(
+      { a: stuck, ...alike('bc', 'secret/db', { kind: 'StatefulSet' }) },
+      { limit: 1, timeoutMs: 60_000 },
+    );
+    expect(await sim.change('secret/db', { x: 'bad' })).toBe('a');
+    await sim.after(ms);
+    // The model takes every roll of a workload with pods for a rollout, and this one is none.
+    sim.oracle.limit = 0;
+    expect([await sim.change('secret/db', { x: 'fixed' }), await sim.complete('b')]).toEqual([
+      'a b',
+      'c',
+    ]);
+    expect(sim.reports.find(({ reason }) => reason === 'PodStuck').message).toMatch(
+      /kubectl delete pod a-1$/,
+    );
+  },
+);
