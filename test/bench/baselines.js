@@ -1,5 +1,5 @@
 // The servers that confighash is measured against. Each runs as a process of its own:
-//   baselines.js idle|floor|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
+//   baselines.js idle|floor|patching|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Agent, createServer, get } from 'node:https';
@@ -69,7 +69,22 @@ function freshReadFloor() {
   };
 }
 
-const designs = { idle: () => () => ({}), floor: freshReadFloor, informer: informerDesign };
+/** The floor, if it also changes an annotation, as confighash does to its record on each deploy. */
+function patchingFloor() {
+  const read = freshReadFloor();
+  return async (request) => {
+    await read(request);
+    const patch = [{ op: 'add', path: '/metadata/annotations', value: { seen: request.uid } }];
+    return { patchType: 'JSONPatch', patch: btoa(JSON.stringify(patch)) };
+  };
+}
+
+const designs = {
+  idle: () => () => ({}),
+  floor: freshReadFloor,
+  patching: patchingFloor,
+  informer: informerDesign,
+};
 const mutate = await designs[design]();
 const server = createServer(
   { cert: readFileSync(cert), key: readFileSync(key) },

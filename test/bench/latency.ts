@@ -29,10 +29,11 @@ export const benchLatency = () =>
     await stage.startBaseline('idle');
     await stage.startBaseline('informer', [cached]);
 
-    const fresh = await deploy('floor', mixed(3));
+    const floors = [await deploy('floor', mixed(3)), await deploy('patching', mixed(3))];
     await stage.startBaseline('floor');
-    const [floor, least, three, stale, wideFloor, many, among] = await stage.interleave(
-      [idle, fresh, ours, cached, ...wide, crowded],
+    await stage.startBaseline('patching');
+    const [floor, least, patched, three, stale, wideFloor, many, among] = await stage.interleave(
+      [idle, ...floors, ours, cached, ...wide, crowded],
       'web',
       600,
     );
@@ -65,6 +66,7 @@ export const benchLatency = () =>
     });
     return [
       row('Deploy with 2 ConfigMaps and a Secret, against the fresh-read floor', three, least, 1.1),
+      row('The same, against a floor that also patches an annotation', three, patched),
       row('The same, against the idle webhook', three, floor),
       row('A change of an annotation, against the idle webhook', edit, editFloor, 1.2),
       row('Deploy without sources, against one that matchConditions keep away', called, skipped),
