@@ -4,4 +4,6 @@ import { setFlagsFromString } from 'node:v8';
 export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=15');
+  // Otherwise it seldom compacts, and the gaps between what the leader keeps add half to the heap.
+  setFlagsFromString('--optimize-for-size');
 }
