@@ -10,7 +10,7 @@ export async function startProxy(plane) {
   const silenced = new WeakSet();
   const proxy = {
     url: '',
-    /** One of ok, cut, silent, slow, 429 or 500. */
+    /** One of ok, cut, no-watches, silent, slow, 429 or 500. */
     mode: 'ok',
     /** How many "too old resource version" errors have passed. */
     expired: 0,
@@ -32,7 +32,9 @@ export async function startProxy(plane) {
       proxy.onRequest?.(`${method} ${url}`);
       if (mode === 'cut') return socket.destroy();
       if (mode === 'silent' || silenced.has(socket)) return;
-      if (typeof mode === 'number') return reply.writeHead(mode, { 'retry-after': '1' }).end('{}');
+      const status = mode === 'no-watches' && url.includes('watch=true') ? 429 : mode;
+      if (typeof status === 'number')
+        return reply.writeHead(status, { 'retry-after': '1' }).end('{}');
       if (mode === 'slow' && /secrets|configmaps/.test(url)) await sleep(4000);
 
       const upstream = request(plane.url + url, { method, headers, agent }, (answer) => {

@@ -8,6 +8,7 @@ import { Scene } from '../support/scene.js';
 import { startBalancer, startProxy } from './proxy.js';
 
 const ARGS = ['--settle=50ms', '--flap-limit=0', '--lease-duration=4s', '--watch-timeout=3s'];
+export const LONGEST_WATCH_MS = 5500;
 
 // Watches of these go straight to etcd, so that a compaction really ends them with a 410.
 const UNCACHED = ['secrets', 'deployments.apps', 'statefulsets.apps', 'daemonsets.apps'];

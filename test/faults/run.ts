@@ -5,7 +5,7 @@ import { objectPath } from '../../src/kube/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { base64 } from '../support/objects.js';
 import { seeded } from './random.js';
-import { Rig } from './rig.js';
+import { LONGEST_WATCH_MS, Rig } from './rig.js';
 import { Tenant } from './tenant.js';
 
 const OPERATIONS_PER_CHECK = 15;
@@ -37,8 +37,9 @@ export const FAULTS = {
     await operate(12);
   },
   'etcd compaction': async ({ rig: { plane, proxy }, operate, tenants }) => {
-    proxy.mode = 'cut';
-    proxy.cut();
+    // After a lost connection confighash lists again. Only a 429 leaves it with an old version.
+    proxy.mode = 'no-watches';
+    await sleep(LONGEST_WATCH_MS);
     await operate(15);
     const { metadata } = await plane.client.list(objectPath('secret', 'default'));
     for (const tenant of tenants) await tenant.collect();

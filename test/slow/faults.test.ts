@@ -26,7 +26,8 @@ needs('control-plane')('under faults', () => {
       rig.proxy.silence();
       const failures = await waitFor('the silence to be noticed', errors);
       const stalled = await progress();
-      await waitFor('another attempt', async () => (await errors()) > failures);
+      // The next attempt is a list, which is given 30 seconds.
+      await waitFor('another attempt', async () => (await errors()) > failures, 60_000);
       expect(await progress()).toBe(stalled);
       await rig.recover();
       await waitFor('progress', async () => (await progress()) > stalled);

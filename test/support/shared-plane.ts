@@ -14,12 +14,17 @@ async function etcd(plane, method, body) {
   return answer.json();
 }
 
-async function contentOf(plane) {
-  const { kvs } = await etcd(plane, 'range', {
-    key: btoa('/registry/'),
-    range_end: btoa('/registry0'),
-  });
-  return kvs.filter(({ key }) => !ITS_OWN.test(atob(key))).map(({ key, value }) => [key, value]);
+/** Every entry, in pages: etcd's gateway sends at most 4 MB at once. */
+async function entriesOf(plane, options = {}) {
+  const range = { key: btoa('/registry/'), range_end: btoa('/registry0'), limit: 5000, ...options };
+  const entries = [];
+  for (let more = true; more;) {
+    const page = await etcd(plane, 'range', range);
+    entries.push(...page.kvs);
+    more = page.more;
+    range.key = btoa(`${atob(entries.at(-1).key)}\0`);
+  }
+  return entries.filter(({ key }) => !ITS_OWN.test(atob(key)));
 }
 
 /**
@@ -36,17 +41,17 @@ export async function sharedPlane({ controllers = true }) {
     );
     writeFileSync(
       file,
-      JSON.stringify({ content: await contentOf(booted), access: booted.share() }),
+      JSON.stringify({ content: await entriesOf(booted), access: booted.share() }),
     );
   }
   const { access, content } = JSON.parse(readFileSync(file, 'utf8'));
   const plane = new ControlPlane(access);
-  const original = new Map(content);
-  const undoing = (await contentOf(plane))
-    .filter(([key, value]) => original.get(key) !== value)
-    .map(([key]) =>
+  const original = new Map(content.map((entry) => [entry.key, entry]));
+  const undoing = (await entriesOf(plane, { keys_only: true }))
+    .filter(({ key, mod_revision }) => original.get(key)?.mod_revision !== mod_revision)
+    .map(({ key }) =>
       original.has(key)
-        ? { request_put: { key, value: original.get(key) } }
+        ? { request_put: { key, value: original.get(key).value } }
         : { request_delete_range: { key } },
     );
   // A transaction takes at most 128 operations.
