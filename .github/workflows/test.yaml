@@ -12,6 +12,10 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    # The real node's guest is made of Debian's packages, and buildah must mount.
+    container:
+      image: node:${{ matrix.node }}-bookworm
+      options: --privileged --init
     timeout-minutes: 60
     strategy:
       fail-fast: false
@@ -25,10 +29,6 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v4
-        with:
-          node-version: ${{ matrix.node }}
-          cache: npm
       # The tests fetch the control plane, Helm and kustomize with it.
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -119,6 +119,13 @@ metrics:
     stalledWatchSeconds: 600
     # Keep it below a sixth of the certificate's duration.
     certificateExpiryDays: 14
+    # How long pods may run with old config. Keep it above your longest wait for a window.
+    stalePodsSeconds: 3600
+  # A ConfigMap with the Grafana dashboard, for Grafana's sidecar to find by its label.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: '1'
 
 networkPolicy:
   # Each list holds NetworkPolicy peers. A port whose list is empty is closed.

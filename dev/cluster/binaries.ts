@@ -22,15 +22,17 @@ export const TOOL_NAMES = Object.keys(TOOLS) as Tool[];
 /** There is no way to get a program. The message says how to provide it. */
 export class Unavailable extends Error {}
 
-function find(program: string): string | undefined {
+export function find(program: string): string | undefined {
   const folders = [process.env.KUBEBUILDER_ASSETS, ...(process.env.PATH ?? '').split(delimiter)];
   return folders.flatMap((folder) => (folder ? join(folder, program) : [])).find(existsSync);
 }
 
+export const cacheFolder = () =>
+  join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'confighash');
+
 /** Installs packages into a folder of their own in the cache, once. Returns its `bin`. */
 function install(packages: string[], wanted: string): string {
-  const cache = process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache');
-  const prefix = join(cache, 'confighash', packages.join('+').replaceAll('=', '-'));
+  const prefix = join(cacheFolder(), packages.join('+').replaceAll('=', '-'));
   const complete = join(prefix, '.complete');
   if (existsSync(complete)) return join(prefix, 'bin');
 

@@ -20,6 +20,17 @@ import { Daemon, freePort, mustRun, run, type RunOptions } from './process.js';
 const LOOPBACK = '127.0.0.1';
 export const SERVER_USER = 'confighash';
 
+const CONTROLLERS = [
+  'deployment',
+  'replicaset',
+  'statefulset',
+  'daemonset',
+  'serviceaccount',
+  'namespace',
+  'garbagecollector',
+  'clusterrole-aggregation',
+];
+
 const AUDIT_POLICY = {
   apiVersion: 'audit.k8s.io/v1',
   kind: 'Policy',
@@ -40,7 +51,12 @@ export interface ControlPlaneOptions {
   controllers?: boolean;
   /** Keeps the log that `requests` reads. It costs time, so benchmarks leave it off. */
   audit?: boolean;
+  /** These come last, so they win. */
   apiServerArgs?: string[];
+  /** More addresses for the API server's certificate. */
+  addresses?: string[];
+  /** More of kube-controller-manager's controllers. */
+  moreControllers?: string[];
   /** Where its folder goes. */
   parent?: string;
 }
@@ -207,7 +223,11 @@ export class ControlPlane {
   }
 
   async #boot(): Promise<void> {
-    const serving = await this.authority.issue([LOOPBACK, 'localhost']);
+    const serving = await this.authority.issue([
+      LOOPBACK,
+      'localhost',
+      ...(this.options.addresses ?? []),
+    ]);
     this.write('apiserver.crt', serving.cert);
     this.write('apiserver.key', serving.key);
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
@@ -230,7 +250,8 @@ export class ControlPlane {
       '--secure-port=0',
       '--kube-api-qps=200',
       '--kube-api-burst=400',
-      '--controllers=deployment,replicaset,statefulset,daemonset,serviceaccount,namespace,garbagecollector,clusterrole-aggregation',
+      `--root-ca-file=${this.write('root-ca.crt', this.authority.cert)}`,
+      `--controllers=${[...CONTROLLERS, ...(this.options.moreControllers ?? [])].join(',')}`,
     ]);
     const account = resourcePath('v1', 'serviceaccounts', 'default', 'default');
     await this.#manager.until('running controller manager', () => this.client.get(account));

@@ -46,7 +46,7 @@ export async function showClusterHash(
       input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
     });
   await apply(...OBSERVER, clusterSecret('first-token'));
-  const client = new HashClient({
+  const client = await HashClient.open({
     server: replica.apiUrl,
     tokenFile: plane.write('observer.token', await plane.tokenFor(NAMESPACE, ACCOUNT)),
     caFile: plane.write('observer-ca.crt', plane.authority.cert),

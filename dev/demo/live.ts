@@ -2,10 +2,12 @@ import type { KubeObject } from '../../src/base/objects.js';
 import { resourcePath } from '../../src/kube/paths.js';
 import { sleep } from '../../src/support/time.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
+import { markPodsReady } from '../cluster/kubelet.js';
 import { waitFor } from '../cluster/process.js';
 import { registerConfighash } from '../cluster/registration.js';
-import { CONFIGHASH, Replica } from '../cluster/replica.js';
+import { Replica } from '../cluster/replica.js';
 import { CHANGES, EXAMPLES, NAMESPACE, SECRET, type Say } from './changes.js';
+import { terminal } from './terminal.js';
 
 const SETTLE_MS = 1000;
 const COLUMNS =
@@ -13,11 +15,7 @@ const COLUMNS =
 
 /** Shows one roll and one change that rolls nothing, on a real control plane. */
 export async function showLive(plane: ControlPlane, say: Say): Promise<Replica> {
-  const show = (output: string) => say(output.trimEnd().replace(/^/gm, '  '));
-  const kubectl = async (...args: string[]) =>
-    (await plane.kubectl(['-n', NAMESPACE, ...args])).stdout;
-  const confighash = async (...args: string[]) =>
-    (await plane.run(process.execPath, [CONFIGHASH, ...args, '-n', NAMESPACE])).stdout;
+  const { kubectl, confighash, show, demonstrate } = terminal(plane, say);
   const replicaSets = async () => {
     const path = resourcePath('apps/v1', 'replicasets', NAMESPACE);
     return (await plane.client.list<KubeObject>(path)).items.length;
@@ -26,6 +24,9 @@ export async function showLive(plane: ControlPlane, say: Say): Promise<Replica> 
   say('\nStarting confighash and registering its webhook');
   const replica = await Replica.start(plane, { args: [`--settle=${SETTLE_MS}ms`] });
   await registerConfighash(plane, replica);
+
+  say('\nThere is no node, so the demo marks each pod as ready after a second');
+  markPodsReady(plane.client, NAMESPACE, () => sleep(1000).then(() => true));
 
   say('\nApplying examples/');
   show(await kubectl('apply', '-f', EXAMPLES));
@@ -46,16 +47,28 @@ export async function showLive(plane: ControlPlane, say: Say): Promise<Replica> 
       ),
     );
     await sleep(2 * SETTLE_MS);
-    await waitFor('the controller', async () => !(await confighash('status')).includes('pending'));
+    await waitFor(
+      'the controller',
+      async () => !/pending|rolling/.test(await confighash('status')),
+    );
     await sleep(SETTLE_MS);
     const rollouts = (await replicaSets()) - before;
     say(`New rollouts: ${rollouts}`);
     if (rollouts === 0) show(await confighash('status'));
     else {
       show(await kubectl('get', 'replicasets', '-o', `custom-columns=${COLUMNS}`));
-      say('\nconfighash why deploy/web');
-      show(await confighash('why', 'deploy/web'));
+      await demonstrate('why', 'deploy/web');
     }
   }
   return replica;
+}
+
+/** Rotates the password once more, and proves that it has arrived. */
+export async function showArrival(plane: ControlPlane, say: Say): Promise<void> {
+  const { kubectl, show, demonstrate } = terminal(plane, say);
+  say('\nRotating db-password again. When can the old one be revoked?');
+  const patch = JSON.stringify({ stringData: { 'db-password': 'example-four' } });
+  show(await kubectl('patch', 'secret', SECRET, '--field-manager=rotation-job', '-p', patch));
+  await demonstrate('wait', `secret/${SECRET}`, '--timeout=1m');
+  await demonstrate('history', 'deploy/web');
 }

@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { controlPlaneBinaries, Unavailable } from '../cluster/binaries.js';
 import { ControlPlane } from '../cluster/control-plane.js';
 import { showClusterHash } from './cluster-hash.js';
-import { showLive } from './live.js';
+import { showArrival, showLive } from './live.js';
 import { showOffline } from './offline.js';
 
 const { keep } = new Command('npm run demo --')
@@ -29,6 +29,7 @@ async function demonstrate() {
   const replica = await showLive(plane, say);
   say('');
   await showClusterHash(plane, replica, say);
+  await showArrival(plane, say);
   // `npm run demo --keep` hands the flag to npm, which passes it on as a variable.
   if (!keep && process.env.npm_config_keep !== 'true') return;
   say(

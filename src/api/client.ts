@@ -1,61 +1,103 @@
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UserError } from '../base/errors.js';
 import { at } from '../base/json.js';
-import { ApiError, KubeClient, type WatchEvent } from '../kube/client.js';
-import { KubeConfig } from '../kube/kubeconfig.js';
-import { readNamed } from '../support/files.js';
+import { ApiError, hasStatus, isRefusal, KubeClient, type WatchEvent } from '../kube/client.js';
+import { unlessForbidden } from '../kube/installation.js';
+import { backoff, sleep } from '../support/time.js';
+import { idOf } from './collection.js';
+import { hashApiAccess, type CredentialOptions } from './credentials.js';
 import type { Item } from './schemas.js';
 
 /** Above the server's own limit, so that its explanation arrives first. */
 const OPTIONS = { timeoutMs: 60_000 };
-/** The longest that a timer can run: 24 days. */
-const STREAM_MS = 2 ** 31 - 1;
+/** A stream is renewed after this long, which bounds how long a dead connection goes unnoticed. */
+const STREAM_MS = 600_000;
+const MAX_BACKOFF_MS = 10_000;
 
-export interface HashClientOptions {
-  server: string;
-  tokenFile?: string;
-  caFile?: string;
+export interface Query {
+  path: string;
+  labelSelector?: string;
 }
 
 /** Talks to the hash API, which pages, streams and refuses as the Kubernetes API does. */
 export class HashClient {
-  readonly #client: KubeClient;
+  private constructor(
+    private client: KubeClient,
+    private readonly options: CredentialOptions,
+    /** The kubeconfig's namespace, if the token is from there. */
+    readonly namespace: string,
+  ) {}
 
-  constructor({ server, tokenFile, caFile }: HashClientOptions) {
-    if (!/^https:\/\//i.test(server) || !URL.canParse(server)) {
-      throw new UserError('--server must be an https:// URL');
-    }
-    const token = (
-      tokenFile ? readNamed('--token-file', tokenFile) : process.env.CONFIGHASH_TOKEN
-    )?.trim();
-    if (!token) throw new UserError('no token; pass --token-file or set CONFIGHASH_TOKEN');
-    if (!/^[!-~]+$/.test(token)) throw new UserError('the token must be one word of ASCII');
-    const caData = caFile && Buffer.from(readNamed('--ca-file', caFile)).toString('base64');
-    const config = new KubeConfig();
-    config.loadFromClusterAndUser(
-      { name: 'api', server, caData, skipTLSVerify: false },
-      { name: 'caller', token },
-    );
-    this.#client = new KubeClient(config, 'the hash API');
+  static async open(options: CredentialOptions): Promise<HashClient> {
+    const { config, namespace } = await hashApiAccess(options);
+    return new HashClient(new KubeClient(config, 'the hash API'), options, namespace);
   }
 
   item(path: string): Promise<Item> {
-    return this.#client.request<Item>('GET', path, OPTIONS).then(checked, explain);
+    return this.client.request<Item>('GET', path, OPTIONS).then(checked, explain);
   }
 
-  list(path: string): Promise<Item[]> {
-    return this.#client
-      .collect(path, { ...OPTIONS, query: { limit: undefined } }, checked)
-      .catch(explain);
+  list(query: Query): Promise<Item[]> {
+    return this.#list(query).catch(explain);
   }
 
-  /** A stream has no good end, so this always throws at last. */
-  async *watch(path: string): AsyncGenerator<WatchEvent<Item>> {
-    try {
-      yield* this.#client.watch<Item>(path, { timeoutMs: STREAM_MS });
-    } catch (error) {
-      explain(error, 'the stream ended: ');
+  /** Streams until it is refused. After a break it goes on with what changed meanwhile. */
+  async *watch(query: Query, onBreak: (cause: string) => void): AsyncGenerator<WatchEvent<Item>> {
+    const known = new Map<string, Item>();
+    let [opened, failures] = [0, 0];
+    const onOpen = () => opened++;
+    for (;;) {
+      const [started, before] = [performance.now(), opened];
+      const events =
+        opened === 0 ? this.#stream(query, onOpen) : this.#resume(query, known, onOpen);
+      try {
+        for await (const { type, object } of events) {
+          const old = known.get(idOf(object));
+          if (type === 'DELETED') known.delete(idOf(object));
+          else known.set(idOf(object), object);
+          failures = 0;
+          if (type !== 'ADDED' || !old) yield { type, object };
+          else if (!isDeepStrictEqual(old, object)) yield { type: 'MODIFIED', object };
+        }
+      } catch (error) {
+        // A token may only have expired, so a stream that it ended is tried again with a new one.
+        const isExpiry = hasStatus(error, 401) && opened > before;
+        if (opened === 0) explain(error);
+        if (isRefusal(error) && !isExpiry) explain(error, 'the stream ended: ');
+        if (performance.now() - started < STREAM_MS) onBreak(messageOf(error));
+      }
+      await sleep(backoff(++failures, MAX_BACKOFF_MS));
     }
-    throw new UserError('the stream ended');
+  }
+
+  #stream({ path, labelSelector }: Query, onOpen: () => void) {
+    return this.client.watch<Item>(
+      path,
+      { timeoutMs: STREAM_MS, query: { labelSelector } },
+      onOpen,
+    );
+  }
+
+  /** A stream begins with the items that are there, so a list must show which have gone. */
+  async *#resume(
+    query: Query,
+    known: ReadonlyMap<string, Item>,
+    onOpen: () => void,
+  ): AsyncGenerator<WatchEvent<Item>> {
+    this.client.close();
+    this.client = (await HashClient.open(this.options)).client;
+    const listed = await this.#list(query).catch(unlessForbidden);
+    const ids = new Set(listed?.map(idOf) ?? known.keys());
+    for (const [id, object] of known) if (!ids.has(id)) yield { type: 'DELETED', object };
+    yield* this.#stream(query, onOpen);
+  }
+
+  #list({ path, labelSelector }: Query): Promise<Item[]> {
+    return this.client.collect(
+      path,
+      { ...OPTIONS, query: { limit: undefined, labelSelector } },
+      checked,
+    );
   }
 }
 

@@ -33,7 +33,7 @@ export class Clusters implements Collection {
     return objectPath('secret', namespace);
   }
 
-  related(): string[] {
+  related(): [] {
     return [];
   }
 

@@ -2,7 +2,9 @@ import type { ObjectMeta } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import type { BoundedReader } from '../kube/bounded-reader.js';
 import type { HashKey } from '../sources/key.js';
+import type { SourceKind } from '../sources/kinds.js';
 import type { Item } from './schemas.js';
+import { Refusal } from './status.js';
 import type { TimeSlicer } from './time-slicer.js';
 
 /** What the API's collections share for reading and hashing objects. */
@@ -25,6 +27,12 @@ export interface Address {
   name: string;
 }
 
+/** Which objects a list is of. Without a namespace it spans the cluster. */
+export interface Filter {
+  namespace?: string;
+  labelSelector?: string;
+}
+
 /** An object that a list may hold. */
 export interface Candidate extends Address {
   /** While this stays the same the item can't have changed, so the object need not be read again. */
@@ -33,7 +41,7 @@ export interface Candidate extends Address {
 
 export interface Member {
   item: Item;
-  /** The ids of other objects that the item depends on: `path name`, or `path *` for them all. */
+  /** The sources that the item depends on, such as `secret/shop/db`, or `secret/shop/*` for them all. */
   uses: readonly string[];
 }
 
@@ -41,8 +49,8 @@ export interface Member {
 export interface Collection {
   /** Where its objects are in the Kubernetes API. */
   path(namespace: string | undefined): string;
-  /** The other collections that items in a namespace can depend on. */
-  related(namespace: string | undefined): string[];
+  /** The collections of sources that items in a namespace can depend on. */
+  related(namespace: string | undefined): { kind: SourceKind; namespace: string | undefined }[];
   /** Undefined if the metadata rules the object out. */
   candidate(metadata: ObjectMeta): Candidate | undefined;
   /** Returns a function that reads one item: undefined if it is gone or doesn't belong in a list. */
@@ -60,15 +68,32 @@ export function scopesOf({ reach }: Tools, namespace: string | undefined) {
 export async function findCandidates(
   tools: Tools,
   collection: Collection,
-  namespace: string | undefined,
+  { namespace, labelSelector }: Filter,
   signal: AbortSignal,
 ): Promise<Map<string, Candidate>> {
   const found = new Map<string, Candidate>();
   for (const scope of scopesOf(tools, namespace)) {
-    await tools.reader.scan(collection.path(scope), signal, (metadata) => {
+    const visit = (metadata: ObjectMeta) => {
       const candidate = collection.candidate(metadata);
       if (candidate) found.set(idOf(candidate), candidate);
-    });
+    };
+    await tools.reader.scan(collection.path(scope), signal, visit, labelSelector);
   }
   return found;
+}
+
+/** Has the API server check a selector, before a watch is opened with it. */
+export async function checkSelector(
+  tools: Tools,
+  collection: Collection,
+  filter: Filter,
+  signal: AbortSignal,
+) {
+  if (filter.labelSelector === undefined) return;
+  const [scope] = scopesOf(tools, filter.namespace);
+  if (await tools.reader.accepts(collection.path(scope), signal, filter.labelSelector)) return;
+  throw new Refusal(
+    400,
+    'labelSelector is not a Kubernetes label selector, such as app=web,tier!=db',
+  );
 }

@@ -2,7 +2,9 @@ import { setMaxListeners } from 'node:events';
 import type { ObjectMeta } from '../base/objects.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
-import type { SharedWatches } from '../kube/shared-watches.js';
+import { objectPath } from '../kube/paths.js';
+import type { SharedWatches, Watched } from '../kube/shared-watches.js';
+import { addressKey } from '../sources/source.js';
 import type { Logger } from '../support/log.js';
 import { sleep } from '../support/time.js';
 import {
@@ -11,6 +13,7 @@ import {
   scopesOf,
   type Candidate,
   type Collection,
+  type Filter,
   type Tools,
 } from './collection.js';
 import { toRefusal, unavailable } from './failures.js';
@@ -57,22 +60,29 @@ export class Feed {
   constructor(
     private readonly context: FeedContext,
     private readonly collection: Collection,
-    private readonly namespace: string | undefined,
+    private readonly filter: Filter,
     onStop: () => void,
   ) {
     const { signal } = this.#stop;
     setMaxListeners(0, signal);
     signal.addEventListener('abort', onStop);
+    const { namespace, labelSelector } = filter;
     const own = scopesOf(context, namespace).map((scope) => collection.path(scope));
-    const related = collection.related(namespace);
-    this.#unstarted = new Set([...own, ...related]);
-    for (const path of own) this.#listen(path, (each, deleted) => this.#changed(each, deleted));
-    for (const path of related) {
-      this.#listen(path, ({ name = '' }) => this.#due.used.add(`${path} ${name}`).add(`${path} *`));
+    const related = collection
+      .related(namespace)
+      .map((each) => ({ ...each, path: objectPath(each.kind, each.namespace) }));
+    this.#unstarted = new Set([...own, ...related.map(({ path }) => path)]);
+    for (const path of own)
+      this.#listen({ path, labelSelector }, (each, deleted) => this.#changed(each, deleted));
+    for (const { kind, path } of related) {
+      this.#listen({ path }, ({ namespace = '', name = '' }) => {
+        for (const each of [name, '*'])
+          this.#due.used.add(addressKey({ kind, namespace, name: each }));
+      });
     }
     context.keys.onChange(() => this.#refresh(), signal);
     context.namespaces.onChange((name) => {
-      if (name === namespace) this.#refresh();
+      if (name === (namespace ?? name)) this.#refresh();
     }, signal);
   }
 
@@ -88,10 +98,10 @@ export class Feed {
     this.#refresh();
   }
 
-  #listen(path: string, changed: (metadata: ObjectMeta, deleted: boolean) => void): void {
+  #listen(target: Watched, changed: (metadata: ObjectMeta, deleted: boolean) => void): void {
     const listener = {
       started: () => {
-        this.#unstarted.delete(path);
+        this.#unstarted.delete(target.path);
         this.#refresh();
       },
       changed: (metadata: ObjectMeta, deleted: boolean) => {
@@ -100,11 +110,13 @@ export class Feed {
       },
       failed: () => this.#end(unavailable()),
     };
-    this.context.watches.listen(path, listener, this.#stop.signal);
+    this.context.watches.listen(target, listener, this.#stop.signal);
   }
 
   #changed(metadata: ObjectMeta, deleted: boolean): void {
     const { namespace = '', name = '' } = metadata;
+    // An object that loses its label is told of as deleted, though it can still be read.
+    if (deleted && this.filter.labelSelector !== undefined) this.#due.all = true;
     const id = idOf(metadata);
     const candidate = this.collection.candidate(metadata);
     const known = this.#entries.get(id)?.candidate;
@@ -137,11 +149,11 @@ export class Feed {
   }
 
   async #round(signal: AbortSignal): Promise<void> {
-    const { context, collection, namespace } = this;
+    const { context, collection, filter } = this;
     const { all, objects, used } = this.#due;
     this.#due = { all: false, objects: new Map(), used: new Set() };
     const joining = all ? [...this.#joining] : [];
-    const due = all ? await findCandidates(context, collection, namespace, signal) : objects;
+    const due = all ? await findCandidates(context, collection, filter, signal) : objects;
     for (const [id, { candidate, uses }] of this.#entries) {
       if (due.has(id)) continue;
       if (all) this.#set(id, undefined);

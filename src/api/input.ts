@@ -1,5 +1,6 @@
 import { isNamespaceName, isObjectName } from '../base/names.js';
-import { MAX_PAGE_ITEMS } from './limits.js';
+import type { Filter } from './collection.js';
+import { MAX_PAGE_ITEMS, MAX_SELECTOR_LENGTH } from './limits.js';
 import type { Route } from './routes.js';
 import { Refusal } from './status.js';
 
@@ -8,8 +9,7 @@ export interface RawInput {
   query: Record<string, string | string[] | undefined>;
 }
 
-export interface Input {
-  namespace?: string;
+export interface Input extends Filter {
   name?: string;
   watch: boolean;
   limit: number;
@@ -28,20 +28,38 @@ export function readInput({ verb }: Route, { params, query }: RawInput): Input {
   if (name !== undefined && !isObjectName(name)) {
     throw new Refusal(400, 'the name is not a valid object name');
   }
-  const known = verb === 'list' ? ['limit', 'continue', 'watch'] : [];
+  const known = verb === 'list' ? ['limit', 'continue', 'labelSelector', 'watch'] : [];
   for (const [parameter, value] of Object.entries(query)) {
     if (!known.includes(parameter)) {
-      throw new Refusal(400, 'unknown parameter; only lists take any: limit, continue and watch');
+      throw new Refusal(
+        400,
+        'unknown parameter; only lists take any: limit, continue, labelSelector and watch',
+      );
     }
     if (Array.isArray(value)) throw new Refusal(400, `${parameter} is given more than once`);
   }
-  const { limit, continue: token, watch = 'false' } = query as Record<string, string | undefined>;
+  const {
+    limit,
+    continue: token,
+    labelSelector,
+    watch = 'false',
+  } = query as Record<string, string | undefined>;
   if (!/^(?:true|false|1|0)$/.test(watch)) throw new Refusal(400, 'watch must be true or false');
   const isWatch = watch === 'true' || watch === '1';
   if (isWatch && (limit ?? token) !== undefined) {
     throw new Refusal(400, 'a stream has no pages; leave out limit and continue');
   }
-  return { namespace, name, watch: isWatch, limit: readLimit(limit), after: readToken(token) };
+  if ((labelSelector?.length ?? 0) > MAX_SELECTOR_LENGTH) {
+    throw new Refusal(400, `labelSelector may have ${MAX_SELECTOR_LENGTH} characters`);
+  }
+  return {
+    namespace,
+    name,
+    labelSelector: labelSelector || undefined,
+    watch: isWatch,
+    limit: readLimit(limit),
+    after: readToken(token),
+  };
 }
 
 function readLimit(text = String(MAX_PAGE_ITEMS)): number {

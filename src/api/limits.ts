@@ -32,3 +32,5 @@ export const IDLE_CONNECTION_MS = 30_000;
 export const REVIEW_MS = 5000;
 /** Each refusal waits this long, which caps what a client that retries at once can cost. */
 export const REFUSAL_MS = 100;
+
+export const MAX_SELECTOR_LENGTH = 1024;

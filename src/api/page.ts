@@ -10,10 +10,10 @@ import type { Page } from './schemas.js';
 export async function readPage(
   tools: Tools,
   collection: Collection,
-  { namespace, limit, after }: Input,
+  { limit, after, ...filter }: Input,
   pass: Pass,
 ): Promise<Page> {
-  const found = await findCandidates(tools, collection, namespace, pass.signal);
+  const found = await findCandidates(tools, collection, filter, pass.signal);
   const candidates = [...found].filter(([id]) => id > after).sort(([a], [b]) => (a < b ? -1 : 1));
   const read = collection.open(pass);
   const page: Page = { metadata: {}, items: [] };

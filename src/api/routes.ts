@@ -19,7 +19,7 @@ const namespaced = (resource: Resource) => `/v1/namespaces/:namespace/${resource
 
 /** The server and its OpenAPI document are both made from this table. */
 export const ROUTES: Route[] = [
-  { verb: 'list', resource: 'clusters', url: '/v1/clusters' },
+  ...LISTED.map((resource) => ({ verb: 'list' as const, resource, url: `/v1/${resource}` })),
   ...LISTED.map((resource) => ({ verb: 'list' as const, resource, url: namespaced(resource) })),
   ...ALL.map((resource) => ({
     verb: 'get' as const,

@@ -1,5 +1,6 @@
 // Only openapi.ts loads this module. Everything else imports its types.
 import { Type, type Static, type TSchema } from 'typebox';
+import { ROLLOUT_STATES } from '../reporting/rollout.js';
 import { WORKLOAD_STATES } from '../reporting/standing.js';
 import { SOURCE_KINDS } from '../sources/kinds.js';
 import { MAX_PAGE_ITEMS } from './limits.js';
@@ -41,6 +42,14 @@ export const WorkloadHash = Type.Object({
   ...identity,
   configHash: Type.Optional(hash('The stamp that new pods would get, if a source is watched.')),
   state: oneOf(WORKLOAD_STATES, 'Whether its pod template has the current config.'),
+  pods: Type.Optional(
+    Type.Object(
+      { total: Type.Integer(), current: Type.Integer(), stale: Type.Integer() },
+      { description: "Going by the workload's status. Absent if it is left out." },
+    ),
+  ),
+  rollout: oneOf(ROLLOUT_STATES, 'How the rollout of its pod template stands.'),
+  verified: Type.Boolean({ description: 'False if its status cannot show that pods are current.' }),
   sources: Type.Array(
     Type.Object({
       kind: oneOf(SOURCE_KINDS, 'The kind of the source.'),
@@ -69,6 +78,7 @@ export const ListQuery = Type.Object({
     Type.Integer({ minimum: 1, maximum: MAX_PAGE_ITEMS, description: 'The most items a page.' }),
   ),
   continue: Type.Optional(text('`metadata.continue` of the page before.')),
+  labelSelector: Type.Optional(text('Only objects with these labels, as in Kubernetes.')),
   watch: Type.Optional(Type.Boolean({ description: 'Stream the items, then their changes.' })),
 });
 

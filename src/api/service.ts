@@ -9,7 +9,13 @@ import type { Metrics } from '../support/metrics.js';
 import { Access, bearerToken, type Action } from './access.js';
 import { answer } from './answer.js';
 import { Clusters } from './clusters.js';
-import type { Address, Collection, Pass, Tools } from './collection.js';
+import {
+  checkSelector,
+  type Address,
+  type Collection,
+  type Pass,
+  type Tools,
+} from './collection.js';
 import { readConfig } from './configs.js';
 import type { FeedContext } from './feed.js';
 import { readInput, type Input, type RawInput } from './input.js';
@@ -87,6 +93,8 @@ export class Service {
     if (namespace !== undefined && only.length > 0 && !only.includes(namespace)) {
       throw new Refusal(403, `namespace ${namespace} is not in confighash's --namespaces`);
     }
+    if (route.verb === 'list')
+      await checkSelector(this.#tools, this.#collection(route.resource), input, work.signal);
     if (route.verb === 'get' || !input.watch) {
       answer(reply, JSON.stringify(await this.#inTime(route, input, work.signal)));
       return;
@@ -95,7 +103,7 @@ export class Service {
     work.abort();
     const recheck = async () => access.authorize(await access.userOf(token), action);
     const collection = this.#collection(route.resource);
-    await this.#streams.open({ caller, collection, namespace, recheck, closed }, reply);
+    await this.#streams.open({ caller, collection, filter: input, recheck, closed }, reply);
   }
 
   async #inTime(route: Route, input: Input, wanted: AbortSignal): Promise<Item | Page> {

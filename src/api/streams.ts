@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import type { Metrics } from '../support/metrics.js';
 import { sleep } from '../support/time.js';
-import type { Collection } from './collection.js';
+import type { Collection, Filter } from './collection.js';
 import { toRefusal } from './failures.js';
 import { Feed, type FeedContext } from './feed.js';
 import { MAX_FEEDS, REVIEW_MS, STREAMS } from './limits.js';
@@ -15,7 +15,7 @@ const TCP_KEEP_ALIVE_MS = 30_000;
 export interface StreamRequest {
   caller: string;
   collection: Collection;
-  namespace: string | undefined;
+  filter: Filter;
   /** Throws if the caller has lost access. */
   recheck: () => Promise<void>;
   /** Aborts when the response is over, for whatever reason. */
@@ -77,14 +77,14 @@ export class Streams {
     });
   }
 
-  #feedFor({ collection, namespace }: StreamRequest): Feed {
-    const id = collection.path(namespace);
+  #feedFor({ collection, filter }: StreamRequest): Feed {
+    const id = `${collection.path(filter.namespace)} ${filter.labelSelector ?? ''}`;
     const running = this.#feeds.get(id);
     if (running) return running;
     if (this.#feeds.size >= MAX_FEEDS) {
       throw new Refusal(429, `a replica streams ${MAX_FEEDS} different lists at once`);
     }
-    const feed = new Feed(this.context, collection, namespace, () => this.#feeds.delete(id));
+    const feed = new Feed(this.context, collection, filter, () => this.#feeds.delete(id));
     this.#feeds.set(id, feed);
     return feed;
   }

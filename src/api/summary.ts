@@ -1,4 +1,7 @@
-import { standingOf } from '../reporting/standing.js';
+import { countPods } from '../reporting/arrival.js';
+import { startOf } from '../reporting/rollout.js';
+import { standingOf, type Inspection } from '../reporting/standing.js';
+import { verdictOf } from '../reporting/verdict.js';
 import type { HashKey } from '../sources/key.js';
 import type { Listings } from '../sources/selection.js';
 import { addressOf, type SourceId, type Sources } from '../sources/source.js';
@@ -16,12 +19,31 @@ interface World {
   now: number;
 }
 
+export const LEFT_OUT = { state: 'left-out' } as const;
+
+/** The server lists no pods, so it can't vouch for those that only their age would show to be stale. */
+export function arrivalOf(inspection: Inspection, now: number) {
+  const { state, watched, estimate, rollout, unsure } = verdictOf(inspection, now);
+  const { incoming, record } = inspection.write;
+  const pods = watched && countPods(incoming.progress.total, estimate);
+  // A revision that began after a span has no pod from it, unless it was a return to an earlier one.
+  const { at } = startOf(record);
+  return {
+    state,
+    pods,
+    rollout,
+    verified: pods !== undefined && unsure.every(([, to]) => to < at),
+  };
+}
+
 /** What the API tells of a stored workload, by the rule that the webhook follows. */
 export function summarize(write: Write, world: World): WorkloadHash {
   const { key, sources, listings, enabled, now } = world;
   const { incoming, selection, record } = write;
   const facts = { key, sources, namespace: enabled ?? { annotations: {}, enabledAt: 0 }, now };
-  const decision = decide(write, { ...facts, intent: { type: 'apply' } });
+  const asApply = { ...facts, intent: { type: 'apply' } } as const;
+  const decision = decide(write, asApply);
+  const standing = enabled ? standingOf(write, decision, key.id) : LEFT_OUT;
   const recorded = record?.keyId === key.id ? record.entries : undefined;
 
   function stateOf(id: SourceId): WorkloadHash['sources'][number]['state'] {
@@ -35,7 +57,7 @@ export function summarize(write: Write, world: World): WorkloadHash {
     namespace: incoming.namespace,
     name: incoming.name,
     configHash: currentStamp(write, facts),
-    state: enabled ? standingOf(write, decision, key.id).state : 'left-out',
+    ...arrivalOf({ write, standing, namespace: enabled, live: { facts: asApply, decision } }, now),
     sources: selection.mentioned(listings).map((id) => {
       const { kind, namespace, name } = addressOf(id, incoming.namespace);
       const elsewhere = namespace === incoming.namespace ? undefined : namespace;

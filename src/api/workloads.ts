@@ -1,6 +1,4 @@
-import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { relevantAnnotations } from '../base/annotations.js';
 import type { ObjectMeta } from '../base/objects.js';
 import type { WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
@@ -19,9 +17,17 @@ import {
 } from '../sources/source.js';
 import type { EnabledNamespace } from '../stamping/survey.js';
 import { TooManySources, Write } from '../stamping/write.js';
-import type { Address, Candidate, Collection, Member, Pass, Tools } from './collection.js';
+import {
+  scopesOf,
+  type Address,
+  type Candidate,
+  type Collection,
+  type Member,
+  type Pass,
+  type Tools,
+} from './collection.js';
 import { readSource } from './configs.js';
-import { summarize } from './summary.js';
+import { arrivalOf, LEFT_OUT, summarize } from './summary.js';
 
 /** How many keys' digests one pass keeps for the workloads that follow. */
 const KEPT_KEYS = 5000;
@@ -37,17 +43,16 @@ export class Workloads implements Collection {
     return objectPath(this.kind, namespace);
   }
 
-  related(namespace: string | undefined): string[] {
-    const namespaces = new Set([namespace, ...this.tools.settings.sharedNamespaces]);
-    return [...namespaces].flatMap((each) => SOURCE_KINDS.map((kind) => objectPath(kind, each)));
+  related(namespace: string | undefined) {
+    const scopes: readonly (string | undefined)[] = scopesOf(this.tools, namespace);
+    const shared = scopes.includes(undefined) ? [] : this.tools.settings.sharedNamespaces;
+    return [...new Set([...scopes, ...shared])].flatMap((each) =>
+      SOURCE_KINDS.map((kind) => ({ kind, namespace: each })),
+    );
   }
 
-  /** The version leaves out resourceVersion, so that status updates cost no reads. */
-  candidate({ namespace = '', name = '', ...metadata }: ObjectMeta): Candidate {
-    const { uid, generation, ownerReferences, deletionTimestamp, annotations } = metadata;
-    const facts = [uid, generation, ownerReferences, deletionTimestamp];
-    const text = JSON.stringify([facts, relevantAnnotations(annotations)]);
-    return { namespace, name, version: createHash('sha256').update(text).digest('base64') };
+  candidate({ namespace = '', name = '', resourceVersion }: ObjectMeta): Candidate {
+    return { namespace, name, version: resourceVersion ?? '' };
   }
 
   open(pass: Pass) {
@@ -82,17 +87,18 @@ class WorkloadReader {
     const uses: string[] = [];
     for (const listed of write.listedKinds) {
       listings[listed] = await this.#namesIn(objectPath(listed, namespace));
-      uses.push(`${objectPath(listed, namespace)} *`);
+      uses.push(addressKey({ kind: listed, namespace, name: '*' }));
     }
     const ids = await slicer.run(() => write.sourcesOrExcess(listings), signal);
     if (ids instanceof TooManySources) {
-      return { item: { namespace, name, state: 'left-out', sources: [], keyId: key.id }, uses };
+      const arrival = arrivalOf({ write, standing: LEFT_OUT, namespace: undefined }, Date.now());
+      return { item: { namespace, name, ...arrival, sources: [], keyId: key.id }, uses };
     }
     const sources = new Map<SourceId, Source | null>();
     for (const id of ids) {
       const address = addressOf(id, namespace);
       sources.set(id, await this.#source(address, write.dependenciesOn(id)));
-      uses.push(`${objectPath(address.kind, address.namespace)} ${address.name}`);
+      uses.push(addressKey(address));
     }
     const enabled = await this.#namespace(namespace);
     const world = { key, sources, listings, enabled, now: Date.now() };

@@ -25,5 +25,9 @@ export function parseDuration(text: string): number | undefined {
   return parsed === terms.length && total <= YEAR_MS ? total : undefined;
 }
 
+/** A Kubernetes timestamp in Unix seconds. 0 if it is absent. */
+export const unixTime = (text: string | undefined) =>
+  Math.floor(Date.parse(text ?? '') / 1000) || 0;
+
 /** A time in milliseconds as RFC 3339, without a fraction if it is a whole second. */
 export const formatTime = (ms: number) => new Date(ms).toISOString().replace('.000', '');

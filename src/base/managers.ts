@@ -1,3 +1,4 @@
+import { unixTime } from './duration.js';
 import { at } from './json.js';
 import type { ObjectMeta } from './objects.js';
 
@@ -9,7 +10,13 @@ export const ownersOf = (metadata: ObjectMeta | undefined, path: readonly string
 
 /** When an owner of the field at `path` last wrote to the object, in Unix seconds. 0 if unknown. */
 export const writtenAt = (metadata: ObjectMeta | undefined, path: readonly string[]) =>
-  Math.max(0, ...ownersOf(metadata, path).map(({ time = '' }) => Date.parse(time) / 1000 || 0));
+  Math.max(0, ...ownersOf(metadata, path).map(({ time }) => unixTime(time)));
+
+/** The owner of the field at `path` that wrote last. */
+export const lastManager = (metadata: ObjectMeta | undefined, path: readonly string[]) =>
+  ownersOf(metadata, path)
+    .sort((a, b) => unixTime(a.time) - unixTime(b.time))
+    .at(-1)?.manager;
 
 /** Tells an object's versions apart. A resourceVersion alone is used again after an etcd restore. */
 export const versionOf = (metadata: ObjectMeta | undefined) =>

@@ -8,6 +8,8 @@ export const EXTRA_SOURCES = 'confighash.dev/extra-sources';
 export const HOLD = 'confighash.dev/hold';
 export const MIN_INTERVAL = 'confighash.dev/min-interval';
 export const WINDOW = 'confighash.dev/window';
+/** Only ever on the answer to a dry run. */
+export const VERDICT = 'confighash.dev/verdict';
 
 /** Where a client-side apply keeps its copy of the manifest. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

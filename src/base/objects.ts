@@ -19,12 +19,13 @@ export interface ObjectMeta {
   uid?: string;
   resourceVersion?: string;
   generation?: number;
+  creationTimestamp?: string;
   deletionTimestamp?: string;
   labels?: Strings;
   annotations?: Strings;
   finalizers?: string[];
   managedFields?: ManagedFields[];
-  ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+  ownerReferences?: { kind: string; name: string; uid?: string; controller?: boolean }[];
 }
 
 export interface KubeObject {
@@ -57,6 +58,8 @@ export interface Projection extends ObjectRef {
 }
 
 export interface Container {
+  name?: string;
+  image?: string;
   env?: { name?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
   envFrom?: { configMapRef?: ObjectRef; secretRef?: ObjectRef }[];
   volumeMounts?: { name: string; subPath?: string }[];
@@ -73,7 +76,9 @@ export interface PodSpec {
   containers?: Container[];
   initContainers?: Container[];
   volumes?: Volume[];
+  ephemeralContainers?: Container[];
   schedulerName?: string;
+  nodeName?: string;
 }
 
 export interface PodTemplate {
@@ -81,10 +86,29 @@ export interface PodTemplate {
   spec?: PodSpec;
 }
 
+type ContainerState = Partial<Record<'running' | 'terminated', { startedAt?: string }>>;
+
+export interface ContainerStatus {
+  name: string;
+  state?: ContainerState;
+  lastState?: ContainerState;
+}
+
+export interface PodObject extends KubeObject {
+  spec?: PodSpec;
+  status?: {
+    phase?: string;
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+    ephemeralContainerStatuses?: ContainerStatus[];
+  };
+}
+
 /** The fields that the built-in workload kinds have between them. */
 export interface WorkloadObject extends KubeObject {
   spec?: {
     template?: PodTemplate;
+    selector?: { matchLabels?: Strings };
     replicas?: number;
     paused?: boolean;
     podManagementPolicy?: string;
@@ -98,6 +122,7 @@ export interface WorkloadObject extends KubeObject {
     readyReplicas?: number;
     availableReplicas?: number;
     desiredNumberScheduled?: number;
+    currentNumberScheduled?: number;
     updatedNumberScheduled?: number;
     numberAvailable?: number;
     conditions?: { type: string; reason?: string; lastUpdateTime?: string }[];

@@ -16,6 +16,8 @@ export interface Settings {
   flapLimit: { rolls: number; periodMs: number };
   /** 0 is no limit. */
   maxConcurrentRollouts: number;
+  /** How long a rollout may take before it counts as failed, in milliseconds. */
+  rolloutTimeout: number;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -26,6 +28,7 @@ export const DEFAULT_SETTINGS: Settings = {
   sharedNamespaces: [],
   flapLimit: { rolls: 5, periodMs: 600_000 },
   maxConcurrentRollouts: 0,
+  rolloutTimeout: 600_000,
 };
 
 /** Picks the settings out of a larger object, with defaults for those that it lacks. */

@@ -21,10 +21,13 @@ export async function inspecting<T>(
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const result = await work(inspector, namespace);
   client.close();
-  if (!inspector.verified) {
-    process.stderr.write(
-      `note: going by the workloads' records, since confighash's Lease and key in ${inspector.reach.own}, or a source, cannot be read\n`,
-    );
-  }
+  noteUnverified(inspector);
   return result;
+}
+
+export function noteUnverified({ verified, reach }: Inspector): void {
+  if (verified) return;
+  process.stderr.write(
+    `note: going by the workloads' records, since confighash's Lease and key in ${reach.own}, or a source, cannot be read\n`,
+  );
 }

@@ -1,18 +1,22 @@
 import type { Command } from 'commander';
-
-interface HashOptions extends HashClientOptions {
-  namespace?: string;
-  watch?: boolean;
-  output: 'table' | 'json';
-}
-import { HashClient, type HashClientOptions } from '../api/client.js';
+import { HashClient, type Query } from '../api/client.js';
+import type { CredentialOptions } from '../api/credentials.js';
 import type { Resource } from '../api/routes.js';
 import type { Cluster, Item, WorkloadHash } from '../api/schemas.js';
 import { UserError } from '../base/errors.js';
+import { isObjectName } from '../base/names.js';
 import { kindNamed, KINDS, rowOf } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
-import { flag, namespaceName, objectName, outputOption } from './options.js';
-import { formatJson, formatTable, printable } from './output.js';
+import { addClusterOptions, flag, objectName, outputOption } from './options.js';
+import { formatJson, formatTable, printable, streamingTable } from './output.js';
+
+interface HashOptions extends CredentialOptions {
+  namespace?: string;
+  allNamespaces?: boolean;
+  selector?: string;
+  watch?: boolean;
+  output: 'table' | 'json';
+}
 
 const CHOICES = ['cluster', ...KINDS]
   .join(', ')
@@ -20,19 +24,20 @@ const CHOICES = ['cluster', ...KINDS]
   .replace(/, (\w+)$/, ' or $1');
 
 export function register(program: Command): void {
-  program
-    .command('hash')
+  addClusterOptions(program.command('hash'))
     .description('ask the hash API for the hash of a cluster, ConfigMap, Secret or workload')
-    .argument('<kind>', CHOICES)
+    .argument('<kind>', `${CHOICES}; or KIND/NAME, such as deploy/web`)
     .argument('[name]', 'one object (default: every cluster or workload)', objectName)
     .addOption(flag('--server <url>', 'the https:// address of the API').makeOptionMandatory())
-    .addOption(flag('--token-file <file>', 'a bearer token, in place of $CONFIGHASH_TOKEN'))
-    .addOption(flag('--ca-file <file>', "the CA of the server's certificate, in PEM"))
-    .option(
-      '-n, --namespace <name>',
-      'the namespace (default: all for a list of clusters, else "default")',
-      namespaceName,
+    .addOption(
+      flag(
+        '--token-file <file>',
+        "a bearer token, in place of $CONFIGHASH_TOKEN or the kubeconfig's",
+      ),
     )
+    .addOption(flag('--ca-file <file>', "the CA of the server's certificate, in PEM"))
+    .option('-A, --all-namespaces', 'list every namespace, as a list of clusters does without -n')
+    .option('-l, --selector <labels>', 'list only objects with these labels')
     .option('-w, --watch', 'print the current state, then each change')
     .addOption(outputOption())
     .action(hash);
@@ -42,48 +47,72 @@ const headingsOf = (kind: View) => ['NAMESPACE', 'NAME', ...kind.headings];
 const cellsOf = (kind: View, item: Item) =>
   [item.namespace, item.name, ...kind.cells(item)].map((cell) => cell ?? '-');
 
-async function hash(type: string, name: string | undefined, options: HashOptions) {
+function readTarget(target: string, second: string | undefined, options: HashOptions) {
+  const [type = '', name = second, ...rest] = target.split('/');
   const kind = viewOf(type);
   const { resource, listable } = kind;
+  if (name !== undefined && (!isObjectName(name) || rest.length > 0 || name !== (second ?? name))) {
+    throw new UserError(`"${target}" is not KIND/NAME, such as deploy/web`);
+  }
   if (!listable && (name === undefined || options.watch)) {
     throw new UserError(`${resource} cannot be listed or watched; ask for one by name`);
   }
-  const client = new HashClient(options);
-  const spansCluster = resource === 'clusters' && name === undefined;
-  const namespace = options.namespace ?? (spansCluster ? undefined : 'default');
-  const path = `/v1/${namespace === undefined ? '' : `namespaces/${namespace}/`}${resource}`;
-  if (options.watch) return follow(client, path, kind, name, options);
-
-  const one = name === undefined ? undefined : await client.item(`${path}/${name}`);
-  const items = one ? [one] : await client.list(path);
-  if (options.output === 'json') process.stdout.write(formatJson(one ?? { items }));
-  else if (items.length > 0) {
-    process.stdout.write(formatTable([headingsOf(kind), ...items.map((i) => cellsOf(kind, i))]));
-  } else process.stderr.write(`No ${resource} in ${namespace ?? 'any namespace'}.\n`);
+  if (name !== undefined && (options.allNamespaces ?? options.selector)) {
+    throw new UserError('-A and -l are for lists; leave out the name');
+  }
+  return { kind, name };
 }
 
-/** Prints one line an event. Columns widen as longer cells arrive. */
+async function hash(target: string, second: string | undefined, options: HashOptions) {
+  const { kind, name } = readTarget(target, second, options);
+  const { resource } = kind;
+  const client = await HashClient.open(options);
+  const spansCluster = resource === 'clusters' && name === undefined;
+  const namespace = options.allNamespaces
+    ? undefined
+    : (options.namespace ?? (spansCluster ? undefined : client.namespace));
+  const path = `/v1/${namespace === undefined ? '' : `namespaces/${namespace}/`}${resource}`;
+  const query = { path, labelSelector: options.selector };
+  if (options.watch) return follow(client, query, kind, name, options);
+  print(
+    name === undefined ? await client.list(query) : await client.item(`${path}/${name}`),
+    kind,
+    namespace,
+    options,
+  );
+}
+
+function print(
+  answer: Item | Item[],
+  kind: View,
+  namespace: string | undefined,
+  { output }: HashOptions,
+): void {
+  const items = [answer].flat();
+  if (output === 'json')
+    process.stdout.write(formatJson(Array.isArray(answer) ? { items } : answer));
+  else if (items.length > 0) {
+    process.stdout.write(formatTable([headingsOf(kind), ...items.map((i) => cellsOf(kind, i))]));
+  } else process.stderr.write(`No ${kind.resource} in ${namespace ?? 'any namespace'}.\n`);
+}
+
+/** Prints one line an event. */
 async function follow(
   client: HashClient,
-  path: string,
+  query: Query,
   kind: View,
   name: string | undefined,
   { output }: HashOptions,
 ): Promise<void> {
-  const headings = ['EVENT   ', ...headingsOf(kind)];
-  let widths: number[] | undefined;
-  for await (const event of client.watch(path)) {
+  const format = streamingTable(['EVENT   ', ...headingsOf(kind)]);
+  const note = (cause: string) => process.stderr.write(`note: ${printable(cause)}; reconnecting\n`);
+  for await (const event of client.watch(query, note)) {
     if (name !== undefined && event.object.name !== name) continue;
-    if (output === 'json') {
-      process.stdout.write(`${JSON.stringify(event)}\n`);
-      continue;
-    }
-    const row = [event.type, ...cellsOf(kind, event.object)].map(printable);
-    const rows = widths ? [row] : [headings, row];
-    const before = widths ?? headings.map((heading) => heading.length);
-    const now = (widths = row.map((cell, column) => Math.max(cell.length, before[column] ?? 0)));
-    const padded = rows.map((each) => each.map((cell, column) => cell.padEnd(now[column] ?? 0)));
-    process.stdout.write(formatTable(padded));
+    process.stdout.write(
+      output === 'json'
+        ? `${JSON.stringify(event)}\n`
+        : format([[event.type, ...cellsOf(kind, event.object)]]),
+    );
   }
 }
 
@@ -113,14 +142,21 @@ const config = {
 
 const workload = {
   listable: true,
-  headings: ['CONFIG-HASH', 'STATE', 'SOURCES'],
+  headings: ['CONFIG-HASH', 'STATE', 'SOURCES', 'PODS', 'STALE', 'ROLLOUT'],
   cells(item: Item) {
-    const { configHash, state, sources } = item as WorkloadHash;
+    const { configHash, state, sources, pods, rollout } = item as WorkloadHash;
     const named = sources.map((source) => {
       const id = [source.kind, source.namespace, source.name].filter(Boolean).join('/');
       return source.state === 'current' ? id : `${id} (${source.state})`;
     });
-    return [configHash, state, named.join(', ') || undefined];
+    return [
+      configHash,
+      state,
+      named.join(', ') || undefined,
+      pods && String(pods.total),
+      pods && String(pods.stale),
+      rollout,
+    ];
   },
 };
 

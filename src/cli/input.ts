@@ -1,6 +1,8 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { UserError } from '../base/errors.js';
+import { isNamespaceName, isObjectName } from '../base/names.js';
 import { parseDocuments, type Document } from '../manifests/documents.js';
-import { manifestsOf } from '../manifests/objects.js';
+import { manifestsOf, type Manifest } from '../manifests/objects.js';
 import { readFiles } from '../support/files.js';
 import { keepHeapSmall } from '../support/heap.js';
 
@@ -13,13 +15,15 @@ export interface FileOptions {
 }
 
 /** kubectl's flags for naming manifests. */
-export function addFileOptions(command: Command): Command {
+export function addFileOptions(command: Command, { required = true } = {}): Command {
+  const filename = new Option(
+    '-f, --filename <path>',
+    'a YAML or JSON file, a folder, or - for standard input; repeatable',
+  )
+    .argParser((path: string, earlier: string[] | undefined) => [...(earlier ?? []), path])
+    .makeOptionMandatory(required);
   return command
-    .requiredOption(
-      '-f, --filename <path>',
-      'a YAML or JSON file, a folder, or - for standard input; repeatable',
-      (path: string, earlier: string[] | undefined) => [...(earlier ?? []), path],
-    )
+    .addOption(filename)
     .option('-R, --recursive', 'also read the folders inside folders');
 }
 
@@ -36,3 +40,17 @@ export async function readDocuments({ filename, recursive = false }: FileOptions
 /** Every object in the files, folders and standard input (`-`), with Lists flattened. */
 export const readManifests = async (options: FileOptions) =>
   manifestsOf((await readDocuments(options)).flat());
+
+/** Where a manifest's object goes. `flag` is `-n`, which must agree with the manifest. */
+export function addressIn(
+  { object, origin }: Manifest,
+  fallback: string,
+  flag: string | undefined,
+) {
+  const [namespace, name] = [object.metadata.namespace || fallback, object.metadata.name ?? ''];
+  if (!isObjectName(name) || !isNamespaceName(namespace))
+    throw new UserError(`${origin}: its name or namespace is not valid`);
+  if (flag !== undefined && flag !== namespace)
+    throw new UserError(`${origin}: its namespace is ${namespace}, but -n says ${flag}`);
+  return { namespace, name };
+}

@@ -80,7 +80,7 @@ export interface InspectOptions extends ClusterOptions {
   output: 'table' | 'json';
 }
 
-/** The flags that status, why, plan and release share. */
+/** The flags of the commands that look at a cluster's workloads. */
 export function addInspectOptions(command: Command): Command {
   return addClusterOptions(command)
     .option(

@@ -13,4 +13,20 @@ export function formatTable(rows: readonly (readonly string[])[]): string {
   return cells.map((row) => `${line(row).join('   ').trimEnd()}\n`).join('');
 }
 
+/** Prints a table a few rows at a time. Columns widen as longer cells arrive. */
+export function streamingTable(headings: readonly string[]) {
+  const widths = headings.map((heading) => heading.length);
+  let unprinted = [headings];
+  return (rows: readonly (readonly string[])[]): string => {
+    if (rows.length === 0) return '';
+    const cells = [...unprinted, ...rows].map((row) => row.map(printable));
+    unprinted = [];
+    for (const row of cells)
+      row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+    return formatTable(
+      cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0))),
+    );
+  };
+}
+
 export const formatJson = (value: unknown) => `${JSON.stringify(value, null, 2)}\n`;

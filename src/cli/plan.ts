@@ -1,13 +1,12 @@
 import type { Command } from 'commander';
 import { messageOf, UserError } from '../base/errors.js';
-import { isNamespaceName, isObjectName } from '../base/names.js';
 import { checkedSource } from '../drift/declared.js';
 import { nameOf } from '../kinds/names.js';
 import { previewApply } from '../kube/plan.js';
 import type { Manifest } from '../manifests/objects.js';
 import { sourceKindOf, type SourceKind } from '../sources/kinds.js';
 import { inspecting } from './connect.js';
-import { addFileOptions, readManifests, type FileOptions } from './input.js';
+import { addFileOptions, addressIn, readManifests, type FileOptions } from './input.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable } from './output.js';
 
@@ -60,18 +59,8 @@ function declaredSource(
   fallback: string,
   flag: string | undefined,
 ) {
-  const address = {
-    kind,
-    namespace: object.metadata.namespace || fallback,
-    name: object.metadata.name ?? '',
-  };
+  const address = { kind, ...addressIn({ object, origin }, fallback, flag) };
   try {
-    if (!isObjectName(address.name) || !isNamespaceName(address.namespace)) {
-      throw new Error('its name or namespace is not valid');
-    }
-    if (flag !== undefined && flag !== address.namespace) {
-      throw new Error(`its namespace is ${address.namespace}, but -n says ${flag}`);
-    }
     return { address, manifest: checkedSource(address, object) };
   } catch (error) {
     throw new UserError(`${origin}: ${messageOf(error)}`);

@@ -1,68 +1,102 @@
 import type { Command } from 'commander';
 import { formatTime } from '../base/duration.js';
-import { UserError } from '../base/errors.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
-import { describeWorkload, identityOf } from '../kinds/workload.js';
+import type { WorkloadAddress } from '../kinds/workload.js';
+import { Arrivals } from '../kube/arrivals.js';
 import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
 import type { Inspector } from '../kube/inspector.js';
 import { unlessForbidden } from '../kube/installation.js';
-import { objectPath } from '../kube/paths.js';
+import { PodReader } from '../kube/pods.js';
+import { findReaders } from '../kube/readers.js';
+import { ownVerdict } from '../kube/verdicts.js';
+import { listSome, type Arrival } from '../reporting/arrival.js';
+import { rollReport } from '../reporting/events.js';
+import { lastRevision } from '../reporting/history.js';
 import { describeSources } from '../reporting/sources.js';
-import { Write } from '../stamping/write.js';
+import { verdictOf } from '../reporting/verdict.js';
+import type { SourceAddress } from '../sources/source.js';
+import type { Write } from '../stamping/write.js';
+import { ARRIVAL_HEADINGS, arrivalCells, NO_PODS_NOTE } from './arrivals.js';
 import { inspecting } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable } from './output.js';
 
 export function register(program: Command): void {
   addInspectOptions(program.command('why'))
-    .description("show a workload's sources, what is ignored, and the cause of its last roll")
-    .argument('<kind/name>', 'a workload, such as deploy/web')
+    .description("show a workload's sources and pods, or every reader of a ConfigMap or Secret")
+    .argument('<kind/name>', 'such as deploy/web or secret/db')
     .argument('[name]', 'its name, if the kind stands alone')
     .action(async (kind: string, name: string | undefined, options: InspectOptions) =>
       why(name === undefined ? kind : `${kind}/${name}`, options),
     );
 }
 
-interface LastRoll {
-  cause: 'config' | 'template' | 'none';
-  time?: string;
-  sources?: string[];
-  /** From the Event, which names keys too, while the cluster keeps it. */
-  message?: string;
-}
-
 async function why(target: string, options: InspectOptions): Promise<void> {
   const { kind, name } = parseTarget(target);
-  if (!isWorkloadKind(kind)) throw new UserError(`${target} is not a workload; try deploy/NAME`);
-  const { sources, report } = await inspecting(options, async (inspector, namespace) => {
-    const object = await inspector.client.get<WorkloadObject>(objectPath(kind, namespace, name));
-    if (!object) throw new UserError(`there is no ${kind} ${name} in the namespace ${namespace}`);
-    const write = Write.unchanged(describeWorkload(kind, object), inspector.settings);
-    const inspection = await inspector.inspect(write);
-    const sources = describeSources(inspection);
-    const report = {
-      ...identityOf(write.incoming),
-      ...inspection.standing,
-      stamp: Object.values(write.stampsOn(write.stored))[0],
-      lastRoll: await lastRollOf(inspector, write, object),
-      sources: [...sources.values()],
-      warnings: [...new Set(write.warnings)],
-    };
-    return { sources, report };
+  const { json, text } = await inspecting(options, (inspector, namespace) => {
+    const arrivals = new Arrivals(inspector, new PodReader(inspector.client), ownVerdict);
+    return isWorkloadKind(kind)
+      ? explainWorkload(arrivals, { kind, namespace, name })
+      : explainSource(arrivals, { kind, namespace, name });
   });
-  if (options.output === 'json') {
-    process.stdout.write(formatJson(report));
-    return;
-  }
+  process.stdout.write(options.output === 'json' ? formatJson(json) : text);
+}
+
+interface Explanation {
+  json: object;
+  text: string;
+}
+
+async function explainSource(arrivals: Arrivals, address: SourceAddress): Promise<Explanation> {
+  const found = await findReaders(arrivals, address, { withBatch: true });
+  if (!found.hasPods) process.stderr.write(NO_PODS_NOTE);
+  const readers = found.readers.map(({ arrival }) => arrival);
+  const age = await arrivals.age(address);
+  const [writer] = age && age !== 'unknown' ? age.writers : [];
+  const written = writer && { time: formatTime(writer.at * 1000), manager: writer.manager };
+  const isShared = readers.some(({ namespace }) => namespace !== address.namespace);
+  const rows = readers.map((each) => [
+    each.namespace,
+    nameOf(each),
+    each.keys.join(', '),
+    ...arrivalCells(each),
+  ]);
+  const table = [['NAMESPACE', 'READER', 'KEYS', ...ARRIVAL_HEADINGS], ...rows].map((row) =>
+    row.slice(isShared ? 0 : 1),
+  );
+  const summary = [
+    [
+      'Source:',
+      `${nameOf(address)} in ${address.namespace}${age === null ? ', which is absent' : ''}`,
+    ],
+    ...(written ? [['Last written:', `${written.time} by ${written.manager}`]] : []),
+  ];
+  const body = rows.length > 0 ? formatTable(table) : 'Nothing reads it.\n';
+  return { json: { ...address, written, readers }, text: `${formatTable(summary)}\n${body}` };
+}
+
+async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Promise<Explanation> {
+  const { inspector } = arrivals;
+  const { write, object, selector } = await inspector.workload(address);
+  const inspection = await inspector.inspect(write);
+  const verdict = verdictOf(inspection, Date.now());
+  const [arrival] = (await arrivals.ofWorkloads([{ write, selector, verdict }])).map(
+    (each) => each.arrival,
+  );
+  if (arrival?.podsFrom === 'status') process.stderr.write(NO_PODS_NOTE);
+  const sources = describeSources(inspection);
+  const lastRoll = await lastRollOf(inspector, write, object);
+  const warnings = [...new Set(write.warnings)];
 
   const summary = [
-    ['Workload:', `${nameOf(report)} in ${report.namespace}`],
-    ['State:', [report.state, report.reason].filter(Boolean).join(': ')],
-    ['Stamp:', report.stamp ?? 'none'],
-    ['Last roll:', describeRoll(report.lastRoll)],
-    ...report.warnings.map((warning) => ['Warning:', warning]),
+    ['Workload:', `${nameOf(address)} in ${address.namespace}`],
+    ['State:', [verdict.state, verdict.reason].filter(Boolean).join(': ')],
+    ...(arrival ? podLines(arrival) : []),
+    ['Stamp:', verdict.stamp ?? 'none'],
+    ['Last roll:', describeRoll(lastRoll)],
+    ...warnings.map((warning) => ['Warning:', warning]),
   ];
   const rows = [...sources].map(([id, { state, keys, reason, ignoredKeys }]) => [
     id,
@@ -70,9 +104,29 @@ async function why(target: string, options: InspectOptions): Promise<void> {
     keys.join(', '),
     reason ?? ignoredKeys.join(', '),
   ]);
-  process.stdout.write(formatTable(summary));
-  if (rows.length === 0) return;
-  process.stdout.write(`\n${formatTable([['SOURCE', 'STATE', 'KEYS', 'IGNORED'], ...rows])}`);
+  const table =
+    rows.length > 0 ? `\n${formatTable([['SOURCE', 'STATE', 'KEYS', 'IGNORED'], ...rows])}` : '';
+  return {
+    json: { ...arrival, stamp: verdict.stamp, lastRoll, sources: [...sources.values()], warnings },
+    text: formatTable(summary) + table,
+  };
+}
+
+function podLines({ pods, rollout, stalePods, remedy }: Arrival): string[][] {
+  const stale = stalePods.length > 0 ? `; stale: ${listSome(stalePods)}` : '';
+  return [
+    ['Pods:', `${pods.current} of ${pods.total} current${stale}`],
+    ...(remedy ? [['Replaced by:', remedy]] : []),
+    ['Rollout:', rollout ?? ''],
+  ];
+}
+
+interface LastRoll {
+  cause: 'config' | 'template' | 'none';
+  time?: string;
+  sources?: string[];
+  /** As its Event has it, with the keys where they are known. */
+  message?: string;
 }
 
 async function lastRollOf(
@@ -87,18 +141,21 @@ async function lastRollOf(
   }
   const fieldSelector = `involvedObject.uid=${object.metadata?.uid ?? ''},reason=ConfigChanged`;
   const events = await client
-    .list<StoredEvent>(eventsPath(write.incoming.namespace), {
-      query: { fieldSelector },
-    })
+    .list<StoredEvent>(eventsPath(write.incoming.namespace), { query: { fieldSelector } })
     .catch(unlessForbidden);
+  const noted = lastRevision(write.record)?.sources;
   // The record rounds its time up, and an Event rounds it down.
-  const message = latestEvent(events?.items, at - 1);
-  const time = formatTime(at * 1000);
-  return { cause: 'config', time, sources, message };
+  const message =
+    latestEvent(events?.items, at - 1) ??
+    rollReport(
+      sources.map((id) => [id, noted?.[id]?.keys ?? []]),
+      false,
+    ).message;
+  return { cause: 'config', time: formatTime(at * 1000), sources, message };
 }
 
-function describeRoll({ cause, time = '', sources = [], message }: LastRoll): string {
+function describeRoll({ cause, time = '', message = '' }: LastRoll): string {
   if (cause === 'none') return 'none since it was created';
   if (cause === 'template') return 'none for config since its pod template was last written';
-  return `${time}  ${message ?? `Rolled because ${sources.join(', ')} changed`}`;
+  return `${time}  ${message}`;
 }

@@ -14,7 +14,7 @@ import type { Listings } from '../sources/selection.js';
 import { addressKey, type Source, type Sources } from '../sources/source.js';
 import { needsEdit } from '../stamping/patch.js';
 import { decide, overLimit } from '../stamping/rule.js';
-import { secondStamp, stampFor } from '../stamping/survey.js';
+import { isStampOf } from '../stamping/survey.js';
 import { TooManySources, Write, type RecordedDependency } from '../stamping/write.js';
 import type { Delivery } from './deliver.js';
 import { inputKey, reread, sourceAt, subscribe } from './inputs.js';
@@ -85,7 +85,10 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
   const { state } = standingOf(write, decision, facts.key.id);
   const needsWrite = limit === undefined && needsEdit(write, decision);
   const vouches =
-    isInWaves(step.state) && state !== 'left-out' && isStampOfRecord(write, facts.key);
+    isInWaves(step.state) &&
+    state !== 'left-out' &&
+    write.record !== undefined &&
+    isStampOf(write.record, write, facts.key);
   if (state === 'current' && !needsWrite) return CURRENT[Number(vouches)];
   const differences = differencesOf(tracked, found);
   return {
@@ -136,13 +139,4 @@ export function keysBetween(
   const isRecorded =
     old !== undefined && digestDependency(key, namespace, recorded, old) === recorded.digest;
   return isRecorded ? changedKeys(recorded, old, source) : undefined;
-}
-
-/** False after adoption or a change of scope, which record config that no rollout has tried. */
-function isStampOfRecord(write: Write, key: HashKey): boolean {
-  const stamp = write.record && stampFor(key, write.record);
-  const stamps = Object.values(write.stampsOn(write.stored));
-  return (
-    stamp !== undefined && (stamps.includes(stamp) || stamps.includes(secondStamp(key, stamp)))
-  );
 }

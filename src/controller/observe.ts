@@ -7,6 +7,7 @@ import { isSourceId } from '../sources/source.js';
 import { rolloutOf } from '../stamping/record.js';
 import { Write } from '../stamping/write.js';
 import { keysBetween } from './assess.js';
+import { beginFollowing } from './follow.js';
 import { inputKey, sourceAt } from './inputs.js';
 import type { Step } from './messages.js';
 import type { Tracked } from './state.js';
@@ -36,6 +37,7 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
     isRestamped || change.startsPods ? undefined : old,
   );
   if (isRestamped) tracked.burst = undefined;
+  if (isRestamped || change.startsPods) beginFollowing(tracked, record);
   if (!record || !isRewritten) return true;
 
   // The webhook can't report a roll, since it doesn't know whether the write was stored.

@@ -2,6 +2,7 @@ import { messageOf } from '../base/errors.js';
 import { extendBurst, settledAt } from '../pacing/settle.js';
 import { INSTALLATION_CLASH, notWatched, type Report } from '../reporting/events.js';
 import { assess } from './assess.js';
+import { failsAt, follow } from './follow.js';
 import type { Step } from './messages.js';
 import { publishNews } from './observe.js';
 import { isInWaves, type Assessment, type Phase, type State, type Tracked } from './state.js';
@@ -27,10 +28,12 @@ export function advance(step: Step, tracked: Tracked): void {
       tracked.burst = extendBurst(tracked.burst, state.settleMs, now);
       tracked.warned = undefined;
     }
+    tracked.owedSince = assessment.differences && (tracked.owedSince ?? Math.floor(now / 1000));
     const kept = [...(tracked.baseline ?? [])].filter(([key]) => assessment.differences?.has(key));
     tracked.baseline = kept.length > 0 ? new Map(kept) : undefined;
   }
   publishNews(step, tracked);
+  follow(step, tracked);
   if (assessment?.limit) warn(step, tracked, notWatched(assessment.limit));
   else if (assessment?.needsWrite === false) tracked.warned = undefined;
   enter(step, tracked, tracked.phase.name === 'writing' ? tracked.phase : nextPhase(step, tracked));
@@ -101,9 +104,10 @@ export function enter({ state, effects }: Step, tracked: Tracked, phase: Phase):
   else state.writes.remove(tracked);
   if (['current', 'rolling', 'deferred', 'settling', 'off'].includes(phase.name))
     tracked.attempts = 0;
-  const times = ['until' in phase ? phase.until : undefined, tracked.news?.until].flatMap(
-    (at) => at ?? [],
-  );
+  const times = [
+    'until' in phase ? phase.until : undefined,
+    tracked.news?.until ?? failsAt(state, tracked),
+  ].flatMap((at) => at ?? []);
   const at = times.length > 0 ? Math.min(...times) : undefined;
   if (at !== tracked.wakeAt) effects.push({ type: 'timer', id: tracked.id, at });
   tracked.wakeAt = at;

@@ -53,9 +53,9 @@ export class Runner {
     private readonly context: ControllerContext,
     private readonly term: AbortSignal,
   ) {
-    const { settings, settleMs, rolloutTimeoutMs, only, keys, client } = context;
+    const { settings, settleMs, only, keys, client } = context;
     const lists = WORKLOAD_KINDS.length * Math.max(only.length, 1);
-    this.state = createState({ settings, settleMs, rolloutTimeoutMs, lists }, keys.current);
+    this.state = createState({ settings, settleMs, lists }, keys.current);
     setMaxListeners(0, this.#finished.signal);
     const answer = (read: Read, value: Source | null | string[] | undefined) =>
       this.#send({ type: 'read', read, value });

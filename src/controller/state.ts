@@ -3,6 +3,7 @@ import type { Workload, WorkloadAddress } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
 import type { Rollout } from '../pacing/rollout.js';
 import type { Burst } from '../pacing/settle.js';
+import type { RolloutState, Start } from '../reporting/rollout.js';
 import type { WorkloadState } from '../reporting/standing.js';
 import type { Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
@@ -74,11 +75,15 @@ export interface Tracked {
   /** Undefined while it is off or reading. */
   assessment?: Assessment;
   burst?: Burst;
+  /** When this leader first saw a source of it changed or missing, in Unix seconds. */
+  owedSince?: number;
   /** Each source that has changed since, as it was when it last matched the record. */
   baseline?: Map<string, Source | null>;
   /** Its last rollout for config, with the keys that it brought where those are known. */
   rollout?: Rollout & { keys?: Map<string, string[]> };
   news?: News;
+  /** The rollout that brings it new config, until that completes. `state` is the last one reported. */
+  arriving?: { start: Start; state: RolloutState };
   /** The resourceVersion that a write returned. Older versions from the watch are passed over. */
   ahead?: number;
   /** Writes since it last needed none. */
@@ -115,7 +120,6 @@ export interface Read {
 export interface ControllerOptions {
   settings: Settings;
   settleMs: number;
-  rolloutTimeoutMs: number;
   /** How many lists of workloads make up the cluster. No turn is given until all are in. */
   lists: number;
 }
@@ -164,9 +168,11 @@ export const createTracked = (workload: Workload, rollout: Rollout | undefined):
   rollout,
   assessment: undefined,
   burst: undefined,
+  owedSince: undefined,
   baseline: undefined,
   wakeAt: undefined,
   warned: undefined,
+  arriving: undefined,
 });
 
 export const isInWaves = ({ settings }: State) => settings.maxConcurrentRollouts > 0;

@@ -2,6 +2,7 @@ import { RECORD } from '../base/names.js';
 import type { Workload } from '../kinds/workload.js';
 import { parseRecord, rolloutOf } from '../stamping/record.js';
 import type { WriteResult } from './deliver.js';
+import { resumeFollowing } from './follow.js';
 import {
   readBacklog,
   readEnded,
@@ -90,8 +91,9 @@ function track(step: Step, workload: Workload): Tracked[] {
   if (known?.workload.uid === workload.uid) return observe(step, known, workload) ? [known] : [];
 
   forget(step, known);
-  const rollout = rolloutOf(parseRecord(workload.annotations[RECORD]), workload.progress);
-  const tracked = createTracked(workload, rollout);
+  const record = parseRecord(workload.annotations[RECORD]);
+  const tracked = createTracked(workload, rolloutOf(record, workload.progress));
+  resumeFollowing(step, tracked, record);
   workloads.set(tracked.id, tracked);
   return [tracked];
 }

@@ -35,7 +35,7 @@ export function giveTurns(step: Step): void {
     if (tracked) applyVerdict(step, tracked, verdict);
   }
   for (const { at, failed } of trials)
-    if (!failed) planSoon(step, at * 1000 + state.rolloutTimeoutMs);
+    if (!failed) planSoon(step, at * 1000 + state.settings.rolloutTimeout);
 }
 
 function applyVerdict(step: Step, tracked: Tracked, verdict: Intent): void {
@@ -84,7 +84,7 @@ function trialOf({ state, now }: Step, tracked: Tracked): Trial | undefined {
     id,
     name: nameOf(workload),
     at: rollout.at,
-    failed: hasFailed(rollout, workload.progress, state.rolloutTimeoutMs, now),
+    failed: hasFailed(rollout, workload.progress, state.settings.rolloutTimeout, now),
     retrying:
       ['reading', 'settling', 'queued', 'due', 'writing'].includes(phase.name) &&
       !workload.progress.frozen,

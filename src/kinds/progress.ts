@@ -1,3 +1,5 @@
+import { unixTime } from '../base/duration.js';
+import { writtenAt } from '../base/managers.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { WORKLOAD_TABLE, type Counts, type WorkloadKind } from './table.js';
 
@@ -7,27 +9,52 @@ export interface Progress {
   state: 'complete' | 'progressing' | 'empty';
   /** Nothing replaces its pods, because it is paused, `OnDelete` or wholly behind a partition. */
   frozen: boolean;
+  /** What keeps its controller from replacing some pods, or all. */
+  heldBy: 'pause' | 'OnDelete' | 'partition' | undefined;
   stuckPod: Counts['stuckPod'];
+  total: number;
+  /** How many pods are from its pod template. Undefined until its controller has seen that. */
+  updated: number | undefined;
+  /** It has all its pods, they are all from its pod template, and they are available. */
+  hasArrived: boolean;
+  /** When its status last changed, in Unix seconds. */
+  movedAt: number;
   /** When its controller saw the rollout pass its deadline, or complete. In Unix seconds. */
   failedAt: number | undefined;
   completedAt: number | undefined;
 }
 
+/** Whether every pod that it has is from its pod template. */
+export const isUniform = ({ updated, total }: Progress) => (updated ?? -1) >= total;
+
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
-  const { metadata, spec, status = {} } = object;
-  const { wanted, due, done, stuckPod } = WORKLOAD_TABLE[kind].counts(object);
+  const { metadata, status = {} } = object;
+  const counts = WORKLOAD_TABLE[kind].counts(object);
+  const { wanted, due, done, total, updated, stuckPod } = counts;
   // Until its controller has seen the latest spec, the status may be about an older template.
   const isObserved = (status.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
   const timeOf = (reason: string) => {
     const time = status.conditions?.find((each) => each.reason === reason)?.lastUpdateTime;
-    return isObserved && time ? Date.parse(time) / 1000 : undefined;
+    return isObserved && time ? unixTime(time) : undefined;
   };
   const isComplete = isObserved && done && due > 0;
+  const heldBy = holderOf(object, counts);
   return {
     state: wanted === 0 ? 'empty' : isComplete ? 'complete' : 'progressing',
-    frozen: due <= 0 || spec?.paused === true || spec?.updateStrategy?.type === 'OnDelete',
+    frozen: due <= 0 || heldBy === 'pause' || heldBy === 'OnDelete',
+    heldBy,
     stuckPod,
+    total,
+    updated: isObserved ? updated : undefined,
+    hasArrived: isObserved && done && updated >= Math.max(total, wanted),
+    movedAt: writtenAt(metadata, ['status']),
     failedAt: timeOf('ProgressDeadlineExceeded'),
     completedAt: timeOf('NewReplicaSetAvailable'),
   };
+}
+
+function holderOf({ spec }: WorkloadObject, { wanted, due }: Counts): Progress['heldBy'] {
+  if (spec?.paused) return 'pause';
+  if (spec?.updateStrategy?.type === 'OnDelete') return 'OnDelete';
+  return due < wanted ? 'partition' : undefined;
 }

@@ -5,9 +5,15 @@ export interface Counts {
   wanted: number;
   due: number;
   done: boolean;
+  /** How many pods it has, and how many of them are from its pod template. */
+  total: number;
+  updated: number;
   /** An unready pod that the controller won't replace, even for a newer template. */
   stuckPod?: string;
 }
+
+/** Where ReplicaSets and ControllerRevisions are. */
+export const REVISIONS_API = 'apps/v1';
 
 const BUILT_IN = {
   apiVersion: 'apps/v1',
@@ -15,6 +21,10 @@ const BUILT_IN = {
   templatePath: ['spec', 'template'],
   /** Its controller takes `1Gi` and `1073741824` for the same template. Others compare the text. */
   comparesAmounts: false,
+  /** The objects that keep its earlier pod templates. A ReplicaSet also owns the pods. */
+  revisions: 'controllerrevisions',
+  /** Its controller says when a rollout has failed. Otherwise `--rollout-timeout` does. */
+  hasDeadline: false,
 } as const;
 
 /** A row for each kind of workload that confighash stamps. A new kind is a row here, and its RBAC. */
@@ -24,10 +34,12 @@ export const WORKLOAD_TABLE = {
     resource: 'deployments',
     shortNames: ['deploy'],
     comparesAmounts: true,
+    revisions: 'replicasets',
+    hasDeadline: true,
     counts({ spec: { replicas: due = 1 } = {}, status = {} }: WorkloadObject): Counts {
       const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status;
       const done = replicas === updatedReplicas && Math.min(replicas, availableReplicas) >= due;
-      return { wanted: due, due, done };
+      return { wanted: due, due, done, total: replicas, updated: updatedReplicas };
     },
   },
   StatefulSet: {
@@ -47,7 +59,8 @@ export const WORKLOAD_TABLE = {
         podManagementPolicy !== 'Parallel' && updatedReplicas > 0 && readyReplicas < wanted;
       const ordinal = (ordinals?.start ?? 0) + Math.max(wanted - updatedReplicas, 0);
       const stuckPod = isWaiting ? `${metadata?.name ?? ''}-${ordinal}` : undefined;
-      return { wanted, due, done: updatedReplicas >= due && availableReplicas >= wanted, stuckPod };
+      const done = updatedReplicas >= due && availableReplicas >= wanted;
+      return { wanted, due, done, total: status.replicas ?? 0, updated: updatedReplicas, stuckPod };
     },
   },
   DaemonSet: {
@@ -55,9 +68,9 @@ export const WORKLOAD_TABLE = {
     resource: 'daemonsets',
     shortNames: ['ds'],
     counts({ status = {} }: WorkloadObject): Counts {
-      const { updatedNumberScheduled = 0, numberAvailable = 0 } = status;
-      const due = status.desiredNumberScheduled ?? 0;
-      return { wanted: due, due, done: Math.min(updatedNumberScheduled, numberAvailable) >= due };
+      const { updatedNumberScheduled: updated = 0, numberAvailable = 0 } = status;
+      const { desiredNumberScheduled: due = 0, currentNumberScheduled: total = 0 } = status;
+      return { wanted: due, due, done: Math.min(updated, numberAvailable) >= due, total, updated };
     },
   },
 } as const;

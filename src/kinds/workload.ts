@@ -78,7 +78,7 @@ function bytesOf(annotations: Strings): number {
 /** Fields of a pod spec that hold a quantity, or a map of them. */
 const AMOUNTS = new Set(['limits', 'requests', 'overhead', 'sizeLimit', 'divisor']);
 
-function digestTemplate({ metadata, spec }: PodTemplate, comparesAmounts: boolean): string {
+export function digestTemplate({ metadata, spec }: PodTemplate, comparesAmounts: boolean): string {
   const amount = (text: unknown) =>
     typeof text === 'string' ? String(parseQuantity(text) ?? text) : text;
   const canonical = (name: string, value: unknown) => {

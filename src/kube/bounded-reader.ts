@@ -1,6 +1,6 @@
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { limited } from '../support/limit.js';
-import type { KubeClient } from './client.js';
+import { hasStatus, type KubeClient } from './client.js';
 
 const PARALLEL_OBJECTS = 4;
 const PARALLEL_PAGES = 2;
@@ -23,11 +23,28 @@ export class BoundedReader {
     }, signal);
   }
 
+  /** Whether the API server can read this label selector. */
+  accepts(path: string, signal: AbortSignal, labelSelector: string): Promise<boolean> {
+    // A name that no object can have makes the list a single lookup.
+    const query = { labelSelector, fieldSelector: 'metadata.name=-' };
+    const list = () =>
+      this.client.list(path, { query, metadataOnly: true, signal, timeoutMs: TIMEOUT_MS });
+    return this.#pages(list, signal).then(
+      () => true,
+      (error: unknown) => (hasStatus(error, 400) ? false : Promise.reject(error as Error)),
+    );
+  }
+
   /** Shows `visit` the metadata of each object in a collection. */
-  async scan(path: string, signal: AbortSignal, visit: (metadata: ObjectMeta) => void) {
+  async scan(
+    path: string,
+    signal: AbortSignal,
+    visit: (metadata: ObjectMeta) => void,
+    labelSelector?: string,
+  ) {
     const options = { metadataOnly: true, signal, timeoutMs: TIMEOUT_MS };
     const readPage = async (from: string | undefined) => {
-      const query = { limit: PAGE_SIZE, continue: from };
+      const query = { limit: PAGE_SIZE, continue: from, labelSelector };
       const page = await this.client.list<KubeObject>(path, { ...options, query });
       for (const { metadata = {} } of page.items) visit(metadata);
       return page.metadata.continue;

@@ -133,10 +133,15 @@ export class KubeClient {
   }
 
   /** One watch request. It ends when the server ends it, and throws on an `ERROR` event. */
-  async *watch<T>(path: string, options: RequestOptions): AsyncGenerator<WatchEvent<T>> {
+  async *watch<T>(
+    path: string,
+    options: RequestOptions,
+    onOpen?: () => void,
+  ): AsyncGenerator<WatchEvent<T>> {
     const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : undefined;
     const query = { ...options.query, watch: true };
     const response = await this.#send('GET', path, { ...options, query }, accept);
+    onOpen?.();
     try {
       for await (const line of createInterface({ input: response })) {
         const event = parseAnswer(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };

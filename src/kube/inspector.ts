@@ -1,8 +1,9 @@
+import { UserError } from '../base/errors.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
-import { describeWorkload, type Workload } from '../kinds/workload.js';
+import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
 import { OBSTACLES } from '../reporting/events.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
@@ -42,6 +43,19 @@ export class Inspector {
       published && (await readKey(client, { namespace: own, name }).catch(unlessForbidden));
     const reach = { own, only: published?.namespaces ?? [] };
     return new Inspector(client, published ?? DEFAULT_SETTINGS, key, reach);
+  }
+
+  /** One workload, with a label selector that its pods and revisions match. */
+  async workload({ kind, namespace, name }: WorkloadAddress) {
+    const object = await this.client.get<WorkloadObject>(objectPath(kind, namespace, name));
+    if (!object) throw new UserError(`there is no ${kind} ${name} in the namespace ${namespace}`);
+    const labels = Object.entries(object.spec?.selector?.matchLabels ?? {});
+    const selector = labels.map((pair) => pair.join('=')).join(',') || undefined;
+    return {
+      object,
+      selector,
+      write: Write.unchanged(describeWorkload(kind, object), this.settings),
+    };
   }
 
   /** Every workload in a namespace, or in all, sorted. */

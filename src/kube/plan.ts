@@ -8,6 +8,7 @@ import { HashKey, KEY_BYTES } from '../sources/key.js';
 import {
   addressOf,
   digestSource,
+  idAt,
   type Source,
   type SourceAddress,
   type SourceId,
@@ -62,9 +63,7 @@ async function previewOf(
   const before = new Map<SourceId, Source | null>(record?.missing.map((id) => [id, null]));
   const after = new Map<SourceId, Source>();
   for (const { address, ...versions } of planned) {
-    const { kind, namespace, name } = address;
-    const id: SourceId =
-      namespace === incoming.namespace ? `${kind}/${name}` : `${kind}/${namespace}/${name}`;
+    const id = idAt(address, incoming.namespace);
     if (!record?.entries.has(id) && !record?.missing.includes(id)) continue;
     before.set(id, versions.before);
     after.set(id, versions.after);

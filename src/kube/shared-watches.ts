@@ -10,6 +10,11 @@ export interface WatchListener {
   failed(): void;
 }
 
+export interface Watched {
+  path: string;
+  labelSelector?: string;
+}
+
 interface Shared {
   listeners: Set<WatchListener>;
   stop: AbortController;
@@ -23,22 +28,23 @@ export class SharedWatches {
   constructor(private readonly context: Omit<ReflectorContext, 'health'> & { metrics: Metrics }) {}
 
   /** Tells `listener` of a collection until `signal` aborts. */
-  listen(path: string, listener: WatchListener, signal: AbortSignal): void {
-    const shared = this.#watches.get(path) ?? this.#start(path);
+  listen(target: Watched, listener: WatchListener, signal: AbortSignal): void {
+    const id = `${target.path} ${target.labelSelector ?? ''}`;
+    const shared = this.#watches.get(id) ?? this.#start(target);
+    this.#watches.set(id, shared);
     shared.listeners.add(listener);
     signal.addEventListener('abort', () => {
       shared.listeners.delete(listener);
       if (shared.listeners.size > 0) return;
       shared.stop.abort();
-      this.#watches.delete(path);
+      this.#watches.delete(id);
       this.context.metrics.apiWatches.dec();
     });
     if (shared.started) listener.started();
   }
 
-  #start(path: string): Shared {
+  #start({ path, labelSelector }: Watched): Shared {
     const shared: Shared = { listeners: new Set(), stop: new AbortController(), started: false };
-    this.#watches.set(path, shared);
     this.context.metrics.apiWatches.inc();
     const tell = (call: (listener: WatchListener) => void) => [...shared.listeners].forEach(call);
     const ignore = () => undefined;
@@ -46,7 +52,7 @@ export class SharedWatches {
     void reflect<KubeObject>(
       { ...this.context, health },
       // The list serves only to learn a resourceVersion to watch from.
-      { path, query: { limit: 1 }, metadataOnly: true },
+      { path, query: { limit: 1, labelSelector }, metadataOnly: true },
       onChange((object, isDeleted = false) => {
         shared.started = true;
         tell((listener) =>

@@ -1,5 +1,8 @@
+import type { Workload } from '../kinds/workload.js';
 import type { WaitReason } from '../pacing/deferral.js';
 import type { WorkloadRecord } from '../stamping/record.js';
+import { unblocking } from './arrival.js';
+import type { RolloutState } from './rollout.js';
 import { describeWaiting } from './waiting.js';
 
 /** Something to tell of a workload, as a Kubernetes Event and in the metrics. */
@@ -9,6 +12,8 @@ export interface Report {
   message: string;
   /** Set if a roll has begun to wait. */
   deferred?: WaitReason;
+  /** Set if a rollout for config has ended, or can go no further. */
+  rollout?: { outcome: Exclude<RolloutState, 'rolling'>; seconds: number };
 }
 
 const MAX_KEYS_NAMED = 10;
@@ -56,7 +61,37 @@ export function rollReport(causes: [id: string, keys: string[]][], isAdoption: b
     return keys.length > 0 ? `${id} (${keys.slice(0, MAX_KEYS_NAMED).join(', ')}${more})` : id;
   });
   const why = isAdoption ? 'it was adopted with --adopt restart' : `${named.join(', ')} changed`;
-  return { type: 'Normal', reason: 'ConfigChanged', message: `Rolled because ${why}` };
+  return {
+    type: 'Normal',
+    reason: 'ConfigChanged',
+    message: `Pod template updated because ${why}`,
+  };
+}
+
+/** What has become of the rollout that a change of config began. */
+export function rolloutReport(
+  workload: Workload,
+  outcome: Exclude<RolloutState, 'rolling'>,
+  seconds: number,
+): Report {
+  const { total, updated = 0 } = workload.progress;
+  const pods = `${updated} of ${total} pods have the new config`;
+  const report = {
+    complete: {
+      type: 'Normal' as const,
+      reason: 'RolloutComplete',
+      message: `${pods} and are available`,
+    },
+    failed: warning(
+      'RolloutFailed',
+      `The rollout has stopped making progress; ${total - updated} of ${total} pods keep the old config`,
+    ),
+    stalled: warning(
+      'RolloutStalled',
+      `Only ${pods}; the others need: ${unblocking(workload) ?? ''}`,
+    ),
+  }[outcome];
+  return { ...report, rollout: { outcome, seconds } };
 }
 
 /** The waits and missing sources that one version of a record has, and the one before had not. */

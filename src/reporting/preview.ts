@@ -50,7 +50,13 @@ export function rekeyed(write: Write, key: HashKey, sources: Sources): Write {
       : digestDependency(key, incoming.namespace, dependency, source);
     entries.set(dependency.id, { ...dependency, digest: digest ?? dependency.digest });
   }
-  const text = formatRecord({ ...record, keyId: key.id, entries, template: undefined });
+  const text = formatRecord({
+    ...record,
+    keyId: key.id,
+    entries,
+    template: undefined,
+    notes: undefined,
+  });
   const workload = { ...incoming, annotations: { ...incoming.annotations, [RECORD]: text } };
   return Write.unchanged(workload, settings);
 }

@@ -31,7 +31,6 @@ export class Leadership {
       events: new EventRecorder(client, log),
       only: namespaces,
       settleMs: options.settle,
-      rolloutTimeoutMs: options.rolloutTimeout,
     };
     const election = new Election({
       client,

@@ -10,7 +10,6 @@ export interface ServeOptions extends Settings {
   port: number;
   metricsPort: number;
   settle: number;
-  rolloutTimeout: number;
   leaseDuration: number;
   watchTimeout: number;
   shutdownDelay: number;

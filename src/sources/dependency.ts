@@ -51,7 +51,7 @@ export function namedKeys(dependency: Dependency): string[] {
 }
 
 /** What pods see of the source: a digest for each watched key that has a value. */
-function visibleValues(dependency: Dependency, source: Source | null): Map<string, string> {
+export function visibleValues(dependency: Dependency, source: Source | null): Map<string, string> {
   const visible = new Map<string, string>();
   if (!source) return visible;
   const { reference, extra } = dependency;

@@ -1,9 +1,11 @@
 import { relevantAnnotations } from '../base/annotations.js';
+import { unixTime } from '../base/duration.js';
 import { versionOf, writtenAt } from '../base/managers.js';
 import { isNamespaceName, isObjectName } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
 import type { HashKey } from './key.js';
 import { SOURCE_TABLE, valueFields, type SourceKind } from './kinds.js';
+import { writersOf, type Writer } from './writers.js';
 
 /** `kind/name` in the workload's namespace, or `kind/namespace/name` in another. */
 export type SourceId = `${SourceKind}/${string}`;
@@ -20,6 +22,8 @@ export interface Source {
   immutable: boolean;
   /** When it was last written, in Unix seconds. 0 if unknown. */
   writtenAt: number;
+  /** When it was created, and who set its values. A packed source keeps neither. */
+  origin?: { createdAt: number; writers: readonly Writer[] };
   annotations: Strings;
   /** The digest of each key's value. */
   values: ReadonlyMap<string, string>;
@@ -52,6 +56,13 @@ export function addressOf(id: SourceId, workloadNamespace: string): SourceAddres
     : { kind, namespace: first, name: second };
 }
 
+/** The id by which a workload in `workloadNamespace` knows a source. */
+export const idAt = (
+  { kind, namespace, name }: SourceAddress,
+  workloadNamespace: string,
+): SourceId =>
+  namespace === workloadNamespace ? `${kind}/${name}` : `${kind}/${namespace}/${name}`;
+
 /** One string for a source anywhere in the cluster. */
 export const addressKey = ({ kind, namespace, name }: SourceAddress) =>
   [kind, namespace, name].join('/');
@@ -72,6 +83,10 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
     version: versionOf(object.metadata),
     immutable: object.immutable ?? false,
     writtenAt: writtenAt(object.metadata, []),
+    origin: {
+      createdAt: unixTime(object.metadata?.creationTimestamp),
+      writers: writersOf(kind, object.metadata),
+    },
     annotations: relevantAnnotations(object.metadata?.annotations),
     values,
     binary: object.binaryData ? Object.keys(object.binaryData) : NO_KEYS,

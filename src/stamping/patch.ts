@@ -56,7 +56,8 @@ export function jsonPatch(
   ];
 }
 
-function annotate(
+/** The JSONPatch that sets or removes annotations of the object at `base`. */
+export function annotate(
   base: string,
   { metadata }: KubeObject,
   edits: AnnotationEdits,

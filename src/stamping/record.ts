@@ -7,11 +7,11 @@ import type { Scope } from '../sources/dependency.js';
 import { isKeyPattern } from '../sources/lists.js';
 import { isSourceId, type SourceId } from '../sources/source.js';
 
+export const Time = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(2 ** 36));
 const text = (isValid: RegExp | ((text: string) => boolean)) =>
   v.pipe(v.string(), isValid instanceof RegExp ? v.regex(isValid) : v.check(isValid));
 const Word = text(/^[!-~]{1,600}$/);
 const Words = v.array(Word);
-const Time = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(2 ** 36));
 /** For a field that may be lost without harm: a bad value doesn't spoil the record. */
 const dispensable = <T extends v.GenericSchema>(schema: T) =>
   v.fallback(v.optional(schema), undefined);
@@ -52,6 +52,8 @@ const Format = v.looseObject({
   rollout: dispensable(
     v.object({ at: Time, sources: Words, ended: v.optional(v.picklist(['complete', 'idle'])) }),
   ),
+  /** Read only where they are needed, by `notesOf`. */
+  notes: v.optional(v.unknown()),
 });
 type Stored = v.InferOutput<typeof Format>;
 
@@ -65,7 +67,10 @@ export interface WorkloadRecord
   extends
     Pick<Stored, 'rolls' | 'cause'>,
     Partial<
-      Pick<Stored, 'annotation' | 'namespace' | 'template' | 'good' | 'earlier' | 'rollout'>
+      Pick<
+        Stored,
+        'annotation' | 'namespace' | 'template' | 'good' | 'earlier' | 'rollout' | 'notes'
+      >
     > {
   keyId: string;
   entries: Map<SourceId, Entry>;
@@ -114,7 +119,7 @@ export function formatRecord(record: WorkloadRecord): string {
     rolls: list(record.rolls),
     cause: list(record.cause),
     waiting: waiting ? { ...WAITING_ORDER, ...waiting } : unknown.waiting,
-    ...{ namespace, template, good, earlier, rollout },
+    ...{ namespace, template, good, earlier, rollout, notes: record.notes },
     ...unknown.fields,
   });
 }
@@ -165,6 +170,7 @@ export function parseRecord(json: string | undefined): WorkloadRecord | undefine
         unknown,
       },
       keyId: stored.key,
+      notes: stored.notes,
       entries: new Map(known.map((id) => [id, parseEntry(sources[id])])),
       missing: missing.filter(isSourceId),
     };

@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RECORD, STAMP } from '../base/names.js';
+import { RECORD } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import { readPacing, type Pacing } from '../pacing/annotations.js';
 import { deferral, seconds, withRoll, type OwedRoll, type Waiting } from '../pacing/deferral.js';
 import type { Intent } from '../pacing/intent.js';
 import { withProgress, type Rollout } from '../pacing/rollout.js';
 import type { SourceId } from '../sources/source.js';
-import { emptyRecord, formatRecord, rolloutOf, type WorkloadRecord } from './record.js';
+import { notesFor, type Setting } from './notes.js';
+import { emptyRecord, rolloutOf, type WorkloadRecord } from './record.js';
+import { serialize } from './serialize.js';
 import {
   compareEntries,
   secondStamp,
@@ -65,12 +67,7 @@ export function carryForward(write: Write, ...warnings: string[]): Decision {
 }
 
 /** What the steps of one decision share. */
-interface Case {
-  write: Write;
-  facts: Facts;
-  current: Survey;
-  /** The stored record, or an empty one if it is absent or under another key. */
-  before: WorkloadRecord;
+interface Case extends Setting {
   isKnown: boolean;
   /** The stored workload's rollout for config, if that has not ended. */
   unfinished: Rollout | undefined;
@@ -109,7 +106,10 @@ export function decide(write: Write, facts: Facts): Decision {
 
   const { missing, config } = current;
   const isRebound = write.startsPods || known !== write.record;
-  const record = serialize(write, facts, { ...draft.record, missing }, draft.stamps, isRebound);
+  const after = { ...draft.record, missing };
+  const notes = () =>
+    notesFor(found, after, !isDeepStrictEqual(draft.stamps, write.stampsOn(stored)));
+  const record = serialize(write, facts, after, draft.stamps, { isRebound, notes });
   if (record !== undefined && record.length > incoming.room + (known ? GRACE_BYTES : 0)) {
     const decision = overLimit(write, 'the annotations leave no room for the record');
     return write.startsPods ? { ...decision, record: undefined } : decision;
@@ -258,27 +258,6 @@ function roll(found: Case, { sources, config, isIdle }: OwedRoll, isStored: bool
   // A stamp that was kept through a change of scope can equal the current one, and yet pods must roll.
   const stamp = isStored ? secondStamp(key, config) : config;
   return { outcome: 'rolled', stamps: { [settings.annotation]: stamp }, changed: sources, record };
-}
-
-/** A record that says the same as the stored one keeps its text, so an upgrade writes to nothing. */
-function serialize(
-  write: Write,
-  { key }: Facts,
-  draft: WorkloadRecord,
-  stamps: Strings,
-  isRebound = false,
-) {
-  const { incoming, stored, record: old } = write;
-  const annotation = write.stampNames.find((name) => name !== STAMP && name in stamps);
-  const { entries, missing, rolls, unknown } = draft;
-  const isEmpty = entries.size + missing.length + rolls.length === 0;
-  if (isEmpty && !annotation && !unknown.fields && !unknown.sources) return undefined;
-  const format = (namespace?: string, template?: string) =>
-    formatRecord({ ...draft, annotation, namespace, template });
-  if (old && !isRebound && format(old.namespace, old.template) === formatRecord(old)) {
-    return stored?.annotations[RECORD];
-  }
-  return format(incoming.namespace, templateDigest(key, write, incoming));
 }
 
 function advice(write: Write, current: Survey, { outcome, stamps }: Draft): string[] {

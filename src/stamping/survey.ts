@@ -22,6 +22,8 @@ export interface Facts {
   sources: Sources;
   namespace: EnabledNamespace;
   intent: Intent;
+  /** The field manager of the write, where it is known. */
+  manager?: string;
   /** Milliseconds since the epoch. */
   now: number;
 }
@@ -72,6 +74,13 @@ export const secondStamp = (key: HashKey, stamp: string) => makeStamp(key, [stam
 
 export const templateDigest = (key: HashKey, write: Write, workload: Workload) =>
   key.digest('template', write.templateOf(workload)).slice(0, 12);
+
+/** False after adoption or a change of scope, which record config that no rollout has tried. */
+export function isStampOf(record: Pick<Survey, 'entries' | 'missing'>, write: Write, key: HashKey) {
+  const stamp = stampFor(key, record);
+  const stamps = Object.values(write.stampsOn(write.stored));
+  return stamps.includes(stamp) || stamps.includes(secondStamp(key, stamp));
+}
 
 /** The stored record as far as it still describes the running pods. Undefined under another key. */
 export function trustedRecord(write: Write, { key, sources, namespace }: Facts) {

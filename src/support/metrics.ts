@@ -27,6 +27,13 @@ export function createMetrics() {
       buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5],
     }),
     rolls: counter('rolls_total', 'Rolls caused by config alone.', 'kind'),
+    rollouts: counter('rollouts_total', 'Rollouts of new config, by outcome.', 'kind', 'outcome'),
+    rolloutSeconds: new Histogram({
+      ...config('rollout_duration_seconds', 'Time from a new stamp to a complete rollout.', []),
+      buckets: [5, 15, 30, 60, 120, 300, 600, 1800, 3600, 14_400],
+    }),
+    stalePods: gauge('stale_pods', 'Pods that may run with old config.', 'cause'),
+    staleSeconds: gauge('stale_seconds', 'The longest that any of them has been stale.', 'cause'),
     deferrals: counter('rolls_deferred_total', 'Times that a roll began to wait.', 'reason'),
     waiting: gauge('rolls_waiting', 'Rolls that are waiting now.', 'reason'),
     workloads: gauge('workloads', 'Workloads in enabled namespaces.', 'state'),

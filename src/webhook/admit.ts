@@ -1,30 +1,20 @@
 import { messageOf } from '../base/errors.js';
-import { isNamespaceName } from '../base/names.js';
-import type { Settings } from '../base/settings.js';
-import { groupOf, WORKLOAD_KINDS, WORKLOAD_TABLE } from '../kinds/table.js';
-import { describeWorkload } from '../kinds/workload.js';
+import { lastManager } from '../base/managers.js';
+import { isNamespaceName, VERDICT } from '../base/names.js';
+import type { WorkloadObject } from '../base/objects.js';
+import { groupOf, WORKLOAD_KINDS, WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
+import { describeWorkload, type Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client.js';
-import type { KeyStore } from '../kube/key.js';
-import type { Namespaces } from '../kube/namespaces.js';
-import type { SourceReader } from '../kube/sources.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
+import { formatVerdict, nonceIn } from '../reporting/verdict.js';
 import { describeWaiting } from '../reporting/waiting.js';
-import { jsonPatch } from '../stamping/patch.js';
-import { carryForward, decide, overLimit, type Decision } from '../stamping/rule.js';
+import { annotate, jsonPatch } from '../stamping/patch.js';
+import { carryForward, overLimit, type Decision } from '../stamping/rule.js';
 import { TooManySources, Write } from '../stamping/write.js';
-import type { Logger } from '../support/log.js';
-import type { Metrics } from '../support/metrics.js';
 import { TimeoutError, withDeadline } from '../support/time.js';
 import type { AdmissionRequest, Answer } from './admission-review.js';
-
-export interface AdmissionContext {
-  settings: Settings;
-  keys: Pick<KeyStore, 'current' | 'refresh'>;
-  namespaces: Pick<Namespaces, 'cached' | 'fresh'>;
-  reader: Pick<SourceReader, 'readFor'>;
-  log: Logger;
-  metrics: Metrics;
-}
+import type { AdmissionContext } from './context.js';
+import { judge, readAndDecide } from './decide.js';
 
 type Outcome = Decision['outcome'] | 'skipped' | 'degraded' | 'error';
 
@@ -57,7 +47,7 @@ async function admit(
   request: AdmissionRequest,
   budgetMs: number,
 ): Promise<Result> {
-  const { kind: type, namespace = '', name, operation, object, oldObject } = request;
+  const { kind: type, namespace = '', operation, object, oldObject } = request;
   const kind = WORKLOAD_KINDS.find(
     (each) => each === type?.kind && groupOf(WORKLOAD_TABLE[each]) === type.group,
   );
@@ -66,6 +56,26 @@ async function admit(
   if (!object || !isNamespaceName(namespace)) return SKIPPED;
 
   const stored = oldObject ? describeWorkload(kind, oldObject, namespace) : undefined;
+  const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;
+  if (!stored || nonce === undefined)
+    return stamp(context, request, kind, object, stored, budgetMs);
+  const verdict = await withDeadline(
+    judge(context, stored, performance.now() + budgetMs),
+    budgetMs,
+  );
+  const patch = annotate('', object, { [VERDICT]: formatVerdict(nonce, verdict) });
+  return { outcome: 'kept', patch, warnings: [] };
+}
+
+async function stamp(
+  context: AdmissionContext,
+  request: AdmissionRequest,
+  kind: WorkloadKind,
+  object: WorkloadObject,
+  stored: Workload | undefined,
+  budgetMs: number,
+): Promise<Result> {
+  const { namespace, name, oldObject } = request;
   const write = new Write(stored, describeWorkload(kind, object, namespace), context.settings);
   const answer = (decision: Decision, outcome: Outcome) => ({
     outcome,
@@ -86,10 +96,14 @@ async function admit(
     ) {
       return { outcome: 'kept', patch: [], warnings: [] };
     }
-    const decision = await withDeadline(
-      readAndDecide(context, write, intent, performance.now() + budgetMs),
-      budgetMs,
-    );
+    const manager =
+      request.options?.fieldManager ??
+      lastManager(object.metadata, WORKLOAD_TABLE[kind].templatePath);
+    const { decision } =
+      (await withDeadline(
+        readAndDecide(context, write, { intent, manager }, performance.now() + budgetMs),
+        budgetMs,
+      )) ?? {};
     return decision ? answer(decision, decision.outcome) : SKIPPED;
   } catch (error) {
     if (error instanceof TooManySources) return answer(overLimit(write, error.message), 'left-out');
@@ -97,36 +111,6 @@ async function admit(
     const warning = `config not checked (${causeOf(error)}); the stamp is unchanged for now`;
     return answer(carryForward(write, warning), 'degraded');
   }
-}
-
-/** Undefined if the namespace is not enabled. */
-async function readAndDecide(
-  { keys, namespaces, reader }: AdmissionContext,
-  write: Write,
-  intent: Intent,
-  deadline: number,
-): Promise<Decision | undefined> {
-  const name = write.incoming.namespace;
-  const cached = namespaces.cached(name);
-  const known = cached ?? (await namespaces.fresh(name));
-  if (!known) return undefined;
-  // Another replica may know of a new key first, and a record under it must not count as empty.
-  if (write.record && write.record.keyId !== keys.current.id) await keys.refresh();
-
-  const key = keys.current;
-  const expectsRoll = cached !== undefined && intent.type === 'go';
-  const [sources, namespace] = await Promise.all([
-    reader.readFor(write, key, deadline),
-    expectsRoll ? namespaces.fresh(name) : known,
-  ]);
-  if (!namespace) return undefined;
-  const facts = { key, sources, intent, namespace, now: Date.now() };
-  const decision = decide(write, facts);
-  if (decision.changed.length === 0 || expectsRoll || !cached) return decision;
-
-  // A hold that was put on the namespace a moment ago must stop this roll.
-  const fresh = await namespaces.fresh(name);
-  return fresh && decide(write, { ...facts, namespace: fresh });
 }
 
 function causeOf(error: unknown): string {

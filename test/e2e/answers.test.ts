@@ -68,7 +68,9 @@ needs('control-plane')('status, why and plan', () => {
   describe.each(['admin', 'viewer'])('as %s', (who) => {
     test('status gives each state with its reason', async () => {
       const { stdout, stderr } = await run(who, 'status');
-      expect(stdout.replace(/ {2,}/g, ' | ').split('\n')).toEqual([
+      const lines = stdout.replace(/(; | +)stale: .*/g, '').split('\n');
+      const withoutPods = (line) => line.split(/ {2,}/).toSpliced(2, 3).join(' | ');
+      expect(lines.map(withoutPods)).toEqual([
         'WORKLOAD | STATE | REASON',
         'deployment/held | waiting | confighash.dev/hold is set',
         'deployment/ignored | left-out | marked confighash.dev/ignore',
@@ -85,7 +87,7 @@ needs('control-plane')('status, why and plan', () => {
       expect(report.lastRoll).toMatchObject({
         cause: 'config',
         sources: ['secret/db'],
-        message: 'Rolled because secret/db (password) changed',
+        message: 'Pod template updated because secret/db (password) changed',
       });
       expect(report.sources).toMatchObject([
         { name: 'app', state: 'current', keys: ['*'], ignoredKeys: ['nonce'] },

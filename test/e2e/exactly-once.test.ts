@@ -51,7 +51,7 @@ needs('control-plane')('exactly once', () => {
     await scene.put(secret('db', { user: 'u', password: '2' }));
     for (const app of apps) {
       const { message } = await scene.event(app, 'ConfigChanged');
-      expect(message).toBe('Rolled because secret/db (password) changed');
+      expect(message).toBe('Pod template updated because secret/db (password) changed');
       const managers = (await scene.get(app)).metadata.managedFields.map((each) => each.manager);
       expect(managers).not.toContain('confighash');
     }

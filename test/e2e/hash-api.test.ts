@@ -221,6 +221,9 @@ needs('control-plane')('the hash API', () => {
             { kind: 'configmap', name: 'ca', state: 'ignored' },
             { kind: 'secret', name: 'db', state: 'current' },
           ],
+          pods: { total: 0, current: 0, stale: 0 },
+          rollout: 'rolling',
+          verified: true,
           keyId: expect.any(String),
         };
         expect(await caller.get(at(`${resource}/web`))).toEqual(expected);

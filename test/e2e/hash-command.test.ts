@@ -44,6 +44,9 @@ needs('control-plane')("the hash API's clients", () => {
     expect(cells((await hash('sts -n argocd')).stdout)[1].slice(3)).toEqual([
       'missing',
       'configmap/app, secret/gone (missing)',
+      '0',
+      '0',
+      'rolling',
     ]);
     const file = cluster.plane.write('token', `${caller.token}\n`);
     const args = `cm app -n argocd -o json --token-file ${file}`;
@@ -65,7 +68,7 @@ needs('control-plane')("the hash API's clients", () => {
     ['secret', {}, /ask for one by name/],
     ['secret a/b', {}, /valid object name/],
     ['secret none', {}, /not found in namespace default \(NotFound\)/],
-    ['cluster', { CONFIGHASH_TOKEN: '' }, /no token/],
+    ['cluster', { CONFIGHASH_TOKEN: '', KUBECONFIG: '/dev/null' }, /no token/],
     ['cluster', { CONFIGHASH_TOKEN: 'a\nb: c' }, /one word/],
     ['cluster', { CONFIGHASH_TOKEN: 'wrong' }, /Unauthorized/],
     ['cluster', { CONFIGHASH_CA_FILE: '' }, /check --ca-file/],
@@ -98,6 +101,108 @@ needs('control-plane')("the hash API's clients", () => {
     ]);
   });
 
+  test('the command takes KIND/NAME, -A, -l, and the token, namespace and CA that a kubeconfig leads to', async () => {
+    const config = JSON.parse(
+      readFileSync(cluster.plane.writeKubeconfig('caller', caller.token), 'utf8'),
+    );
+    config.contexts[0].context.namespace = 'argocd';
+    const bare = {
+      CONFIGHASH_TOKEN: '',
+      KUBECONFIG: cluster.plane.write('caller.json', JSON.stringify(config)),
+    };
+    expect(cells((await hash('deploy/web', bare)).stdout)[1].slice(0, 2)).toEqual([
+      'argocd',
+      'web',
+    ]);
+
+    await scene.kubectl(['label', 'ds/web', 'team=a']);
+    const asAdmin = { CONFIGHASH_TOKEN: '', CONFIGHASH_CA_FILE: '' };
+    await cluster.plane.kubectl([
+      'label',
+      'mutatingwebhookconfiguration/confighash',
+      'app.kubernetes.io/name=confighash',
+    ]);
+    const names = async (args) =>
+      JSON.parse((await hash(`${args} -ojson`, asAdmin)).stdout).items.map(({ name }) => name);
+    expect([await names('ds -A -l team=a'), await names('ds -A -l team=b')]).toEqual([['web'], []]);
+  });
+
+  test('a stream across namespaces follows sources, status and its label selector', async () => {
+    const other = await cluster.scene();
+    const [web] = eachKind('picked', {
+      ...reading('configmap/app'),
+      metadata: { labels: { picked: 'yes' } },
+    });
+    const stream = await caller.watch('/v1/deployments', 'labelSelector=picked');
+    const next = async (check) => {
+      for (;;) {
+        const event = await stream.next();
+        if (check(event)) return event;
+      }
+    };
+    await other.put(configMap('app', { a: '1' }), web);
+    const { object: first } = await next(() => true);
+    expect(first).toMatchObject({ namespace: other.namespace, name: 'picked', rollout: 'rolling' });
+    await other.patch(
+      web,
+      {
+        status: {
+          observedGeneration: 1,
+          replicas: 1,
+          updatedReplicas: 1,
+          readyReplicas: 1,
+          availableReplicas: 1,
+        },
+      },
+      '/status',
+    );
+    expect((await next(() => true)).object).toMatchObject({
+      rollout: 'complete',
+      pods: { total: 1, current: 1, stale: 0 },
+      verified: true,
+    });
+    await other.put(configMap('app', { a: '2' }));
+    expect(
+      (await next(({ object }) => object.configHash !== first.configHash)).object.pods.stale,
+    ).toBe(1);
+    await other.patch(web, { metadata: { labels: null } });
+    expect((await next(({ type }) => type !== 'MODIFIED')).type).toBe('DELETED');
+    stream.close();
+
+    for (const selector of ['a b', '%26limit%3D1(', 'a'.repeat(2000)]) {
+      for (const watch of [true, false])
+        expect(
+          (await caller.ask(`/v1/deployments?watch=${watch}&labelSelector=${encodeURI(selector)}`))
+            .body,
+        ).toMatchObject({ code: 400, message: expect.stringContaining('labelSelector') });
+    }
+  });
+
+  test('--watch reconnects, and prints only what changed meanwhile', async () => {
+    const own = await cluster.scene({ enabled: false });
+    await own.put(...['gone', 'moved', 'same'].map((name) => argoSecret(name)));
+    const command = cluster.plane.spawn(
+      'hash',
+      process.execPath,
+      [CONFIGHASH, 'hash', 'clusters', '-n', own.namespace, '-w'],
+      env,
+    );
+    await command.until('the first events', async () => command.output().includes('same'));
+    await cluster.replica.daemon.stop();
+    await own.delete(argoSecret('gone'));
+    await own.put(argoSecret('moved', { bearerToken: 'rotated' }));
+    await cluster.restart();
+    await command.until('the change', async () => command.output().includes('MODIFIED'));
+    await own.put(argoSecret('young'));
+    await command.until('a later event', async () => command.output().includes('young'));
+    await command.stop();
+    const events = cells(command.output())
+      .filter((row) => row.length > 1)
+      .map(([type, , name]) => `${type} ${name}`);
+    expect(events.slice(4)).toEqual(['DELETED gone', 'MODIFIED moved', 'ADDED young']);
+    for (const name of ['moved', 'same', 'young']) await own.delete(argoSecret(name));
+  });
+
   test('every answer fits the OpenAPI document, and has no field that it lacks', async () => {
     const anonymous = new Caller(cluster.plane, cluster.replica);
     const { paths, components } = await anonymous.get('/v1/openapi.json');
@@ -114,7 +219,7 @@ needs('control-plane')("the hash API's clients", () => {
       return validate(value) ? [] : validate.errors;
     };
 
-    expect(Object.keys(paths)).toHaveLength(11);
+    expect(Object.keys(paths)).toHaveLength(14);
     for (const [template, { get }] of Object.entries(paths)) {
       const name = /configmaps/.test(template)
         ? 'app'

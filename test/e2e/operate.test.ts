@@ -39,6 +39,23 @@ needs('control-plane', 'helm3')('operating it', () => {
     }
   });
 
+  test('the dashboard asks only for series and labels that exist', async () => {
+    const [{ data }] = ofKind(
+      await render({ metrics: { dashboard: { enabled: true } } }),
+      'ConfigMap',
+    );
+    const queries = JSON.parse(data['confighash.json']).panels.flatMap(({ targets }) =>
+      targets.map(({ expr }) => expr),
+    );
+    const exposed = await cluster.replica.metrics();
+    expect(queries.length).toBeGreaterThan(8);
+    for (const query of queries) {
+      const [name] = /confighash_\w+/.exec(query);
+      const label = /by \((\w+)\)|, (\w+)!?=/.exec(query)?.slice(1).join('');
+      expect(exposed).toMatch(new RegExp(`^${name}${label ? `.*\\b${label}=` : '[ {]'}`, 'm'));
+    }
+  });
+
   test('the manual lists exactly the metrics that the server exposes', async () => {
     const exposed = all(await cluster.replica.metrics(), /^# TYPE confighash_(\w+)/gm);
     expect(firstColumn('Metrics')).toEqual(exposed.sort());

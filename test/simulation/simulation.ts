@@ -31,9 +31,13 @@ export class Simulation {
 
   constructor({ limit = 50, settleMs = 1000, timeoutMs = 600_000, ...settings } = {}) {
     this.options = {
-      settings: { ...DEFAULT_SETTINGS, maxConcurrentRollouts: limit, ...settings },
+      settings: {
+        ...DEFAULT_SETTINGS,
+        maxConcurrentRollouts: limit,
+        rolloutTimeout: timeoutMs,
+        ...settings,
+      },
       settleMs,
-      rolloutTimeoutMs: timeoutMs,
     };
     this.api = new ApiServer(this.options.settings, () => this.clock.now + this.skew());
     this.api.onWrite = (...write) => this.#written(...write);

@@ -34,8 +34,14 @@ needs('control-plane')('the demo', () => {
       await waitFor('the demo', ended, 170_000);
       const output = demo.output();
       expect(output.match(/New rollouts: \d+/g)).toEqual(['New rollouts: 1', 'New rollouts: 0']);
-      expect(output).toContain('Rolled because secret/credentials (db-password) changed');
+      expect(output).toContain(
+        'Pod template updated because secret/credentials (db-password) changed',
+      );
       expect(output).toMatch(/parts.credentials .* changed\n +parts.connection .* same\n/);
+      expect(output).toMatch(/0 of \d pods current.*No stale pod is left/s);
+      expect(output).toMatch(
+        /3 .* config +complete +secret\/credentials \(db-password\) by rotation-job\n/,
+      );
 
       const [, kubeconfig] = /KUBECONFIG=(\S+)/.exec(output);
       const { server } = JSON.parse(readFileSync(kubeconfig, 'utf8')).clusters[0].cluster;

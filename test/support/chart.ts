@@ -42,7 +42,11 @@ export const EVERYTHING = {
   tls: { extraDnsNames: ['hashes.example'] },
   webhook: { port: 9443, failurePolicy: 'Fail', clientCaConfigMap: 'clients' },
   api: { audiences: ['confighash'] },
-  metrics: { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } },
+  metrics: {
+    serviceMonitor: { enabled: true },
+    prometheusRule: { enabled: true },
+    dashboard: { enabled: true },
+  },
   networkPolicy: {
     enabled: true,
     webhookFrom: [{ ipBlock: { cidr: '192.0.2.0/28' } }],

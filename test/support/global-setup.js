@@ -5,17 +5,23 @@ import { tsImport } from 'tsx/esm/api';
 
 /** Finds or installs every program once, before the suites run side by side. */
 export default async function setup() {
-  const { controlPlaneBinaries, toolBinary, TOOL_NAMES, Unavailable } = await tsImport(
+  const { controlPlaneBinaries, toolBinary, TOOL_NAMES } = await tsImport(
     '../../dev/cluster/binaries.ts',
     import.meta.url,
   );
+  const { nodeBinaries } = await tsImport('../../dev/node/requirements.ts', import.meta.url);
   const unavailable = {};
-  for (const name of ['control-plane', ...TOOL_NAMES]) {
+  const finders = {
+    'control-plane': controlPlaneBinaries,
+    'real-node': nodeBinaries,
+    ...Object.fromEntries(TOOL_NAMES.map((name) => [name, () => toolBinary(name)])),
+  };
+  for (const [name, find] of Object.entries(finders)) {
     try {
-      if (name === 'control-plane') controlPlaneBinaries();
-      else toolBinary(name);
+      find();
     } catch (error) {
-      if (!(error instanceof Unavailable)) throw error;
+      // Each `tsImport` has its own copy of the class.
+      if (error.constructor.name !== 'Unavailable') throw error;
       unavailable[name] = error.message;
     }
   }

@@ -107,8 +107,8 @@ export class Caller {
   }
 
   /** Opens a stream, or gives its refusal. */
-  async watch(path) {
-    const response = await this.send(`${path}?watch=true`);
+  async watch(path, query = '') {
+    const response = await this.send(`${path}?watch=true${query && `&${query}`}`);
     if (response.statusCode !== 200) return this.#read(response);
     const events = [];
     let [taken, ended] = [0, false];

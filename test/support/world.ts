@@ -1,7 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import jsonPatchLibrary from 'fast-json-patch';
+import { formatTime } from '../../src/base/duration.js';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
+import { standingOf } from '../../src/reporting/standing.js';
+import { verdictOf } from '../../src/reporting/verdict.js';
 import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource } from '../../src/sources/source.js';
 import { jsonPatch } from '../../src/stamping/patch.js';
@@ -60,7 +63,8 @@ export class World {
     };
     const sources = new Map(write.sourcesToRead(listings).map(read));
     const namespace = { annotations: this.namespaceAnnotations, enabledAt: this.enabledAt };
-    const decision = decide(write, { ...this, namespace, sources, intent });
+    const facts = { ...this, namespace, sources, intent };
+    const decision = decide(write, facts);
     const patch = jsonPatch(incoming, write, decision);
     const object = jsonPatchLibrary.applyPatch(copy(incoming), copy(patch), true).newDocument;
     // The API server stores no empty map.
@@ -68,7 +72,36 @@ export class World {
       if (metadata?.annotations && !Object.keys(metadata.annotations).length)
         delete metadata.annotations;
     }
-    return { decision, patch, object };
+    return { decision, patch, object, write, facts };
+  }
+
+  /** What `wait` would be told of the stored workload. */
+  get verdict() {
+    const { write, facts, decision } = this.admit(this.stored);
+    const standing = standingOf(write, decision, this.key.id);
+    return verdictOf({ write, standing, live: { facts, decision } }, this.now);
+  }
+
+  /** Sets a source as a field manager would have done just now. */
+  setBy(manager, source, keys = Object.keys(source.data)) {
+    const time = formatTime(this.now);
+    const old = this.objects.get(
+      `${source.kind.toLowerCase()}/${this.namespace}/${source.metadata.name}`,
+    );
+    const fields = (names) => ({
+      'f:data': Object.fromEntries(names.map((key) => [`f:${key}`, {}])),
+    });
+    const others = copy(old?.metadata.managedFields ?? []).filter(
+      (each) => each.manager !== manager,
+    );
+    for (const { fieldsV1 } of others)
+      for (const key of keys) delete fieldsV1['f:data'][`f:${key}`];
+    const managedFields = [...others, { manager, time, fieldsV1: fields(keys) }];
+    const creationTimestamp = old?.metadata.creationTimestamp ?? time;
+    return this.set({
+      ...source,
+      metadata: { ...source.metadata, creationTimestamp, managedFields },
+    });
   }
 
   /** Creates or replaces the workload. */

@@ -19,7 +19,7 @@ describe.each([0, 50])('with a limit of %d on rollouts', (limit) => {
       'a',
     ]);
     expect(sim.reports).toMatchObject([
-      { reason: 'ConfigChanged', message: 'Rolled because secret/db (x) changed' },
+      { reason: 'ConfigChanged', message: 'Pod template updated because secret/db (x) changed' },
     ]);
   });
 
@@ -123,7 +123,9 @@ test('an apply rolls at once, and its Event still names the keys', async () => {
   sim.set('secret/db', { y: '1' });
   sim.apply('a');
   expect([await sim.after(0), await sim.after(), sim.counts.writes]).toEqual(['a', '', 0]);
-  expect(sim.reports).toMatchObject([{ message: 'Rolled because secret/db (y) changed' }]);
+  expect(sim.reports).toMatchObject([
+    { message: 'Pod template updated because secret/db (y) changed' },
+  ]);
 });
 
 test('a write that fails is retried with back-off, and delays no other', async () => {

@@ -31,7 +31,8 @@ const web = (options = {}) =>
 
 test('a workload gets the pinned stamp and record', () => {
   const { stamp, stored } = new World().set(...config).write(web());
-  const added = ',"namespace":"shop","template":"11f0e98793a3"}';
+  const added =
+    ',"namespace":"shop","template":"11f0e98793a3","notes":{"prints":{"b4be24":"PndsKduQb","d329d2":""}}}';
   expect(stamp).toBe(STAMP);
   expect(stored.metadata.annotations['confighash.dev/sources']).toBe(RECORD.slice(0, -1) + added);
 });

@@ -53,11 +53,11 @@ test('a source that is digested in slices gives what the whole one gives, and ke
   );
 });
 
-test('a packed source is unpacked as it was', () => {
+test('a packed source is unpacked as it was, less who wrote it', () => {
   const source = digestSource(key, address, {
     data: { ['__proto__']: '1', 7: '2' },
     binaryData: { b: '' },
     immutable: true,
   });
-  expect(unpackSource(packSource(source))).toEqual(source);
+  expect(unpackSource(packSource(source))).toEqual({ ...source, origin: undefined });
 });

@@ -41,6 +41,13 @@
   annotations:
     summary: A config change broke a rollout, and its other consumers wait.
     description: Find them with confighash status -A. Fix the config, or run confighash release.
+- alert: ConfighashPodsStale
+  expr: max by (namespace, cause) (confighash_stale_seconds{ {{- $own -}} }) > {{ int ($rule.stalePodsSeconds | default 3600) }}
+  for: 1m
+  labels: {severity: warning}
+  annotations:
+    summary: 'Pods still run with old config, and the cause is: {{ "{{ $labels.cause }}" }}.'
+    description: confighash status -A names them, and says what would replace them.
 - alert: ConfighashAdoptionBlocked
   expr: sum by (namespace) (confighash_adoption_blocked{ {{- $own -}} }) > 0
   for: 1h

@@ -1,0 +1,13 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+# The node has no systemd, iptables or DNS, and its disk is memory.
+cgroupDriver: cgroupfs
+makeIPTablesUtilChains: false
+resolvConf: ''
+imageGCHighThresholdPercent: 100
+evictionHard:
+  memory.available: 1Mi
+# How soon mounted files follow their source.
+syncFrequency: 10s
+# Nothing calls the kubelet.
+enableServer: false

@@ -1,0 +1,85 @@
+import { unixTime } from '../base/duration.js';
+import type { Container, ObjectMeta, PodObject, Strings } from '../base/objects.js';
+import { findReferences, type Reference } from '../sources/references.js';
+import { WORKLOAD_KINDS, WORKLOAD_TABLE } from './table.js';
+
+/** A container, and the config that it reads. */
+export interface Process {
+  references: readonly Reference[];
+  /** In Unix seconds. If it has not started, the time when its pod was created. */
+  startedAt: number;
+}
+
+/** What confighash needs to know of a pod. Its metadata tells all but `processes`. */
+export interface Pod {
+  name: string;
+  uid: string;
+  resourceVersion: number;
+  /** What runs it, such as a Deployment or a Job. A pod that nothing controls is its own owner. */
+  owner: { kind: string; name: string };
+  createdAt: number;
+  terminating: boolean;
+  /** The annotations that hold a stamp, by name. */
+  stamps: Strings;
+  /** Undefined if only its metadata was read. */
+  processes?: Process[];
+  /** It has no node yet, so it has read nothing. */
+  isUnscheduled?: boolean;
+}
+
+/** The label that a Deployment adds to the pod template of each of its ReplicaSets. */
+export const TEMPLATE_HASH = 'pod-template-hash';
+const STAMP_FORMAT = /^h[0-9a-f]{23}$/;
+
+export function describePod({ metadata = {}, spec, status = {} }: PodObject): Pod {
+  const annotations = Object.entries(metadata.annotations ?? {});
+  const pod: Pod = {
+    name: metadata.name ?? '',
+    uid: metadata.uid ?? '',
+    resourceVersion: Number(metadata.resourceVersion),
+    owner: ownerOf(metadata),
+    createdAt: unixTime(metadata.creationTimestamp),
+    terminating: metadata.deletionTimestamp !== undefined,
+    stamps: Object.fromEntries(annotations.filter(([, value]) => STAMP_FORMAT.test(value))),
+  };
+  if (!spec) return pod;
+
+  const statuses = [
+    status.initContainerStatuses,
+    status.containerStatuses,
+    status.ephemeralContainerStatuses,
+  ].flatMap((each) => each ?? []);
+  const processOf = (container: Container): Process => {
+    const { state, lastState } = statuses.find(({ name }) => name === container.name) ?? {};
+    const run = state?.running ?? state?.terminated ?? lastState?.terminated;
+    const volumes = spec.volumes?.filter(({ name }) =>
+      container.volumeMounts?.some((mount) => mount.name === name),
+    );
+    return {
+      references: findReferences({ containers: [container], volumes }),
+      startedAt: unixTime(run?.startedAt) || pod.createdAt,
+    };
+  };
+  const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers];
+  return {
+    ...pod,
+    processes: containers.flatMap((each) => each ?? []).map(processOf),
+    isUnscheduled: !spec.nodeName && status.phase === 'Pending' && statuses.length === 0,
+  };
+}
+
+/** A Deployment names its ReplicaSets after itself and a hash, which their pods have as a label. */
+function ownerOf({ name = '', labels, ownerReferences }: ObjectMeta): Pod['owner'] {
+  const owner = ownerReferences?.find(({ controller }) => controller) ?? { kind: 'Pod', name };
+  const suffix = `-${labels?.[TEMPLATE_HASH] ?? ''}`;
+  const kind = WORKLOAD_KINDS.find((each) => WORKLOAD_TABLE[each].revisions === 'replicasets');
+  return kind && owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)
+    ? { kind, name: owner.name.slice(0, -suffix.length) }
+    : { kind: owner.kind, name: owner.name };
+}
+
+/** A ReplicaSet's name has at most 253 characters, so a very long Deployment's name is cut in it. */
+const KEPT_OF_NAME = 242;
+
+/** The same for a pod's owner and for that workload itself. */
+export const ownerKey = ({ kind, name }: Pod['owner']) => `${kind}/${name.slice(0, KEPT_OF_NAME)}`;

@@ -1,0 +1,53 @@
+import pMap from 'p-map';
+import type { PodObject } from '../base/objects.js';
+import { describePod, type Pod } from '../kinds/pod.js';
+import type { KubeClient } from './client.js';
+import { resourcePath } from './paths.js';
+
+/** A pod that has ended holds no config. */
+const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';
+const PAGE_SIZE = 500;
+/** For more pods than this, one paged list costs less than a request for each. */
+const MAX_SINGLE_READS = 20;
+
+export interface PodScope {
+  namespace: string;
+  labelSelector?: string;
+}
+
+/** Lists pods by their metadata, and reads whole only those that a caller asks for. */
+export class PodReader {
+  /** By uid. A command that polls reads a pod again only when it has changed. */
+  readonly #known = new Map<string, Pod>();
+
+  constructor(private readonly client: KubeClient) {}
+
+  /** The pods that have not ended. Those for which `isWanted` holds have their `processes`. */
+  async list(scope: PodScope, isWanted: (pod: Pod) => boolean | Promise<boolean>): Promise<Pod[]> {
+    const pods = (await this.#list(scope, RUNNING, true)).map((pod) => {
+      const known = this.#known.get(pod.uid);
+      return known?.resourceVersion === pod.resourceVersion ? known : pod;
+    });
+    const wanted = new Set<Pod>();
+    for (const pod of pods) if (!pod.processes && (await isWanted(pod))) wanted.add(pod);
+    if (wanted.size > MAX_SINGLE_READS) return this.#list(scope, RUNNING, false);
+    // A list by name needs no right to get pods.
+    const whole = (pod: Pod) => this.#list(scope, `${RUNNING},metadata.name=${pod.name}`, false);
+    return (
+      await pMap(pods, (pod) => (wanted.has(pod) ? whole(pod) : [pod]), { concurrency: 8 })
+    ).flat();
+  }
+
+  #list({ namespace, labelSelector }: PodScope, fieldSelector: string, metadataOnly: boolean) {
+    const options = { metadataOnly, query: { labelSelector, fieldSelector, limit: PAGE_SIZE } };
+    return this.client.collect(
+      resourcePath('v1', 'pods', namespace),
+      options,
+      (object: PodObject) => {
+        const pod = describePod(object);
+        if (pod.processes) this.#known.set(pod.uid, pod);
+        return pod;
+      },
+    );
+  }
+}

@@ -1,0 +1,109 @@
+import * as v from 'valibot';
+import { isSourceId, type SourceId } from '../sources/source.js';
+import { notesOf } from '../stamping/notes-format.js';
+import { unsureSpans } from '../stamping/notes.js';
+import { emptyRecord, type WorkloadRecord } from '../stamping/record.js';
+import { survey, trustedRecord } from '../stamping/survey.js';
+import type { Write } from '../stamping/write.js';
+import { ROLLOUT_STATES, rolloutState, startOf } from './rollout.js';
+import { WORKLOAD_STATES, type Inspection } from './standing.js';
+
+const Ids = v.array(v.custom<SourceId>((id) => typeof id === 'string' && isSourceId(id)));
+
+const Format = v.object({
+  state: v.picklist(WORKLOAD_STATES),
+  reason: v.optional(v.string()),
+  halted: v.boolean(),
+  /** False if it rests on the record alone. */
+  verified: v.boolean(),
+  /** The stamp on the pod template, and the annotation that holds it. */
+  stamp: v.optional(v.string()),
+  annotation: v.string(),
+  /** The sources for which confighash rolls it. Undefined if its pods must be judged by their age. */
+  watched: v.optional(Ids),
+  /** Those of them that have ignored keys. */
+  partly: Ids,
+  /** Those that have changed or are missing, so that no pod is current. */
+  owed: Ids,
+  unsure: v.array(v.tuple([v.number(), v.number()])),
+  rollout: v.picklist(ROLLOUT_STATES),
+  /** How many pods are stale, going by the workload's status. */
+  estimate: v.number(),
+});
+
+/** All that is needed to tell a workload's stale pods from its current ones, without the key. */
+export type Verdict = v.InferOutput<typeof Format>;
+
+export function verdictOf({ write, standing, live }: Inspection, now: number): Verdict {
+  const { incoming, record, settings } = write;
+  const [annotation = settings.annotation, stamp] =
+    Object.entries(write.stampsOn(incoming))[0] ?? [];
+  const start = startOf(record);
+  const config =
+    standing.state === 'left-out'
+      ? NOTHING_WATCHED
+      : live
+        ? liveConfig(write, live)
+        : recordedConfig(write);
+  const { total, updated = 0 } = incoming.progress;
+  const behind = start.staleAt !== undefined ? Math.max(total - updated, 0) : 0;
+  return {
+    ...standing,
+    halted:
+      standing.state === 'waiting' && (live?.decision ?? record)?.waiting?.reason === 'halted',
+    verified: live !== undefined || standing.state === 'left-out',
+    stamp,
+    annotation,
+    ...config,
+    rollout: rolloutState(incoming, start, settings.rolloutTimeout, now),
+    estimate: config.owed.length > 0 ? total : behind,
+  };
+}
+
+type Config = Pick<Verdict, 'watched' | 'partly' | 'owed' | 'unsure'>;
+const NOTHING_WATCHED: Config = { partly: [], owed: [], unsure: [] };
+
+const withIgnoredKeys = (entries: WorkloadRecord['entries']) =>
+  [...entries].filter(([, { ignored }]) => ignored.length > 0).map(([id]) => id);
+
+function liveConfig(write: Write, { facts, decision }: NonNullable<Inspection['live']>): Config {
+  const current = survey(write, facts);
+  const before = trustedRecord(write, facts) ?? emptyRecord(facts.key.id);
+  const owed = [...new Set([...decision.changed, ...decision.missing])];
+  return {
+    watched: current.watched,
+    partly: withIgnoredKeys(current.entries),
+    owed,
+    unsure: unsureSpans({ write, facts, current, before }, owed.length > 0),
+  };
+}
+
+function recordedConfig({ record }: Write): Config {
+  if (!record) return NOTHING_WATCHED;
+  const { entries, missing, waiting } = record;
+  return {
+    watched: [...new Set([...entries.keys(), ...missing])],
+    partly: withIgnoredKeys(entries),
+    owed: [...new Set([...(waiting?.sources.filter(isSourceId) ?? []), ...missing])],
+    unsure: notesOf(record)?.unsure ?? [],
+  };
+}
+
+/**
+ * A dry run with this field manager asks the webhook for a verdict. The answer repeats the nonce,
+ * so an annotation that someone has stored on the workload can't pass for one.
+ */
+export const verdictManager = (nonce: string) => `confighash:verdict@${nonce}`;
+export const nonceIn = (manager: string | undefined) =>
+  /^confighash:verdict@(\w{1,64})$/.exec(manager ?? '')?.[1];
+
+export const formatVerdict = (nonce: string, verdict: Verdict) =>
+  JSON.stringify({ nonce, ...verdict });
+
+export function parseVerdict(nonce: string, json = ''): Verdict | undefined {
+  try {
+    return v.parse(v.object({ ...Format.entries, nonce: v.literal(nonce) }), JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}

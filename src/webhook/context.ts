@@ -1,0 +1,15 @@
+import type { Settings } from '../base/settings.js';
+import type { KeyStore } from '../kube/key.js';
+import type { Namespaces } from '../kube/namespaces.js';
+import type { SourceReader } from '../kube/sources.js';
+import type { Logger } from '../support/log.js';
+import type { Metrics } from '../support/metrics.js';
+
+export interface AdmissionContext {
+  settings: Settings;
+  keys: Pick<KeyStore, 'current' | 'refresh'>;
+  namespaces: Pick<Namespaces, 'cached' | 'fresh'>;
+  reader: Pick<SourceReader, 'readFor'>;
+  log: Logger;
+  metrics: Metrics;
+}
