@@ -31,7 +31,7 @@ sharedNamespaces: []
 flapLimit: 5/10m
 # Roll the consumers of a change in waves of this size. 0 is no limit.
 maxConcurrentRollouts: 0
-# When a rollout in a wave counts as failed.
+# When a rollout in a wave, or a StatefulSet's or DaemonSet's that stands still, counts as failed.
 rolloutTimeout: 10m
 
 # How long a dead leader keeps the Lease.

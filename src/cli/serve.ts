@@ -121,12 +121,7 @@ const FLAGS = [
     integer(0, 10_000),
     '0',
   ),
-  flag(
-    '--rollout-timeout <duration>',
-    'when a rollout in a wave counts as failed',
-    duration(1000),
-    '10m',
-  ),
+  flag('--rollout-timeout <duration>', 'when a rollout counts as failed', duration(1000), '10m'),
   flag(
     '--lease-duration <duration>',
     'how long a dead leader keeps the Lease',

@@ -6,6 +6,7 @@ import { benchFanOut } from './fan-out.js';
 import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
+import { benchPods } from './pods.js';
 import { benchScale } from './scale.js';
 import { benchSizing } from './sizing.js';
 
@@ -16,6 +17,7 @@ const BENCHMARKS = {
   scale: benchScale,
   sizing: benchSizing,
   flood: benchFlood,
+  pods: benchPods,
   diff: benchDiff,
   churn: benchChurn,
 };
