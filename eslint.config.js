@@ -7,6 +7,7 @@ import typescript from 'typescript-eslint';
 const PURE = [
   'base',
   'sources',
+  'pinning',
   'kinds',
   'compat',
   'pacing',
@@ -82,7 +83,7 @@ export default defineConfig(
   })),
   {
     files: ['src/controller/**'],
-    ignores: ['src/controller/{runner,reads,watches,metrics}.ts'],
+    ignores: ['src/controller/{runner,reads,errands,sweep,watches,metrics}.ts'],
     rules: importRules('controller', true),
   },
 );

@@ -18,6 +18,11 @@ resources:
   - webhook.yaml
   - ../certs
 
+# Each adds a feature's flags, rights and webhook rules.
+components:
+  # - features/pinning
+  # - features/evict
+
 replacements:
   - source: { kind: Service, name: confighash, fieldPath: metadata.namespace }
     targets:
@@ -25,7 +30,7 @@ replacements:
         fieldPaths: [spec.dnsNames.*]
         options: { delimiter: ., index: 1 }
       - select: { kind: MutatingWebhookConfiguration }
-        fieldPaths: [webhooks.0.namespaceSelector.matchExpressions.0.values.0]
+        fieldPaths: [webhooks.*.namespaceSelector.matchExpressions.0.values.0]
       - select: { kind: FlowSchema }
         fieldPaths: [spec.rules.0.subjects.0.serviceAccount.namespace]
   - source: { kind: Certificate, name: confighash, fieldPath: metadata.namespace }

@@ -34,6 +34,15 @@ maxConcurrentRollouts: 0
 # When a rollout in a wave, or a StatefulSet's or DaemonSet's that stands still, counts as failed.
 rolloutTimeout: 10m
 
+# [configmaps] lets workloads pin their ConfigMaps, so that a bad change can be taken back. It adds
+# a webhook for pods that have pins, and the rights to write ConfigMaps and to list pods.
+pinning: []
+# How long a snapshot is kept once no revision and no pod names it.
+snapshotGrace: 10m
+# Evict pods that their controller will not replace, where a workload asks for it. It adds the rights
+# to list and evict pods.
+evict: false
+
 # How long a dead leader keeps the Lease.
 leaseDuration: 15s
 # How often watches are renewed, which bounds how long a silent one goes unnoticed.

@@ -1,4 +1,4 @@
-import { ENABLED } from '../../src/base/names.js';
+import { ENABLED, PINS } from '../../src/base/names.js';
 import { WORKLOAD_TABLE } from '../../src/kinds/table.js';
 import { namespacePath, resourcePath } from '../../src/kube/paths.js';
 import type { ControlPlane } from './control-plane.js';
@@ -16,25 +16,28 @@ export async function registerWebhook(
     url,
     label,
     matchConditions,
-  }: { name: string; url: string; label: string; matchConditions?: object[] },
+    forPods = false,
+  }: { name: string; url: string; label: string; matchConditions?: object[]; forPods?: boolean },
 ): Promise<void> {
   const webhook = {
     name: `${name}.confighash.dev`,
     clientConfig: { url, caBundle: btoa(plane.authority.cert) },
     rules: [
-      {
-        apiGroups: ['apps'],
-        apiVersions: ['v1'],
-        operations: ['CREATE', 'UPDATE'],
-        resources: Object.values(WORKLOAD_TABLE).map(({ resource }) => resource),
-      },
+      forPods
+        ? { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }
+        : {
+            apiGroups: ['apps'],
+            apiVersions: ['v1'],
+            operations: ['CREATE', 'UPDATE'],
+            resources: Object.values(WORKLOAD_TABLE).map(({ resource }) => resource),
+          },
     ],
     namespaceSelector: { matchLabels: { [label]: 'true' } },
     matchConditions,
     admissionReviewVersions: ['v1'],
     failurePolicy: 'Ignore',
-    sideEffects: 'None',
-    reinvocationPolicy: 'IfNeeded',
+    sideEffects: forPods ? 'NoneOnDryRun' : 'None',
+    reinvocationPolicy: forPods ? 'Never' : 'IfNeeded',
     timeoutSeconds: 5,
   };
   await plane.client.request('PATCH', webhookPath(name), {
@@ -49,9 +52,27 @@ export async function registerWebhook(
   });
 }
 
-/** Points the API server at a replica, and waits until a dry run reaches it. */
-export async function registerConfighash(plane: ControlPlane, replica: Replica): Promise<void> {
-  await registerWebhook(plane, { name: 'confighash', url: replica.webhookUrl, label: ENABLED });
+/** Points the API server at a replica. With `pinning` it also sends it the pods that have pins. */
+export async function registerConfighash(
+  plane: ControlPlane,
+  replica: Replica,
+  { pinning = false } = {},
+): Promise<void> {
+  const common = { url: replica.webhookUrl, label: ENABLED };
+  const expression = `has(object.metadata.annotations) && "${PINS}" in object.metadata.annotations`;
+  if (pinning)
+    await registerWebhook(plane, {
+      ...common,
+      name: 'confighash-pods',
+      forPods: true,
+      matchConditions: [{ name: 'has-pins', expression }],
+    });
+  await registerWebhook(plane, { ...common, name: 'confighash' });
+  await untilCalled(plane, replica);
+}
+
+/** Waits until a dry run reaches a replica. */
+export async function untilCalled(plane: ControlPlane, replica: Replica): Promise<void> {
   const label = (value: string | null) =>
     plane.client.request('PATCH', namespacePath('kube-public'), {
       contentType: 'application/merge-patch+json',

@@ -49,6 +49,7 @@ export function summarize(write: Write, world: World): WorkloadHash {
   function stateOf(id: SourceId): WorkloadHash['sources'][number]['state'] {
     if (decision.missing.includes(id)) return 'missing';
     if (decision.changed.includes(id) && recorded?.has(id)) return 'changed';
+    if (decision.refused?.sources[id] !== undefined) return 'changed';
     if (!sources.has(id) || 'reason' in selection.dependency(id, sources.get(id))) return 'ignored';
     return recorded?.has(id) ? 'current' : 'unrecorded';
   }

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { SNAPSHOT } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
 import type { WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
@@ -117,7 +118,11 @@ class WorkloadReader {
     const kept = this.#names.get(path);
     if (kept) return kept;
     const names: string[] = [];
-    await this.tools.reader.scan(path, this.pass.signal, ({ name = '' }) => names.push(name));
+    await this.tools.reader.scan(
+      path,
+      this.pass.signal,
+      ({ name = '', labels }) => labels?.[SNAPSHOT] ?? names.push(name),
+    );
     this.#names.set(path, names);
     return names;
   }

@@ -1,6 +1,6 @@
 import { unixTime } from './duration.js';
 import { at } from './json.js';
-import type { ObjectMeta } from './objects.js';
+import type { ManagedFields, ObjectMeta } from './objects.js';
 
 /** The managers' entries that hold a field at or below `path`. */
 export const ownersOf = (metadata: ObjectMeta | undefined, path: readonly string[]) =>
@@ -21,3 +21,7 @@ export const lastManager = (metadata: ObjectMeta | undefined, path: readonly str
 /** Tells an object's versions apart. A resourceVersion alone is used again after an etcd restore. */
 export const versionOf = (metadata: ObjectMeta | undefined) =>
   `${metadata?.resourceVersion ?? ''}/${writtenAt(metadata, [])}`;
+
+/** Of kubectl's writes, only `rollout undo` names no manager. The API server then takes "kubectl". */
+export const isUndoManager = ({ manager, operation, subresource }: ManagedFields) =>
+  manager === 'kubectl' && operation === 'Update' && !subresource;

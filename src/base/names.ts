@@ -8,9 +8,23 @@ export const EXTRA_SOURCES = 'confighash.dev/extra-sources';
 export const HOLD = 'confighash.dev/hold';
 export const MIN_INTERVAL = 'confighash.dev/min-interval';
 export const WINDOW = 'confighash.dev/window';
+export const PIN = 'confighash.dev/pin';
+export const PINS = 'confighash.dev/pins';
+/** On a pod whose references have been pointed at snapshots. */
+export const PINNED = 'confighash.dev/pinned';
+export const REFUSED = 'confighash.dev/refused';
+export const ON_FAILURE = 'confighash.dev/on-failure';
+export const EVICT = 'confighash.dev/evict';
+/** A snapshot's label, and its annotations. */
+export const SNAPSHOT = 'confighash.dev/snapshot';
+export const SNAPSHOT_OF = 'confighash.dev/snapshot-of';
+export const SNAPSHOT_FOR = 'confighash.dev/snapshot-for';
+export const SNAPSHOT_ABSENT = 'confighash.dev/snapshot-absent';
 /** Only ever on the answer to a dry run. */
 export const VERDICT = 'confighash.dev/verdict';
 
+/** What `kubectl rollout restart` sets on a pod template. */
+export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 /** Where a client-side apply keeps its copy of the manifest. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 

@@ -25,7 +25,13 @@ export interface ObjectMeta {
   annotations?: Strings;
   finalizers?: string[];
   managedFields?: ManagedFields[];
-  ownerReferences?: { kind: string; name: string; uid?: string; controller?: boolean }[];
+  ownerReferences?: {
+    apiVersion?: string;
+    kind: string;
+    name: string;
+    uid?: string;
+    controller?: boolean;
+  }[];
 }
 
 export interface KubeObject {
@@ -86,10 +92,13 @@ export interface PodTemplate {
   spec?: PodSpec;
 }
 
-type ContainerState = Partial<Record<'running' | 'terminated', { startedAt?: string }>>;
+type ContainerState = Partial<
+  Record<'running' | 'terminated' | 'waiting', { startedAt?: string; reason?: string }>
+>;
 
 export interface ContainerStatus {
   name: string;
+  restartCount?: number;
   state?: ContainerState;
   lastState?: ContainerState;
 }
@@ -98,6 +107,7 @@ export interface PodObject extends KubeObject {
   spec?: PodSpec;
   status?: {
     phase?: string;
+    conditions?: { type: string; status: string; lastTransitionTime?: string }[];
     containerStatuses?: ContainerStatus[];
     initContainerStatuses?: ContainerStatus[];
     ephemeralContainerStatuses?: ContainerStatus[];
@@ -125,6 +135,8 @@ export interface WorkloadObject extends KubeObject {
     currentNumberScheduled?: number;
     updatedNumberScheduled?: number;
     numberAvailable?: number;
+    currentRevision?: string;
+    updateRevision?: string;
     conditions?: { type: string; reason?: string; lastUpdateTime?: string }[];
   };
 }

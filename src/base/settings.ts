@@ -18,6 +18,9 @@ export interface Settings {
   maxConcurrentRollouts: number;
   /** How long a rollout may take before it counts as failed, in milliseconds. */
   rolloutTimeout: number;
+  /** The kinds of source that workloads may pin. */
+  pinning: readonly 'configmaps'[];
+  evict: boolean;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -29,6 +32,8 @@ export const DEFAULT_SETTINGS: Settings = {
   flapLimit: { rolls: 5, periodMs: 600_000 },
   maxConcurrentRollouts: 0,
   rolloutTimeout: 600_000,
+  pinning: [],
+  evict: false,
 };
 
 /** Picks the settings out of a larger object, with defaults for those that it lacks. */
@@ -36,3 +41,5 @@ export function settingsFrom(options: Partial<Settings>): Settings {
   const given = Object.entries(options).filter(([name]) => Object.hasOwn(DEFAULT_SETTINGS, name));
   return { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
 }
+
+export const allowsPinning = ({ pinning }: Pick<Settings, 'pinning'>) => pinning.length > 0;

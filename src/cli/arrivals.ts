@@ -8,12 +8,23 @@ export const describeStale = ({ pods, stalePods, remedy = '' }: Arrival) =>
     ? `stale: ${listSome(stalePods) || String(pods.stale)}; replaced by: ${remedy}`
     : undefined;
 
+export const describePinTrouble = ({ namespace, unpinnedPods = [], stuckPod }: Arrival) => [
+  ...(unpinnedPods.length > 0
+    ? [`not pinned, so on the live config: ${listSome(unpinnedPods)}`]
+    : []),
+  ...(stuckPod
+    ? [`it is stuck until you run: kubectl -n ${namespace} delete pod ${stuckPod}`]
+    : []),
+];
+
 export const arrivalCells = (arrival: Arrival) => [
   arrival.state,
   String(arrival.pods.total),
   String(arrival.pods.stale),
   arrival.rollout ?? '-',
-  [arrival.reason, describeStale(arrival)].filter(Boolean).join('; '),
+  [arrival.reason, describeStale(arrival), ...describePinTrouble(arrival)]
+    .filter(Boolean)
+    .join('; '),
 ];
 
 export const NO_PODS_NOTE = "note: going by the workloads' status, since pods may not be listed\n";

@@ -1,14 +1,29 @@
-import type { Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
+import type { KubeClient } from '../kube/client.js';
 import { Inspector } from '../kube/inspector.js';
-import { listRevisions } from '../kube/revisions.js';
-import { describeChange, historyOf, type HistoryEntry } from '../reporting/history.js';
+import { diffRevisions, listRevisions } from '../kube/revisions.js';
+import {
+  describeChange,
+  historyOf,
+  type HistoryEntry,
+  type Retained,
+} from '../reporting/history.js';
 import { rolloutState, startOf } from '../reporting/rollout.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable } from './output.js';
+import { formatJson, formatTable, printableLines } from './output.js';
 import { workloadsAmong } from './targets.js';
+
+interface HistoryOptions extends InspectOptions {
+  diff?: number[] | true;
+}
+
+function revisionPair(text: string): number[] {
+  if (/^\d{1,9}(?:,\d{1,9})?$/.test(text)) return text.split(',').map(Number);
+  throw new InvalidArgumentError('Use a revision or two, such as 4 or 2,4.');
+}
 
 export function register(program: Command): void {
   addInspectOptions(program.command('history'))
@@ -16,16 +31,22 @@ export function register(program: Command): void {
       "show a workload's revisions: what changed in each, who changed it and how it went",
     )
     .argument('<kind/name...>', 'a workload, such as deploy/web')
+    .option(
+      '--diff [from,to]',
+      'show how pinned ConfigMaps differ between two revisions (default: the last two)',
+      revisionPair,
+    )
     .action(history);
 }
 
-async function history(args: string[], options: InspectOptions): Promise<void> {
+async function history(args: string[], options: HistoryOptions): Promise<void> {
   const { client, namespace } = connect(options);
   const [address, another] = workloadsAmong(args, namespace);
   if (!address || another) throw new UserError('name one workload, such as deploy/web');
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const { write, selector } = await inspector.workload(address);
   const retained = await listRevisions(client, write, selector);
+  if (options.diff) return showDiff(client, namespace, retained, options);
   client.close();
 
   const { incoming, record, settings } = write;
@@ -47,6 +68,36 @@ async function history(args: string[], options: InspectOptions): Promise<void> {
     );
 }
 
+async function showDiff(
+  client: KubeClient,
+  namespace: string,
+  retained: Retained[],
+  { diff, output }: HistoryOptions,
+): Promise<void> {
+  const named = (Array.isArray(diff) ? diff : []).map((number) => {
+    const found = retained.find(({ revision }) => revision === number);
+    if (found) return found;
+    throw new UserError(
+      `Kubernetes keeps no revision ${number}; it has ${retained.map(({ revision }) => revision).join(', ')}`,
+    );
+  });
+  const to = named.at(-1) ?? retained.at(-1);
+  const from = named.length === 2 ? named[0] : to && retained[retained.indexOf(to) - 1];
+  if (!from || !to) throw new UserError('there is no earlier revision to compare with');
+  const items = await diffRevisions(client, namespace, from, to);
+  client.close();
+  const texts = items.map(
+    ({ source, key, change, diff: text }) => text ?? `${source}:${key} ${change}\n`,
+  );
+  if (output === 'json')
+    process.stdout.write(formatJson({ from: from.revision, to: to.revision, items }));
+  else
+    process.stdout.write(
+      printableLines(texts.join('')) ||
+        `Revisions ${from.revision} and ${to.revision} pin the same content.\n`,
+    );
+}
+
 /** One row for each thing that changed. */
 function rowsOf({
   revision,
@@ -62,7 +113,8 @@ function rowsOf({
     images.length > 0 && `(${images.join(', ')})`,
     manager && `by ${manager}`,
   ];
-  const isEdited = cause !== 'config' && cause !== 'unknown';
+  const isEdited =
+    cause === 'rollback' ? manager !== undefined : cause !== 'config' && cause !== 'unknown';
   const [first = '', ...rest] = [
     ...sources.map(describeChange),
     ...(isEdited ? [template.filter(Boolean).join(' ')] : []),

@@ -22,6 +22,7 @@ const COMMANDS = {
   history: () => import('./history.js'),
   plan: () => import('./plan.js'),
   release: () => import('./release.js'),
+  rollback: () => import('./rollback.js'),
   hash: () => import('./hash.js'),
   stamp: () => import('./stamp.js'),
   diff: () => import('./diff.js'),

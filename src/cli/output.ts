@@ -2,6 +2,9 @@
 export const printable = (text: string) =>
   text.replace(/\p{Cc}/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
 
+/** The same for text of several lines, which keeps its line breaks and tabs. */
+export const printableLines = (text: string) => text.replace(/[^\n\t]+/g, printable);
+
 /** Rows in aligned columns, as kubectl prints them. */
 export function formatTable(rows: readonly (readonly string[])[]): string {
   const cells = rows.map((row) => row.map(printable));

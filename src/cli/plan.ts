@@ -45,7 +45,9 @@ async function plan(options: PlanOptions): Promise<void> {
       item.sources
         .map((each) => nameOf(each) + (each.keys.length > 0 ? ` (${each.keys.join(', ')})` : ''))
         .join(', '),
-      item.reason ?? '',
+      [item.reason, item.pinned && 'pinned, so old pods keep the old config']
+        .filter(Boolean)
+        .join('; '),
     ]);
     process.stdout.write(
       formatTable([['NAMESPACE', 'WORKLOAD', 'EFFECT', 'CHANGES', 'REASON'], ...rows]),

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import pMap, { pMapSkip } from 'p-map';
 import { UserError } from '../base/errors.js';
-import { RECORD } from '../base/names.js';
+import { RECORD, REFUSED } from '../base/names.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
 import { identityOf } from '../kinds/workload.js';
 import { Inspector } from '../kube/inspector.js';
 import { WorkloadClient } from '../kube/workloads.js';
+import { refusedIds } from '../pinning/refusal.js';
 import { parseRecord } from '../stamping/record.js';
 import type { Write } from '../stamping/write.js';
 import { connect } from './connect.js';
@@ -14,10 +15,10 @@ import { formatJson, formatTable } from './output.js';
 
 export function register(program: Command): void {
   addInspectOptions(program.command('release'))
-    .description('let rolls go on that a failed rollout, or the flap breaker, holds back')
+    .description('let rolls go on that a failed rollout, a rollback or the flap breaker holds back')
     .argument(
       '[kind/name...]',
-      'workloads, or sources whose consumers to release (default: all that are halted)',
+      'workloads, or sources whose consumers to release (default: all that a failure holds back)',
     )
     .option('-A, --all-namespaces', 'look in every namespace')
     .action(release);
@@ -28,14 +29,21 @@ async function release(targets: string[], options: InspectOptions): Promise<void
   const { client, namespace } = connect(options);
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const scope = options.allNamespaces ? undefined : namespace;
-  const namesOf = ({ incoming, record }: Write) => [
+  const namesOf = ({ incoming, record, refusal }: Write) => [
     nameOf(incoming),
     ...(record?.waiting?.sources ?? []),
+    ...refusedIds(refusal),
   ];
   const isNamed = (write: Write) => namesOf(write).some((name) => wanted.includes(name));
-  // The flap breaker is lifted only by name. Its wait may be too new to be on record.
+  // The flap breaker and a person's rollback are lifted only by name. A wait may be too new to be on record.
   const isHeldBack = async (write: Write) => {
-    if (write.record?.waiting?.reason === 'halted') return wanted.length === 0 || isNamed(write);
+    if (write.record?.waiting?.reason === 'halted' || write.refusal?.failed)
+      return wanted.length === 0 || isNamed(write);
+    if (write.refusal && wanted.length === 0)
+      process.stderr.write(
+        `note: ${nameOf(write.incoming)} was rolled back by hand; name it to release it\n`,
+      );
+    if (write.refusal) return isNamed(write);
     const { live } = isNamed(write) ? await inspector.inspect(write) : {};
     return isNamed(write) && (live?.decision ?? write.record)?.waiting?.reason === 'flap';
   };
@@ -55,7 +63,8 @@ async function release(targets: string[], options: InspectOptions): Promise<void
   const releaseOne = async ({ incoming }: Write) => {
     const { annotations } = await workloads.patch(incoming, { type: 'release' });
     const reason = parseRecord(annotations[RECORD])?.waiting?.reason;
-    if (reason !== 'halted' && reason !== 'flap') return identityOf(incoming);
+    if (reason !== 'halted' && reason !== 'flap' && !(REFUSED in annotations))
+      return identityOf(incoming);
     throw new UserError(`the webhook did not release ${nameOf(incoming)}; run "confighash doctor"`);
   };
   const items = await pMap(chosen, releaseOne, { concurrency: 8 });

@@ -1,6 +1,6 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { parseDuration } from '../base/duration.js';
-import { isObjectName, RECORD, STAMP } from '../base/names.js';
+import { isObjectName, PINNED, PINS, RECORD, STAMP } from '../base/names.js';
 import { DEFAULT_SETTINGS, PEERS, type Settings } from '../base/settings.js';
 import type { ServeOptions } from '../server/options.js';
 import { keepHeapSmall } from '../support/heap.js';
@@ -26,6 +26,7 @@ function flapLimit(text: string): Settings['flapLimit'] {
 
 function stampName(text: string): string {
   if (text === RECORD) throw new InvalidArgumentError("That is the record's name.");
+  if (text === PINS || text === PINNED) throw new InvalidArgumentError('Pinning uses that name.');
   return annotationName(text);
 }
 
@@ -33,6 +34,10 @@ function truth(text: string): boolean {
   if (text === 'true' || text === 'false') return text === 'true';
   throw new InvalidArgumentError('Use true or false.');
 }
+
+/** A plain switch would read CONFIGHASH_EVICT=false as true. */
+const toggle = (name: string, description: string) =>
+  flag(`${name} [boolean]`, description, truth, 'false').preset('true');
 
 function dnsName(text: string): string {
   if (isObjectName(text)) return text;
@@ -59,12 +64,7 @@ const FLAGS = [
   flag('--host <address>', 'the address to listen on', undefined, '0.0.0.0'),
   flag('--port <port>', 'the HTTPS port of the webhook', port, '9443'),
   flag('--api-port <port>', 'the HTTPS port of the hash API', port, '8443'),
-  // A plain switch would read CONFIGHASH_DISABLE_API=false as true.
-  new Option('--disable-api [boolean]', 'do not serve the hash API')
-    .env('CONFIGHASH_DISABLE_API')
-    .preset('true')
-    .argParser(truth)
-    .default(false),
+  toggle('--disable-api', 'do not serve the hash API'),
   flag(
     '--api-audiences <names>',
     "accept tokens for these audiences, in place of the API server's",
@@ -122,6 +122,22 @@ const FLAGS = [
     '0',
   ),
   flag('--rollout-timeout <duration>', 'when a rollout counts as failed', duration(1000), '10m'),
+  flag(
+    '--pinning <kinds>',
+    'let workloads pin their configmaps',
+    listOf(oneOf(['configmaps'])),
+    '',
+  ),
+  flag(
+    '--snapshot-grace <duration>',
+    'how long a snapshot that nothing names is kept',
+    duration(1000),
+    '10m',
+  ),
+  toggle(
+    '--evict',
+    'evict pods that their controller will not replace, where a workload asks for it',
+  ),
   flag(
     '--lease-duration <duration>',
     'how long a dead leader keeps the Lease',

@@ -14,11 +14,12 @@ import { ownVerdict } from '../kube/verdicts.js';
 import { listSome, type Arrival } from '../reporting/arrival.js';
 import { rollReport } from '../reporting/events.js';
 import { lastRevision } from '../reporting/history.js';
+import { problemsOf } from '../reporting/problems.js';
 import { describeSources } from '../reporting/sources.js';
 import { verdictOf } from '../reporting/verdict.js';
 import type { SourceAddress } from '../sources/source.js';
 import type { Write } from '../stamping/write.js';
-import { ARRIVAL_HEADINGS, arrivalCells, NO_PODS_NOTE } from './arrivals.js';
+import { ARRIVAL_HEADINGS, arrivalCells, describePinTrouble, NO_PODS_NOTE } from './arrivals.js';
 import { inspecting } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable } from './output.js';
@@ -88,7 +89,7 @@ async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Pr
   if (arrival?.podsFrom === 'status') process.stderr.write(NO_PODS_NOTE);
   const sources = describeSources(inspection);
   const lastRoll = await lastRollOf(inspector, write, object);
-  const warnings = [...new Set(write.warnings)];
+  const warnings = problemsOf(write, inspection.namespace?.annotations);
 
   const summary = [
     ['Workload:', `${nameOf(address)} in ${address.namespace}`],
@@ -96,16 +97,22 @@ async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Pr
     ...(arrival ? podLines(arrival) : []),
     ['Stamp:', verdict.stamp ?? 'none'],
     ['Last roll:', describeRoll(lastRoll)],
-    ...warnings.map((warning) => ['Warning:', warning]),
+    ...[...(arrival ? describePinTrouble(arrival) : []), ...warnings].map((warning) => [
+      'Warning:',
+      warning,
+    ]),
   ];
-  const rows = [...sources].map(([id, { state, keys, reason, ignoredKeys }]) => [
+  const rows = [...sources].map(([id, { state, keys, reason, ignoredKeys, snapshot, refused }]) => [
     id,
-    state,
+    refused ? 'refused' : state,
+    ...(write.pins ? [snapshot ?? '-'] : []),
     keys.join(', '),
     reason ?? ignoredKeys.join(', '),
   ]);
   const table =
-    rows.length > 0 ? `\n${formatTable([['SOURCE', 'STATE', 'KEYS', 'IGNORED'], ...rows])}` : '';
+    rows.length > 0
+      ? `\n${formatTable([['SOURCE', 'STATE', ...(write.pins ? ['SNAPSHOT'] : []), 'KEYS', 'IGNORED'], ...rows])}`
+      : '';
   return {
     json: { ...arrival, stamp: verdict.stamp, lastRoll, sources: [...sources.values()], warnings },
     text: formatTable(summary) + table,
@@ -122,7 +129,7 @@ function podLines({ pods, rollout, stalePods, remedy }: Arrival): string[][] {
 }
 
 interface LastRoll {
-  cause: 'config' | 'template' | 'none';
+  cause: 'config' | 'template' | 'none' | 'rollback';
   time?: string;
   sources?: string[];
   /** As its Event has it, with the keys where they are known. */
@@ -134,6 +141,16 @@ async function lastRollOf(
   write: Write,
   object: WorkloadObject,
 ): Promise<LastRoll> {
+  const last = lastRevision(write.record);
+  if (last?.undo) {
+    const sources = Object.keys(last.sources ?? {});
+    return {
+      cause: 'rollback',
+      time: formatTime(last.at * 1000),
+      sources,
+      message: 'Taken back to an earlier revision',
+    };
+  }
   const at = write.record?.rolls.at(-1);
   const sources = write.record?.cause ?? [];
   if (at === undefined || sources.length === 0) {
@@ -143,7 +160,7 @@ async function lastRollOf(
   const events = await client
     .list<StoredEvent>(eventsPath(write.incoming.namespace), { query: { fieldSelector } })
     .catch(unlessForbidden);
-  const noted = lastRevision(write.record)?.sources;
+  const noted = last?.sources;
   // The record rounds its time up, and an Event rounds it down.
   const message =
     latestEvent(events?.items, at - 1) ??

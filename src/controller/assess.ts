@@ -1,5 +1,8 @@
+import { allowsPinning } from '../base/settings.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
+import { refusedIds } from '../pinning/refusal.js';
+import { pinnedView } from '../pinning/snapshot.js';
 import { standingOf } from '../reporting/standing.js';
 import {
   changedKeys,
@@ -13,8 +16,10 @@ import { covers } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
 import { addressKey, type Source, type Sources } from '../sources/source.js';
 import { needsEdit } from '../stamping/patch.js';
-import { decide, overLimit } from '../stamping/rule.js';
-import { isStampOf } from '../stamping/survey.js';
+import { overLimit } from '../stamping/decision.js';
+import { decide } from '../stamping/rule.js';
+import { unmadeSnapshots } from '../stamping/pinned.js';
+import { isStampOf, survey } from '../stamping/survey.js';
 import { TooManySources, Write, type RecordedDependency } from '../stamping/write.js';
 import type { Delivery } from './deliver.js';
 import { inputKey, reread, sourceAt, subscribe } from './inputs.js';
@@ -56,10 +61,12 @@ export function consult(step: Step, tracked: Tracked, intent: Intent): Delivery 
 /** A source with very many keys is read again for each new way in which it is depended on. */
 function areCovered(step: Step, write: Write, sources: Sources): boolean {
   const uncovered = [...sources].flatMap(([id, source]) =>
-    write.dependenciesOn(id).filter((dependency) => !covers(source, dependency)),
+    write
+      .dependenciesOn(id)
+      .flatMap((dependency) => (covers(source, dependency) ? [] : { id, dependency })),
   );
-  for (const dependency of uncovered) {
-    const input = step.state.inputs.get(inputKey(dependency.id, write.incoming));
+  for (const { id, dependency } of uncovered) {
+    const input = step.state.inputs.get(inputKey(id, write.incoming));
     if (!input || input.dependencies?.has(scopeId(dependency))) continue;
     (input.dependencies ??= new Map()).set(scopeId(dependency), dependency);
     reread(step, input);
@@ -81,7 +88,7 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
   const found = consult(step, tracked, { type: 'apply' });
   if (!found) return undefined;
   const { write, facts, decision } = found;
-  const { outcome, config, waiting, isFix, limit, record } = decision;
+  const { outcome, config, waiting, isFix, limit, record, refused } = decision;
   const { state } = standingOf(write, decision, facts.key.id);
   const needsWrite = limit === undefined && needsEdit(write, decision);
   const vouches =
@@ -89,7 +96,11 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
     state !== 'left-out' &&
     write.record !== undefined &&
     isStampOf(write.record, write, facts.key);
-  if (state === 'current' && !needsWrite) return CURRENT[Number(vouches)];
+  const lacksSnapshot =
+    allowsPinning(step.state.settings) &&
+    write.pins !== undefined &&
+    unmadeSnapshots(write, facts, survey(write, facts)).length > 0;
+  if (state === 'current' && !needsWrite && !lacksSnapshot) return CURRENT[Number(vouches)];
   const differences = differencesOf(tracked, found);
   return {
     outcome,
@@ -97,6 +108,8 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
     waiting,
     isFix,
     limit,
+    refused,
+    lacksSnapshot,
     state,
     needsWrite,
     record: needsWrite ? record : undefined,
@@ -106,22 +119,28 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
 }
 
 function differencesOf({ workload, baseline }: Tracked, { write, facts, decision }: Delivery) {
-  const ids = [...decision.changed, ...decision.missing];
+  const refused = refusedIds(decision.refused);
+  const ids = [...decision.changed, ...decision.missing, ...refused];
   if (ids.length === 0) return undefined;
   const recorded = new Map(write.recordedDependencies().map((each) => [each.id, each]));
   return new Map(
     ids.map((id): [string, Difference] => {
       const [key, dependency] = [inputKey(id, workload), recorded.get(id)];
-      const [old, source = null] = [baseline?.get(key), facts.sources.get(id)];
+      const pinned = pinnedView(facts.sources, write.pins, id);
+      const [old, source = null] = [
+        pinned === undefined ? baseline?.get(key) : pinned,
+        facts.sources.get(id),
+      ];
+      const isRefused = refused.includes(id);
       // Under `--adopt restart` nothing is on record, and every key is in doubt.
       if (!dependency)
-        return [key, { keys: [...(source?.values.keys() ?? []), '*'], exact: false }];
+        return [key, { keys: [...(source?.values.keys() ?? []), '*'], exact: false, isRefused }];
       const keys = keysBetween(facts.key, workload, dependency, old, source);
-      if (keys) return [key, { keys: keys.length > 0 ? keys : ['*'], exact: true }];
+      if (keys) return [key, { keys: keys.length > 0 ? keys : ['*'], exact: true, isRefused }];
       const all = watchesEveryKey(dependency)
         ? [...changedKeys(dependency, null, source), '*']
         : namedKeys(dependency);
-      return [key, { keys: all, exact: all.length === 1 }];
+      return [key, { keys: all, exact: all.length === 1, isRefused }];
     }),
   );
 }

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
 import { editsFor, needsEdit, type Edits } from '../stamping/patch.js';
-import { decide, type Decision } from '../stamping/rule.js';
+import { restarts, type Decision } from '../stamping/decision.js';
+import { decide } from '../stamping/rule.js';
 import type { Facts } from '../stamping/survey.js';
 import { Write } from '../stamping/write.js';
 
@@ -52,7 +53,7 @@ export async function deliver(
 
   // Every write runs the cluster's other webhooks too, and a policy that is newer than a workload
   // edits its template. So a write that must not roll goes as a dry run first.
-  if (decision.outcome !== 'rolled' && settings.adopt !== 'restart') {
+  if (!restarts(decision) && settings.adopt !== 'restart') {
     const dry = await cluster.patch(known, intent, true);
     const trial = new Write(known, dry, settings);
     if (trial.startsPods && dry.resourceVersion === known.resourceVersion)

@@ -3,15 +3,18 @@ import { rolloutReport } from '../reporting/events.js';
 import { deadlineOf, rolloutState, startOf, type Start } from '../reporting/rollout.js';
 import type { WorkloadRecord } from '../stamping/record.js';
 import type { Step } from './messages.js';
+import { dueRollback } from './rollback.js';
 import type { State, Tracked } from './state.js';
 
 const stateOf = ({ state, now }: Step, { workload }: Tracked, start: Start) =>
   rolloutState(workload, start, state.settings.rolloutTimeout, now);
 
+const bringsConfig = ({ staleAt, isUndo }: Start) => staleAt !== undefined && !isUndo;
+
 /** A new revision has begun. One that only restarts an unfinished rollout takes its place. */
 export function beginFollowing(tracked: Tracked, record: WorkloadRecord | undefined): void {
   const start = startOf(record);
-  tracked.arriving = start.staleAt !== undefined ? { start, state: 'rolling' } : undefined;
+  tracked.arriving = bringsConfig(start) ? { start, state: 'rolling' } : undefined;
 }
 
 /** A new leader reports only what happens from now on. */
@@ -23,7 +26,7 @@ export function resumeFollowing(
   if (tracked.workload.progress.hasArrived) return;
   const start = startOf(record);
   const state = stateOf(step, tracked, start);
-  if (start.staleAt !== undefined && state !== 'complete') tracked.arriving = { start, state };
+  if (bringsConfig(start) && state !== 'complete') tracked.arriving = { start, state };
 }
 
 /** Reports the rollout when it completes, fails or stalls. */
@@ -31,13 +34,24 @@ export function follow(step: Step, tracked: Tracked): void {
   const { arriving, workload, news } = tracked;
   // Its beginning is reported first.
   if (!arriving || news) return;
-  const state = stateOf(step, tracked, arriving.start);
+  const byStatus = stateOf(step, tracked, arriving.start);
+  const state = byStatus === 'rolling' && arriving.crashing ? 'failed' : byStatus;
   // Until its controller has seen a write, such as a new annotation, nothing is known to have changed.
   if (state === arriving.state || workload.progress.updated === undefined) return;
   tracked.arriving = state === 'complete' ? undefined : { ...arriving, state };
   if (state === 'rolling' || workload.progress.state === 'empty') return;
-  const report = rolloutReport(workload, state, Math.max(step.now / 1000 - arriving.start.at, 0));
-  step.effects.push({ type: 'report', workload, report });
+  const report = rolloutReport(
+    workload,
+    state,
+    Math.max(step.now / 1000 - arriving.start.at, 0),
+    arriving.crashing,
+  );
+  const isQuiet = dueRollback(step, tracked) !== undefined;
+  step.effects.push({
+    type: 'report',
+    workload,
+    report: isQuiet ? { ...report, isQuiet } : report,
+  });
 }
 
 /** When the rollout would fail for lack of progress. */

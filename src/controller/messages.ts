@@ -1,3 +1,4 @@
+import type { PodHealth } from '../kinds/health.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { HashKey } from '../sources/key.js';
@@ -21,6 +22,12 @@ export type ControllerEvent =
   /** `value` is undefined if the read failed. */
   | { type: 'read'; read: Read; value: Source | null | string[] | undefined }
   | { type: 'written'; tracked: Tracked; result: WriteResult }
+  | { type: 'made'; tracked: Tracked; error?: string }
+  /** `pods` is undefined if they could not be read. `seen` is the workload as it was when they were asked for. */
+  | { type: 'inspected'; tracked: Tracked; seen: Workload; pods: PodHealth[] | undefined }
+  | { type: 'evicted'; tracked: Tracked; report: Report; error?: string; pod: string }
+  /** A pod of that workload has pins, and yet started on the live sources. */
+  | { type: 'unpinned'; id: string; pod: string }
   | { type: 'timer'; id: string };
 
 /** What the runner must do. All but `report` lead to events. */
@@ -29,6 +36,11 @@ export type Effect =
   | { type: 'read'; reads: Read[]; key: HashKey }
   | { type: 'list'; namespace: string }
   | { type: 'write'; tracked: Tracked; delivery: Delivery }
+  /** Makes the snapshots that its pins name. */
+  | { type: 'make'; tracked: Tracked }
+  | { type: 'inspect'; tracked: Tracked }
+  /** `report` is for when it has worked. */
+  | { type: 'evict'; tracked: Tracked; pod: PodHealth; report: Report }
   /** It replaces any timer with that id. Without `at` it only cancels. */
   | { type: 'timer'; id: string; at: number | undefined }
   | { type: 'report'; workload: Workload; report: Report };

@@ -14,6 +14,8 @@ export function countReport(
 ): void {
   if (reason === 'ConfigChanged') metrics.rolls.inc({ kind });
   if (reason === WEBHOOK_UNREACHABLE.reason) metrics.webhookUnreachable.inc();
+  if (reason === 'RolledBack') metrics.rollbacks.inc({ kind });
+  if (reason === 'PodEvicted') metrics.evictions.inc();
   if (deferred) metrics.deferrals.inc({ reason: deferred });
   if (rollout) metrics.rollouts.inc({ kind, outcome: rollout.outcome });
   if (rollout?.outcome === 'complete') metrics.rolloutSeconds.observe(rollout.seconds);
@@ -29,16 +31,19 @@ export function measure(metrics: Metrics, state: State | undefined): void {
   }
   for (const kind of WORKLOAD_KINDS) {
     metrics.rolls.inc({ kind }, 0);
+    metrics.rollbacks.inc({ kind }, 0);
     for (const outcome of ['complete', 'failed', 'stalled'])
       metrics.rollouts.inc({ kind, outcome }, 0);
   }
   measureStale(metrics, state);
   metrics.leader.set(state ? 1 : 0);
   metrics.adoptionBlocked.set(0);
+  metrics.refused.set(0);
   metrics.queueDepth.set(0);
   for (const { assessment, phase } of state?.workloads.values() ?? []) {
     if (assessment) metrics.workloads.inc({ state: assessment.state });
     if (assessment?.waiting) metrics.waiting.inc({ reason: assessment.waiting.reason });
+    if (assessment?.refused) metrics.refused.inc();
     if (phase.name === 'blocked') metrics.adoptionBlocked.inc();
     if (['reading', 'due', 'writing'].includes(phase.name)) metrics.queueDepth.inc();
   }

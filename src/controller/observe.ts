@@ -10,6 +10,8 @@ import { keysBetween } from './assess.js';
 import { beginFollowing } from './follow.js';
 import { inputKey, sourceAt } from './inputs.js';
 import type { Step } from './messages.js';
+import { seesPods } from './pods.js';
+import { isToldByRollback, reportRefusal } from './rollback.js';
 import type { Tracked } from './state.js';
 
 /** How long a roll's Event waits for the source's own watch event, which can come after the workload's. */
@@ -37,11 +39,26 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
     isRestamped || change.startsPods ? undefined : old,
   );
   if (isRestamped) tracked.burst = undefined;
+  reportRefusal(step, tracked, before, record);
   if (isRestamped || change.startsPods) beginFollowing(tracked, record);
   if (!record || !isRewritten) return true;
 
   // The webhook can't report a roll, since it doesn't know whether the write was stored.
-  if (isRestamped && record.cause.length > 0) {
+  if (isRestamped && record.cause.length > 0) noteRoll(step, tracked, before, old);
+  for (const report of reportsBetween(change.record, record)) {
+    const isQuiet =
+      report.deferred === 'halted' && isToldByRollback(step, tracked, record.waiting?.by);
+    step.effects.push({
+      type: 'report',
+      workload,
+      report: isQuiet ? { ...report, isQuiet } : report,
+    });
+  }
+  return true;
+}
+
+function noteRoll(step: Step, tracked: Tracked, before: Workload, old: Tracked['rollout']): void {
+  const { workload } = tracked;
     const baselineOf = (key: string) =>
       tracked.baseline?.has(key) ? tracked.baseline.get(key) : sourceAt(step.state, key);
     const baseline = new Map(tracked.inputs.map(({ id }) => [id, baselineOf(id)]));
@@ -52,13 +69,9 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
       until: step.now + NEWS_MS,
     };
     const { stuckPod } = before.progress;
-    if (stuckPod && old && !old.ended)
+    if (stuckPod && old && !old.ended && !seesPods(step.state, tracked))
       step.effects.push({ type: 'report', workload, report: podStuck(stuckPod) });
   }
-  for (const report of reportsBetween(change.record, record))
-    step.effects.push({ type: 'report', workload, report });
-  return true;
-}
 
 /** The record learns only later that a rollout has ended, and scaling could hide it until then. */
 const remember = (rollout: Rollout | undefined, old: Tracked['rollout']) =>
@@ -101,7 +114,8 @@ export function publishNews(
     rollout.keys = new Map(known);
   }
   const isAdoption =
-    old.record?.keyId !== current.record?.keyId || old.record?.waiting?.adopt === true;
+    (state.settings.adopt === 'restart' && old.record?.keyId !== current.record?.keyId) ||
+    old.record?.waiting?.adopt === true;
   const replaced = (current.record?.cause ?? []).filter(isSourceId).filter((id) => {
     const key = inputKey(id, workload);
     return (

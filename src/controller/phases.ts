@@ -2,17 +2,18 @@ import { messageOf } from '../base/errors.js';
 import { extendBurst, settledAt } from '../pacing/settle.js';
 import { INSTALLATION_CLASH, notWatched, type Report } from '../reporting/events.js';
 import { assess } from './assess.js';
+import { keepSnapshots, REPEAT_MS } from './chores.js';
 import { failsAt, follow } from './follow.js';
 import type { Step } from './messages.js';
 import { publishNews } from './observe.js';
+import { watchPods } from './pods.js';
+import { dueRollback } from './rollback.js';
 import { isInWaves, type Assessment, type Phase, type State, type Tracked } from './state.js';
 
 /** Replicas' clocks differ a little, and the webhook must agree that a roll is due. */
 const CLOCK_MARGIN_MS = 500;
 /** A record that had to be written this often in a row is being fought over. */
 const CLASH = { times: 2, pauseMs: 600_000 };
-/** Events expire after an hour, so a warning that still holds is given again. */
-const REPEAT_MS = 1_800_000;
 
 const CURRENT: Phase = { name: 'current' };
 
@@ -34,6 +35,8 @@ export function advance(step: Step, tracked: Tracked): void {
   }
   publishNews(step, tracked);
   follow(step, tracked);
+  keepSnapshots(step, tracked);
+  watchPods(step, tracked);
   if (assessment?.limit) warn(step, tracked, notWatched(assessment.limit));
   else if (assessment?.needsWrite === false) tracked.warned = undefined;
   enter(step, tracked, tracked.phase.name === 'writing' ? tracked.phase : nextPhase(step, tracked));
@@ -65,12 +68,16 @@ export function warn({ now, effects }: Step, tracked: Tracked, report: Report): 
   effects.push({ type: 'report', workload, report });
 }
 
-function nextPhase({ state, now }: Step, tracked: Tracked): Phase {
+function nextPhase(step: Step, tracked: Tracked): Phase {
+  const { state, now } = step;
   const { assessment, burst, phase, workload, written } = tracked;
   if (!assessment) return { name: state.namespaces.has(workload.namespace) ? 'reading' : 'off' };
   const until = burst ? settledAt(burst, state.settleMs) : 0;
   if (until > now) return { name: 'settling', until };
   if (phase.name === 'backing-off' && phase.until > now) return phase;
+  // Newer config that is due goes first, since it may be the fix.
+  const rollback = assessment.outcome === 'rolled' ? undefined : dueRollback(step, tracked);
+  if (rollback) return { name: 'due', intent: rollback };
   // A workload that waits for a turn is written once the turns have been handed out.
   if (!assessment.needsWrite || wantsTurn(assessment)) return restingPhase(state, tracked);
   const resumes =
@@ -88,6 +95,7 @@ export const wantsTurn = ({ waiting, state }: Assessment) =>
 
 export function restingPhase(state: State, { assessment, rollout }: Tracked): Phase {
   const { reason, until } = assessment?.waiting ?? {};
+  if (!reason && assessment?.refused) return { name: 'refused' };
   if (!reason)
     return { name: isInWaves(state) && rollout && !rollout.ended ? 'rolling' : 'current' };
   if (reason === 'queue' || reason === 'halted')
@@ -102,7 +110,7 @@ export function enter({ state, effects }: Step, tracked: Tracked, phase: Phase):
   const change = tracked.attempts === 0 ? tracked.changed?.id : undefined;
   if (phase.name === 'due') state.writes.add(tracked, tracked.workload.namespace, change ?? '');
   else state.writes.remove(tracked);
-  if (['current', 'rolling', 'deferred', 'settling', 'off'].includes(phase.name))
+  if (['current', 'rolling', 'refused', 'deferred', 'settling', 'off'].includes(phase.name))
     tracked.attempts = 0;
   const times = [
     'until' in phase ? phase.until : undefined,

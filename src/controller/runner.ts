@@ -9,6 +9,7 @@ import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import { objectPath } from '../kube/paths.js';
 import type { ReflectorContext } from '../kube/reflector.js';
+import type { Snapshots } from '../kube/snapshots.js';
 import type { SourceReader } from '../kube/sources.js';
 import { WorkloadClient } from '../kube/workloads.js';
 import type { Source } from '../sources/source.js';
@@ -16,11 +17,13 @@ import { limited } from '../support/limit.js';
 import type { Metrics } from '../support/metrics.js';
 import { withDeadline } from '../support/time.js';
 import { deliver, type Cluster, type Delivery, type WriteResult } from './deliver.js';
+import { Errands } from './errands.js';
 import type { ControllerEvent, Effect } from './messages.js';
 import { countReport } from './metrics.js';
 import { Reads } from './reads.js';
 import { createState, workloadId, type ControllerOptions, type Read, type State } from './state.js';
 import { step } from './step.js';
+import { sweepSnapshots } from './sweep.js';
 import { followCluster } from './watches.js';
 
 /** How long writes under way may finish after a term, so that the next leader finds them done. */
@@ -36,6 +39,9 @@ export interface ControllerContext extends ReflectorContext, Omit<ControllerOpti
   namespaces: Namespaces;
   reader: SourceReader;
   events: EventRecorder;
+  /** Undefined while pinning is off. */
+  snapshots?: Snapshots;
+  graceMs: number;
   metrics: Metrics;
 }
 
@@ -45,6 +51,7 @@ export class Runner {
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #writes = new Set<Promise<void>>();
   readonly #reads: Reads;
+  readonly #errands: Errands;
   readonly #lists = limited(4);
   readonly #finished = new AbortController();
   readonly #workloads: WorkloadClient;
@@ -60,12 +67,18 @@ export class Runner {
     const answer = (read: Read, value: Source | null | string[] | undefined) =>
       this.#send({ type: 'read', read, value });
     this.#reads = new Reads(context, term, answer, (...failure) => this.#failed(...failure));
+    this.#errands = new Errands(context, term, (...failure) => this.#failed(...failure));
     this.#workloads = new WorkloadClient(client, this.#finished.signal);
   }
 
   /** Resolves when the term has ended. */
   async run(): Promise<void> {
-    await followCluster(this.context, this.state, this.#send, this.term);
+    const { context, term } = this;
+    const { snapshots } = context;
+    await Promise.all([
+      followCluster(context, this.state, this.#send, term),
+      snapshots && sweepSnapshots({ ...context, snapshots }, term),
+    ]);
     for (const timer of this.#timers.values()) clearTimeout(timer);
     await withDeadline(Promise.all(this.#writes), FINISH_MS).catch(() => this.#finished.abort());
   }
@@ -96,7 +109,10 @@ export class Runner {
         return;
       case 'report':
         countReport(this.context.metrics, effect.workload, effect.report);
-        this.context.events.record(effect.workload, effect.report);
+        if (!effect.report.isQuiet) this.context.events.record(effect.workload, effect.report);
+        return;
+      default:
+        void this.#errands.perform(effect).then(this.#send);
     }
   }
 

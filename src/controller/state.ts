@@ -8,7 +8,7 @@ import type { WorkloadState } from '../reporting/standing.js';
 import type { Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import type { Source } from '../sources/source.js';
-import type { Decision } from '../stamping/rule.js';
+import type { Decision } from '../stamping/decision.js';
 import type { EnabledNamespace } from '../stamping/survey.js';
 import { WriteQueue } from './write-queue.js';
 
@@ -21,13 +21,16 @@ import { WriteQueue } from './write-queue.js';
  * - `settling`: its config has changed, and more of the release may follow.
  * - `deferred`: a missing source, a hold, a window or a limit keeps it from rolling.
  * - `queued`: it waits for its turn in a wave. `halted`: another workload failed with its change.
+ * - `refused`: nothing is owed but config that was taken back.
  * - `due`: it needs a write, and waits for a free writer. `writing`: that write is under way.
  * - `backing-off`: a write did not work, and will be tried again.
  * - `blocked`: writing its record would make another webhook change its pod template.
  * - `clashing`: something keeps overwriting its record, such as a second installation.
  */
 export type Phase =
-  | { name: 'off' | 'reading' | 'current' | 'rolling' | 'queued' | 'halted' | 'blocked' }
+  | {
+      name: 'off' | 'reading' | 'current' | 'rolling' | 'queued' | 'halted' | 'refused' | 'blocked';
+    }
   | { name: 'settling' | 'backing-off' | 'clashing'; until: number }
   | { name: 'deferred'; until?: number }
   /** `record` is what is being written, unless that is a roll. */
@@ -38,12 +41,14 @@ export interface Difference {
   keys: string[];
   /** If false, the source changed before this leader saw it, and `keys` has all that may differ. */
   exact: boolean;
+  /** It was taken back, so no roll is owed for it. */
+  isRefused?: boolean;
 }
 
 /** What the rule says of a workload, given the sources as the leader has read them. */
 export interface Assessment extends Pick<
   Decision,
-  'outcome' | 'config' | 'waiting' | 'isFix' | 'limit'
+  'outcome' | 'config' | 'waiting' | 'isFix' | 'limit' | 'refused'
 > {
   state: WorkloadState;
   needsWrite: boolean;
@@ -53,6 +58,8 @@ export interface Assessment extends Pick<
   differences: Map<string, Difference> | undefined;
   /** Its pods were started with just the config on record, so a completed rollout proves that. */
   vouches: boolean;
+  /** A snapshot that its pins name is absent, and can be made. */
+  lacksSnapshot?: boolean;
 }
 
 /** A roll whose Event waits until the changed keys can be named. */
@@ -63,6 +70,9 @@ export interface News {
   isFirst: boolean;
   until: number;
 }
+
+/** Work for a workload that is no write to it: making its snapshots, or looking at its pods. */
+export type Chore = 'snapshots' | 'pods';
 
 /** A workload as the leader knows it. None of this needs to survive a restart. */
 export interface Tracked {
@@ -83,7 +93,11 @@ export interface Tracked {
   rollout?: Rollout & { keys?: Map<string, string[]> };
   news?: News;
   /** The rollout that brings it new config, until that completes. `state` is the last one reported. */
-  arriving?: { start: Start; state: RolloutState };
+  arriving?: { start: Start; state: RolloutState; crashing?: string };
+  /** The chores that are under way or wait for their timer, each with its failures in a row. */
+  chores?: Partial<Record<Chore, { isBusy: boolean; failures: number }>>;
+  /** When each Event about a pod was last given. */
+  told?: Map<string, number>;
   /** The resourceVersion that a write returned. Older versions from the watch are passed over. */
   ahead?: number;
   /** Writes since it last needed none. */
@@ -136,6 +150,8 @@ export interface State extends ControllerOptions {
   failed: Map<string, { inputs: Set<Input>; failures: number }>;
   /** Until the workloads are listed: the sources that have changed, and their namespaces. */
   early: Set<string>;
+  /** Until then too: a pod that missed its pins, by the id of its workload. */
+  unpinned: Map<string, string>;
   writes: WriteQueue<Tracked>;
   /** When turns in waves are next handed out. */
   planAt?: number;
@@ -151,6 +167,7 @@ export const createState = (options: ControllerOptions, key: HashKey): State => 
   backlog: new Map(),
   failed: new Map(),
   early: new Set(),
+  unpinned: new Map(),
   writes: new WriteQueue(),
 });
 

@@ -1,6 +1,7 @@
 import { RECORD } from '../base/names.js';
 import type { Workload } from '../kinds/workload.js';
 import { parseRecord, rolloutOf } from '../stamping/record.js';
+import { keepSnapshots, pauseEnded, podSeenUnpinned, snapshotsMade } from './chores.js';
 import type { WriteResult } from './deliver.js';
 import { resumeFollowing } from './follow.js';
 import {
@@ -14,6 +15,7 @@ import {
 import type { ControllerEvent, Effect, Step } from './messages.js';
 import { observe, publishNews } from './observe.js';
 import { advance, enter, planSoon, WAVES } from './phases.js';
+import { lookAtPods, podEvictedOrNot, podsInspected } from './pods.js';
 import { createTracked, isListed, workloadId, type State, type Tracked } from './state.js';
 import { giveTurns } from './turns.js';
 import { startWrites, writeEnded } from './writes.js';
@@ -59,7 +61,7 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       return [];
     case 'listed-workloads':
       state.listed.add(event.prefix);
-      if (isListed(state)) state.early.clear();
+      if (isListed(state)) allListed(step);
       planSoon(step);
       return within(event.prefix).flatMap((each) =>
         event.ids.has(each.id) ? [] : forget(step, each),
@@ -78,9 +80,33 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       return readEnded(step, event.read, event.value);
     case 'written':
       return written(step, event.tracked, event.result);
+    case 'unpinned':
+      podSeenUnpinned(step, event.id, event.pod);
+      return [];
     case 'timer':
       return timerFired(step, event.id);
+    default:
+      return choreEnded(step, event);
   }
+}
+
+function choreEnded(
+  step: Step,
+  event: Extract<ControllerEvent, { type: 'made' | 'inspected' | 'evicted' }>,
+): Tracked[] {
+  const { tracked } = event;
+  if (step.state.workloads.get(tracked.id) !== tracked) return [];
+  if (event.type === 'made') snapshotsMade(step, tracked, event.error);
+  else if (event.type === 'inspected') podsInspected(step, tracked, event.seen, event.pods);
+  else podEvictedOrNot(step, event);
+  return [tracked];
+}
+
+function allListed(step: Step): void {
+  const { early, unpinned } = step.state;
+  for (const [id, pod] of unpinned) podSeenUnpinned(step, id, pod);
+  early.clear();
+  unpinned.clear();
 }
 
 function track(step: Step, workload: Workload): Tracked[] {
@@ -137,6 +163,9 @@ function written(step: Step, tracked: Tracked, result: WriteResult): [] {
 }
 
 function timerFired(step: Step, id: string): Tracked[] {
+  const [paused, chore] = pauseEnded(step, id) ?? [];
+  if (paused && chore === 'pods') lookAtPods(step, paused);
+  else if (paused) keepSnapshots(step, paused);
   const tracked = step.state.workloads.get(id);
   if (id === WAVES) giveTurns(step);
   retryReads(step.state, id);

@@ -19,7 +19,7 @@ export function giveTurns(step: Step): void {
   const candidates = all.flatMap((each) => candidateOf(each) ?? []);
   if (candidates.length === 0 || !isListed(state)) return;
 
-  const trials = all.flatMap((each) => trialOf(step, each) ?? []);
+  const trials = all.flatMap((each) => [trialOf(step, each) ?? [], refusalOf(each) ?? []].flat());
   const granted = all
     .filter(({ phase }) => phase.name === 'writing' && phase.intent.type === 'go')
     .map((each) => ({ id: each.id, change: changeOf(each) }));
@@ -49,14 +49,15 @@ function applyVerdict(step: Step, tracked: Tracked, verdict: Intent): void {
 }
 
 const changeOf = ({ assessment }: Tracked): Value[] =>
-  [...(assessment?.differences ?? [])].flatMap(([source, { keys }]) =>
-    keys.map((key) => ({ source, key })),
+  [...(assessment?.differences ?? [])].flatMap(([source, { keys, isRefused }]) =>
+    isRefused ? [] : keys.map((key) => ({ source, key })),
   );
 
 function candidateOf(tracked: Tracked): Candidate | undefined {
   const { id, phase, assessment, rollout, workload } = tracked;
   if (!assessment?.waiting || !wantsTurn(assessment)) return undefined;
   if (!['queued', 'halted', 'due', 'blocked'].includes(phase.name)) return undefined;
+  if (phase.name === 'due' && phase.intent.type === 'rollback') return undefined;
   const isUnfinished = rollout !== undefined && !rollout.ended;
   return {
     id,
@@ -84,10 +85,13 @@ function trialOf({ state, now }: Step, tracked: Tracked): Trial | undefined {
     id,
     name: nameOf(workload),
     at: rollout.at,
-    failed: hasFailed(rollout, workload.progress, state.settings.rolloutTimeout, now),
+    failed:
+      tracked.arriving?.crashing !== undefined ||
+      hasFailed(rollout, workload.progress, state.settings.rolloutTimeout, now),
     retrying:
       ['reading', 'settling', 'queued', 'due', 'writing'].includes(phase.name) &&
       !workload.progress.frozen,
+    isUnread: phase.name !== 'off' && !assessment,
     predates,
     tries(value) {
       if (!sources.has(value.source) || !reads(value)) return 'no';
@@ -95,6 +99,22 @@ function trialOf({ state, now }: Step, tracked: Tracked): Trial | undefined {
       if (assessment && !predates(value)) return 'yes';
       return assessment?.differences?.get(value.source)?.exact ? 'no' : 'maybe';
     },
+  };
+}
+
+/** Config that a workload has taken back counts as failed for the others, as long as it stays refused. */
+function refusalOf(tracked: Tracked): Trial | undefined {
+  const { id, workload, assessment } = tracked;
+  if (!assessment?.refused) return undefined;
+  const isRefused = ({ source }: Value) => assessment.differences?.get(source)?.isRefused === true;
+  return {
+    id,
+    name: nameOf(workload),
+    at: assessment.refused.at,
+    failed: true,
+    retrying: false,
+    predates: () => false,
+    tries: (value) => (isRefused(value) && hasChanged(tracked, value) ? 'yes' : 'no'),
   };
 }
 

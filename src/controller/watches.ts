@@ -1,12 +1,16 @@
 import { versionOf } from '../base/managers.js';
+import { PINNED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
+import { allowsPinning } from '../base/settings.js';
 import type { Kind } from '../kinds/names.js';
 import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
-import { objectPath } from '../kube/paths.js';
+import { objectPath, resourcePath } from '../kube/paths.js';
+import { RUNNING } from '../kube/pods.js';
 import { reflect, type ReflectorContext, type WatchHandler } from '../kube/reflector.js';
+import { parsePins } from '../pinning/pins.js';
 import { SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
 import { addressKey } from '../sources/source.js';
 import type { ControllerEvent } from './messages.js';
@@ -57,8 +61,37 @@ export async function followCluster(context: Context, state: State, send: Send, 
         ),
       );
     }
+    if (allowsPinning(state.settings)) {
+      const target = {
+        path: resourcePath('v1', 'pods', scope),
+        query: { fieldSelector: RUNNING },
+        metadataOnly: true,
+      };
+      watches.push(reflect(context, target, podHandler(send), term));
+    }
   }
   await Promise.all(watches);
+}
+
+/** A pod that started while the webhook was down can be found in no other way. */
+function podHandler(send: Send): WatchHandler<KubeObject> {
+  const update = ({ metadata = {} }: KubeObject) => {
+    if (metadata.deletionTimestamp || metadata.annotations?.[PINNED]) return;
+    const [kind, name] = parsePins(metadata.annotations)?.of.split('/') ?? [];
+    if (name)
+      send({
+        type: 'unpinned',
+        id: [kind, metadata.namespace, name].join('/'),
+        pod: metadata.name ?? '',
+      });
+  };
+  return {
+    update,
+    remove: () => undefined,
+    async replace(items) {
+      for await (const object of items) update(object);
+    },
+  };
 }
 
 const prefixOf = (kind: Kind, scope: string | undefined) =>

@@ -1,4 +1,5 @@
 import { ADOPTION_BLOCKED, WEBHOOK_UNREACHABLE, writeFailed } from '../reporting/events.js';
+import { restarts } from '../stamping/decision.js';
 import { needsEdit } from '../stamping/patch.js';
 import { consult } from './assess.js';
 import type { WriteResult } from './deliver.js';
@@ -17,7 +18,7 @@ export function startWrites(step: Step): void {
     const { phase } = tracked;
     const delivery = 'intent' in phase ? consult(step, tracked, phase.intent) : undefined;
     if (delivery && needsEdit(delivery.write, delivery.decision)) {
-      const record = delivery.decision.outcome === 'rolled' ? undefined : delivery.decision.record;
+      const record = restarts(delivery.decision) ? undefined : delivery.decision.record;
       enter(step, tracked, { name: 'writing', intent: delivery.facts.intent, record });
       effects.push({ type: 'write', tracked, delivery });
     } else {

@@ -1,10 +1,12 @@
 import { hasStatus } from '../kube/client.js';
 import { checkAdmission } from './admission.js';
+import { checkAnnotations } from './annotations.js';
 import { checkFlowSchema } from './fairness.js';
 import { unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { checkCoverage, checkLeftovers } from './migration.js';
 import { checkNamespaces } from './namespaces.js';
+import { checkPinning } from './pinning.js';
 import { checkRegistration } from './registration.js';
 import { checkKey, checkLeader, checkReplicas } from './server.js';
 import { checkCa, checkCertificate } from './tls.js';
@@ -22,6 +24,8 @@ const CHECKS: Record<string, Check> = {
   flowschema: checkFlowSchema,
   namespaces: checkNamespaces,
   admission: checkAdmission,
+  pinning: checkPinning,
+  annotations: checkAnnotations,
   leftovers: checkLeftovers,
   coverage: checkCoverage,
 };

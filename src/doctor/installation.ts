@@ -1,3 +1,4 @@
+import { relevantAnnotations } from '../base/annotations.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import type { KubeClient } from '../kube/client.js';
@@ -12,6 +13,7 @@ import {
   type Registration,
   type Webhook,
 } from '../kube/registration.js';
+import { listWorkloads } from '../kube/workloads.js';
 
 export interface Service {
   spec?: { selector?: Strings; ports?: { port: number }[] };
@@ -93,13 +95,25 @@ export class Installation {
     const reach = { own: this.own, only: (await this.settings())?.namespaces ?? [] };
     const options = { query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true };
     const enabled: string[] = [];
+    const annotations = new Map<string, Strings>();
     const excluded = new Map<string, string>();
     for (const { metadata } of await this.client.collect<KubeObject>(namespacePath(), options)) {
       if (!metadata?.name || metadata.deletionTimestamp) continue;
       const reason = whyOutOfScope(metadata.name, reach);
+      annotations.set(metadata.name, relevantAnnotations(metadata.annotations));
       if (reason === undefined) enabled.push(metadata.name);
       else excluded.set(metadata.name, reason);
     }
-    return { enabled, excluded };
+    return { enabled, excluded, annotations };
+  });
+
+  /** The workloads that it acts on, each with the annotations of its namespace. */
+  readonly workloads = once(async () => {
+    const { enabled, annotations } = await this.namespaces();
+    const settings = await this.settings();
+    const all = settings ? await listWorkloads(this.client, settings, this.scope) : [];
+    return all
+      .filter(({ incoming }) => enabled.includes(incoming.namespace))
+      .map((write) => ({ write, inherited: annotations.get(write.incoming.namespace) ?? {} }));
   });
 }

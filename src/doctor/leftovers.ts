@@ -18,7 +18,8 @@ const RELOADER = 'reloader.stakater.com';
 const WAVE = 'wave.pusher.com';
 const RELOADER_TRIGGER = /^(?:[a-z]+\.)?reloader\.stakater\.com\/(?:auto|reload|search)$/;
 
-export const describePlace = ({ kind, namespace, name }: Place) => `${kind} ${namespace}/${name}`;
+export const describePlace = ({ kind, namespace, name }: Place) =>
+  `${kind.toLowerCase()} ${namespace}/${name}`;
 
 const podTemplateOf = ({ spec }: PodOwner) => spec?.template ?? spec?.jobTemplate?.spec?.template;
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
-import { RECORD, STAMP } from '../base/names.js';
+import { PINS, RECORD, STAMP } from '../base/names.js';
 import { parseRecord } from '../stamping/record.js';
 import { fieldPath, findDifferences, type Difference } from './differences.js';
 import {
@@ -137,7 +137,7 @@ function skippedPaths(declared: JsonObject, live: JsonObject, separateStatus: bo
   const counts = text === undefined && at(declared, ...TEMPLATE_ANNOTATIONS, STAMP) !== undefined;
   const stamps = counts ? [] : [STAMP, ...(renamed === undefined ? [] : [renamed])];
   return [
-    ...stamps.map((name) => [...TEMPLATE_ANNOTATIONS, name]),
+    ...[...stamps, PINS].map((name) => [...TEMPLATE_ANNOTATIONS, name]),
     ...(separateStatus ? [['status']] : []),
   ];
 }

@@ -1,6 +1,9 @@
 import { unixTime } from '../base/duration.js';
+import { PINNED } from '../base/names.js';
 import type { Container, ObjectMeta, PodObject, Strings } from '../base/objects.js';
+import { parsePins, pinnedIds, snapshotId } from '../pinning/pins.js';
 import { findReferences, type Reference } from '../sources/references.js';
+import type { SourceId } from '../sources/source.js';
 import { WORKLOAD_KINDS, WORKLOAD_TABLE } from './table.js';
 
 /** A container, and the config that it reads. */
@@ -21,6 +24,8 @@ export interface Pod {
   terminating: boolean;
   /** The annotations that hold a stamp, by name. */
   stamps: Strings;
+  /** The sources that it reads from snapshots. Null if it has pins, and yet started on the live sources. */
+  pinned?: SourceId[] | null;
   /** Undefined if only its metadata was read. */
   processes?: Process[];
   /** It has no node yet, so it has read nothing. */
@@ -42,8 +47,11 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
     terminating: metadata.deletionTimestamp !== undefined,
     stamps: Object.fromEntries(annotations.filter(([, value]) => STAMP_FORMAT.test(value))),
   };
+  const pins = parsePins(metadata.annotations);
+  if (pins) pod.pinned = metadata.annotations?.[PINNED] === 'true' ? pinnedIds(pins) : null;
   if (!spec) return pod;
 
+  const origins = new Map(pinnedIds(pins).map((id) => [snapshotId(pins?.sources[id] ?? ''), id]));
   const statuses = [
     status.initContainerStatuses,
     status.containerStatuses,
@@ -56,7 +64,10 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
       container.volumeMounts?.some((mount) => mount.name === name),
     );
     return {
-      references: findReferences({ containers: [container], volumes }),
+      references: findReferences({ containers: [container], volumes }).map((each) => ({
+        ...each,
+        id: origins.get(each.id) ?? each.id,
+      })),
       startedAt: unixTime(run?.startedAt) || pod.createdAt,
     };
   };

@@ -12,6 +12,7 @@ export interface Progress {
   /** What keeps its controller from replacing some pods, or all. */
   heldBy: 'pause' | 'OnDelete' | 'partition' | undefined;
   stuckPod: Counts['stuckPod'];
+  isBlocked: boolean;
   total: number;
   /** How many pods are from its pod template. Undefined until its controller has seen that. */
   updated: number | undefined;
@@ -26,6 +27,10 @@ export interface Progress {
 
 /** Whether every pod that it has is from its pod template. */
 export const isUniform = ({ updated, total }: Progress) => (updated ?? -1) >= total;
+
+/** Whether its pods are all available now, or its controller has said that they were. */
+export const hasCompleted = (progress: Progress) =>
+  progress.hasArrived || (isUniform(progress) && progress.completedAt !== undefined);
 
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
   const { metadata, status = {} } = object;
@@ -44,6 +49,7 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     frozen: due <= 0 || heldBy === 'pause' || heldBy === 'OnDelete',
     heldBy,
     stuckPod,
+    isBlocked: isObserved && counts.isBlocked === true,
     total,
     updated: isObserved ? updated : undefined,
     hasArrived: isObserved && done && updated >= Math.max(total, wanted),

@@ -10,6 +10,8 @@ export interface Counts {
   updated: number;
   /** An unready pod that the controller won't replace, even for a newer template. */
   stuckPod?: string;
+  /** It has pods to replace, and replaces none until all that it has are ready. */
+  isBlocked?: boolean;
 }
 
 /** Where ReplicaSets and ControllerRevisions are. */
@@ -55,12 +57,14 @@ export const WORKLOAD_TABLE = {
       } = status;
       const due = wanted - (updateStrategy?.rollingUpdate?.partition ?? 0);
       // It updates from the last pod down, and `OrderedReady` waits for each to be ready.
-      const isWaiting =
-        podManagementPolicy !== 'Parallel' && updatedReplicas > 0 && readyReplicas < wanted;
+      const total = status.replicas ?? 0;
+      const isUnready = podManagementPolicy !== 'Parallel' && readyReplicas < wanted;
+      const isWaiting = isUnready && updatedReplicas > 0;
       const ordinal = (ordinals?.start ?? 0) + Math.max(wanted - updatedReplicas, 0);
       const stuckPod = isWaiting ? `${metadata?.name ?? ''}-${ordinal}` : undefined;
       const done = updatedReplicas >= due && availableReplicas >= wanted;
-      return { wanted, due, done, total: status.replicas ?? 0, updated: updatedReplicas, stuckPod };
+      const isBlocked = isUnready && updatedReplicas < total && updateStrategy?.type !== 'OnDelete';
+      return { wanted, due, done, total, updated: updatedReplicas, stuckPod, isBlocked };
     },
   },
   DaemonSet: {

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { relevantAnnotations } from '../base/annotations.js';
+import { unixTime } from '../base/duration.js';
 import { at, isObject } from '../base/json.js';
-import { writtenAt } from '../base/managers.js';
-import { RECORD } from '../base/names.js';
+import { isUndoManager, ownersOf, writtenAt } from '../base/managers.js';
+import { PINS, RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
 import { parseQuantity } from '../base/quantity.js';
 import { findReferences, type Reference } from '../sources/references.js';
@@ -30,6 +31,8 @@ export interface Workload {
   /** The latest time at which the pod template may have changed, in Unix seconds. */
   deployedAt: number;
   progress: Progress;
+  /** When `kubectl rollout undo` last set its pins, in Unix seconds. */
+  undoneAt?: number;
 }
 
 /** The API server's limit, less a margin for what controllers add to copies of the annotations. */
@@ -48,7 +51,7 @@ export function describeWorkload(
   const template = templateOf(kind, object) ?? {};
   const templateAnnotations = template.metadata?.annotations ?? {};
   const templateIsFull = bytesOf(templateAnnotations) > ANNOTATION_BYTES;
-  return {
+  const workload: Workload = {
     kind,
     namespace,
     name: metadata.name ?? '',
@@ -65,7 +68,16 @@ export function describeWorkload(
     deployedAt: writtenAt(metadata, templatePath),
     progress: progressOf(kind, object),
   };
+  if (templateAnnotations[PINS] === undefined) return workload;
+  const undo = ownersOf(metadata, [...templatePath, 'metadata', 'annotations', PINS]).find(
+    isUndoManager,
+  );
+  return undo ? { ...workload, undoneAt: unixTime(undo.time) } : workload;
 }
+
+/** Whether its pod template can take another annotation of that length. */
+export const hasTemplateRoom = ({ templateAnnotations }: Workload, bytes: number) =>
+  bytesOf({ ...templateAnnotations, [PINS]: '' }) + bytes <= ANNOTATION_BYTES;
 
 function bytesOf(annotations: Strings): number {
   let bytes = 0;
@@ -101,3 +113,9 @@ export const identityOf = ({ kind, namespace, name }: WorkloadAddress) => ({
   namespace,
   name,
 });
+
+/** A label selector that its pods and revisions match. Others may match it too. */
+export const selectorOf = ({ spec }: WorkloadObject) =>
+  Object.entries(spec?.selector?.matchLabels ?? {})
+    .map((pair) => pair.join('='))
+    .join(',') || undefined;

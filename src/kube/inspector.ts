@@ -2,8 +2,12 @@ import { UserError } from '../base/errors.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
-import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
-import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
+import {
+  describeWorkload,
+  selectorOf,
+  type Workload,
+  type WorkloadAddress,
+} from '../kinds/workload.js';
 import { OBSTACLES } from '../reporting/events.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
@@ -17,6 +21,7 @@ import { KEY_SECRET, readKey } from './key.js';
 import { describeNamespace, whyOutOfScope, type InstallationScope } from './namespaces.js';
 import { namespacePath, objectPath } from './paths.js';
 import { SourceReader } from './sources.js';
+import { listWorkloads } from './workloads.js';
 
 /** A cluster's workloads as confighash sees them, worked out from a kubeconfig by the same rule. */
 export class Inspector {
@@ -49,23 +54,16 @@ export class Inspector {
   async workload({ kind, namespace, name }: WorkloadAddress) {
     const object = await this.client.get<WorkloadObject>(objectPath(kind, namespace, name));
     if (!object) throw new UserError(`there is no ${kind} ${name} in the namespace ${namespace}`);
-    const labels = Object.entries(object.spec?.selector?.matchLabels ?? {});
-    const selector = labels.map((pair) => pair.join('=')).join(',') || undefined;
     return {
       object,
-      selector,
+      selector: selectorOf(object),
       write: Write.unchanged(describeWorkload(kind, object), this.settings),
     };
   }
 
   /** Every workload in a namespace, or in all, sorted. */
-  async workloads(namespace: string | undefined): Promise<Write[]> {
-    const listOf = (kind: WorkloadKind) =>
-      this.client.collect(objectPath(kind, namespace), {}, (object: WorkloadObject) =>
-        Write.unchanged(describeWorkload(kind, object), this.settings),
-      );
-    const writes = (await Promise.all(WORKLOAD_KINDS.map(listOf))).flat();
-    return writes.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
+  workloads(namespace: string | undefined): Promise<Write[]> {
+    return listWorkloads(this.client, this.settings, namespace);
   }
 
   async inspect(write: Write): Promise<Inspection> {

@@ -7,6 +7,7 @@ export interface Permission {
   verbs: readonly string[];
   group: string;
   resource: string;
+  subresource?: string;
   /** Undefined is the whole cluster. */
   namespace?: string;
   name?: string;
@@ -26,8 +27,10 @@ export async function requirePermissions(client: KubeClient, needed: Permission[
         });
         if (!review.status.allowed) denied.push(verb);
       }
-      const { group, resource, namespace, name } = target;
-      const what = [[resource, group].filter(Boolean).join('.'), name].filter(Boolean).join('/');
+      const { group, resource, subresource, namespace, name } = target;
+      const what = [[resource, group].filter(Boolean).join('.'), subresource, name]
+        .filter(Boolean)
+        .join('/');
       const where = namespace === undefined ? 'cluster-wide' : `in ${namespace}`;
       return denied.length > 0 ? [`${denied.join(', ')} ${what} ${where}`] : [];
     },

@@ -5,7 +5,7 @@ import type { KubeClient } from './client.js';
 import { resourcePath } from './paths.js';
 
 /** A pod that has ended holds no config. */
-const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';
+export const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';
 const PAGE_SIZE = 500;
 /** For more pods than this, one paged list costs less than a request for each. */
 const MAX_SINGLE_READS = 20;

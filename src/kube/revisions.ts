@@ -1,15 +1,18 @@
 import { unixTime } from '../base/duration.js';
+import { UserError } from '../base/errors.js';
 import { writtenAt } from '../base/managers.js';
-import { RECORD } from '../base/names.js';
-import type { WorkloadObject } from '../base/objects.js';
+import { RECORD, SNAPSHOT_OF } from '../base/names.js';
+import type { SourceObject, WorkloadObject } from '../base/objects.js';
 import { TEMPLATE_HASH } from '../kinds/pod.js';
 import { REVISIONS_API, WORKLOAD_TABLE } from '../kinds/table.js';
 import { describeWorkload, templateOf } from '../kinds/workload.js';
+import { validPins } from '../pinning/pins.js';
 import type { Retained } from '../reporting/history.js';
+import { diffSnapshots, type KeyDifference } from '../reporting/revision-diff.js';
 import { parseRecord } from '../stamping/record.js';
 import type { Write } from '../stamping/write.js';
 import type { KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import { objectPath, resourcePath } from './paths.js';
 
 /** A ReplicaSet, or a ControllerRevision, whose `data` has the shape of its workload. */
 interface RevisionObject extends WorkloadObject {
@@ -56,6 +59,36 @@ function describeRevision(write: Write, object: RevisionObject): Retained {
     record: parseRecord(annotations[RECORD]),
     template: JSON.stringify(write.templateOf(workload)),
     stamp: Object.values(write.stampsOn(workload))[0],
+    pins: validPins(workload.templateAnnotations, workload.references)?.sources,
     images: [...new Set([...initContainers, ...containers].flatMap(({ image }) => image ?? []))],
   };
+}
+
+/** How the pinned ConfigMaps differ between two revisions. It reads their snapshots with the caller's rights. */
+export async function diffRevisions(
+  client: KubeClient,
+  namespace: string,
+  from: Retained,
+  to: Retained,
+): Promise<KeyDifference[]> {
+  const ids = Object.keys(from.pins ?? {}).filter((id) => to.pins?.[id] !== undefined);
+  if (ids.length === 0)
+    throw new UserError(
+      `revisions ${from.revision} and ${to.revision} pin no ConfigMap in common, so their content is not kept`,
+    );
+  const read = async ({ pins, revision }: Retained, id: string) => {
+    const snapshot = await client.get<SourceObject>(
+      objectPath('configmap', namespace, pins?.[id] ?? ''),
+    );
+    if (snapshot?.metadata?.annotations?.[SNAPSHOT_OF] === id) return snapshot;
+    throw new UserError(`the snapshot of ${id} in revision ${revision} is gone`);
+  };
+  const differences: KeyDifference[] = [];
+  for (const id of ids.filter((each) => from.pins?.[each] !== to.pins?.[each])) {
+    const [before, after] = await Promise.all([read(from, id), read(to, id)]);
+    differences.push(
+      ...diffSnapshots(id, before, after, [`revision ${from.revision}`, `revision ${to.revision}`]),
+    );
+  }
+  return differences;
 }

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import pMap from 'p-map';
 import { versionOf } from '../base/managers.js';
+import { SNAPSHOT } from '../base/names.js';
 import type { KubeObject, SourceObject } from '../base/objects.js';
 import { scopeId, type Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
@@ -111,7 +112,11 @@ export class SourceReader {
 
   names(kind: SourceKind, namespace: string, deadline?: number): Promise<string[]> {
     const path = objectPath(kind, namespace);
-    const options = { metadataOnly: true, timeoutMs: this.timeoutMs, query: { limit: 250 } };
+    const options = {
+      metadataOnly: true,
+      timeoutMs: this.timeoutMs,
+      query: { limit: 250, labelSelector: `!${SNAPSHOT}` },
+    };
     const nameIn = ({ metadata }: KubeObject) => metadata?.name ?? '';
     return this.#names.read(
       path,

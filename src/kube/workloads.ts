@@ -1,13 +1,29 @@
 import { withValue } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
-import { WORKLOAD_TABLE } from '../kinds/table.js';
+import type { Settings } from '../base/settings.js';
+import { WORKLOAD_KINDS, WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
 import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
 import { fieldManagerFor, type Intent } from '../pacing/intent.js';
 import type { Edits } from '../stamping/patch.js';
+import { Write } from '../stamping/write.js';
 import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
 import { objectPath } from './paths.js';
 
 const MERGE_PATCH = 'application/merge-patch+json';
+
+/** Every workload in a namespace, or in all, sorted by namespace. */
+export async function listWorkloads(
+  client: KubeClient,
+  settings: Settings,
+  namespace: string | undefined,
+): Promise<Write[]> {
+  const listOf = (kind: WorkloadKind) =>
+    client.collect(objectPath(kind, namespace), {}, (object: WorkloadObject) =>
+      Write.unchanged(describeWorkload(kind, object), settings),
+    );
+  const writes = (await Promise.all(WORKLOAD_KINDS.map(listOf))).flat();
+  return writes.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
+}
 
 /** Reads and writes workloads, until `signal` aborts. */
 export class WorkloadClient {

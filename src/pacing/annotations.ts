@@ -1,4 +1,4 @@
-import { quote, readBoolean, type Warn } from '../base/annotations.js';
+import { quote, readSwitch, type Warn } from '../base/annotations.js';
 import { parseDuration } from '../base/duration.js';
 import { HOLD, MIN_INTERVAL, WINDOW } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
@@ -29,7 +29,7 @@ export function readPacing(
   const interval = (from: Strings, name: string) => read(from, name, parseDuration, 'a duration');
   const window = (from: Strings) => read(from, WINDOW, parseWindow, 'CRON [ZONE] DURATION');
   return {
-    hold: readBoolean(own, HOLD, warn) ?? readBoolean(namespace, HOLD, warn) ?? false,
+    hold: readSwitch(own, namespace, HOLD, warn),
     minIntervalMs:
       interval(own, MIN_INTERVAL) ??
       (settings.compat.includes('reloader') ? interval(own, PAUSE_PERIOD) : undefined) ??

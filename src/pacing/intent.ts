@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isUndoManager } from '../base/managers.js';
 import { LAST_APPLIED } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
 
@@ -13,9 +14,10 @@ export interface Intent {
    * - `go`: roll now. In waves, this is the workload's turn.
    * - `wait`: bring the record up to date, but don't roll.
    * - `halt`: the rollout of the workload `by` has failed.
-   * - `release`: a person lifts a halt or the flap breaker.
+   * - `release`: a person lifts a halt, a refusal or the flap breaker.
+   * - `rollback`: put the last good pins back. With `config`, because the rollout of that stamp failed.
    */
-  type: 'apply' | 'edit' | 'undo' | 'go' | 'wait' | 'halt' | 'release';
+  type: 'apply' | 'edit' | 'undo' | 'go' | 'wait' | 'halt' | 'release' | 'rollback';
   by?: string;
   /** The config that the leader decided on. If the webhook reads other config, it only waits. */
   config?: string;
@@ -23,7 +25,7 @@ export interface Intent {
 
 const FIELD_MANAGER = 'confighash';
 const MAX_LENGTH = 128;
-const OWN = /^confighash(?::(apply|go|wait|halt|release)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
+const OWN = /^confighash(?::(apply|go|wait|halt|release|rollback)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
 
 /** Such as `confighash`, or `confighash:halt:deployment/web@h0123`. */
 export function fieldManagerFor({ type, by, config }: Intent): string {
@@ -45,16 +47,12 @@ export function intentOf(
 ): Intent {
   const own = OWN.exec(fieldManager ?? '');
   if (own) return { type: (own[1] ?? 'go') as Intent['type'], by: own[2], config: own[3] };
-  // Of kubectl's writes, only `rollout undo` names no manager. The API server then takes "kubectl".
+  if (fieldManager === undefined && isUndo(stored, incoming)) return { type: 'undo' };
+
   const entry = (metadata: ObjectMeta | undefined, operation: string) =>
     metadata?.managedFields?.find(
-      (each) =>
-        each.manager === (fieldManager ?? 'kubectl') &&
-        each.operation === operation &&
-        !each.subresource,
+      (each) => each.manager === fieldManager && each.operation === operation && !each.subresource,
     );
-  if (fieldManager === undefined && entry(incoming, 'Update')) return { type: 'undo' };
-
   const applied = fieldManager !== undefined && entry(incoming, 'Apply');
   const isServerSide =
     applied && (!entry(incoming, 'Update') || !isDeepStrictEqual(applied, entry(stored, 'Apply')));
@@ -63,4 +61,12 @@ export function intentOf(
     /helm|^kubectl-client-side-apply$/i.test(fieldManager ?? '') ||
     (after !== undefined && after !== before);
   return { type: isServerSide || isClientSide ? 'apply' : 'edit' };
+}
+
+/** An earlier undo leaves its entry behind, so no other client's entry may show this write. */
+function isUndo(stored: ObjectMeta | undefined, incoming: ObjectMeta | undefined): boolean {
+  const entries = incoming?.managedFields ?? [];
+  const isOld = ({ manager, time }: (typeof entries)[number]) =>
+    stored?.managedFields?.some((each) => each.manager === manager && each.time === time);
+  return entries.some(isUndoManager) && entries.every((each) => isUndoManager(each) || isOld(each));
 }

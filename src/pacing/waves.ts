@@ -21,6 +21,8 @@ export interface Trial {
   failed: boolean;
   /** Its workload is about to roll again, for newer config. */
   retrying: boolean;
+  /** A source of its workload is being read, so any doubt about it will soon be over. */
+  isUnread?: boolean;
   /** `maybe` if the source has changed since, and it isn't known in which keys. */
   tries(value: Value): 'yes' | 'maybe' | 'no';
   /** Whether its workload reads that key, and rolled with an older value. */
@@ -81,9 +83,8 @@ export function planWave(wave: Wave): Map<string, Intent> {
       const tries = trial.tries(value);
       if (tries === 'yes') return slots.has(trial.id);
       // Two workloads that both need the fix must not wait for each other on a guess.
-      return (
-        tries === 'maybe' && candidate.health !== 'recovering' && (!trial.failed || trial.retrying)
-      );
+      const mayWait = candidate.health !== 'recovering' || trial.isUnread === true;
+      return tries === 'maybe' && mayWait && (!trial.failed || trial.retrying);
     };
     const hasCanary = (value: Value) =>
       starting.has(idOf(value)) || others.some((trial) => isCanary(trial, value));

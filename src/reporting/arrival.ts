@@ -20,6 +20,13 @@ export interface Arrival extends Standing {
   stalePods: string[];
   /** What would replace the stale pods. */
   remedy?: string;
+  /** The snapshot of each pinned source, and the pods that started on the live sources nonetheless. */
+  pins?: Record<string, string>;
+  unpinnedPods?: string[];
+  /** The sources whose present content was taken back. */
+  refused?: string[];
+  /** A pod of a revision that was taken back, and that its controller waits for. */
+  stuckPod?: string;
 }
 
 /** An arrival, with what `wait` makes of it. */
@@ -54,31 +61,47 @@ export function judgeWorkload(
   needsRollout = true,
 ): Judged {
   const { state, reason, rollout, verified, estimate } = verdict;
-  const stale = pods?.stale.length ?? estimate;
+  const { all = [], stale: stalePods = [], unknown } = pods ?? {};
+  const stale = pods ? stalePods.length : estimate;
   const arrival: Arrival = {
     ...identityOf(workload),
     state,
     reason,
     pods: countPods(pods?.all.length ?? workload.progress.total, stale),
     rollout,
-    verified: verified && pods?.unknown === undefined,
+    verified: verified && unknown === undefined,
     podsFrom: pods ? 'pods' : 'status',
-    stalePods: namesOf(pods?.stale ?? []),
+    stalePods: namesOf(stalePods),
     remedy:
-      stale > 0 ? (doubtOf(pods) ?? remedyFor(workload, verdict, pods?.stale ?? [])) : undefined,
+      stale > 0 ? (doubtOf(pods) ?? remedyFor(workload, verdict, stalePods)) : undefined,
+    ...pinningOf(workload, verdict, all),
   };
-  if (!pods || pods.unknown !== undefined) return { arrival, outlook: 'unknown' };
+  if (!pods || unknown !== undefined) return { arrival, outlook: 'unknown' };
   const outlook = outlookOf(workload, verdict, needsRollout);
   return { arrival, outlook: outlook === 'done' && stale > 0 ? 'waiting' : outlook };
+}
+
+function pinningOf({ progress }: Workload, verdict: Verdict, pods: readonly Pod[]) {
+  const { pins, refused, annotation, stamp } = verdict;
+  const running = pods.filter(({ terminating }) => !terminating);
+  // Pods are replaced from the last one down, so the lowest of a revision is where that stopped.
+  const [stuckPod] =
+    pins && progress.isBlocked && refused
+      ? namesOf(running.filter(({ stamps }) => stamps[annotation] !== stamp))
+      : [];
+  const unpinnedPods = pins && namesOf(running.filter(({ pinned }) => pinned === null));
+  return { pins, unpinnedPods, refused, stuckPod };
 }
 
 /** Leaving its pods aside. A failed rollout is not the end while a roll is owed, which may be its fix. */
 function outlookOf(
   { progress }: Workload,
-  { owed, halted, rollout }: Verdict,
+  { owed, halted, rollout, refused }: Verdict,
   needsRollout: boolean,
 ): Judged['outlook'] {
-  if (owed.length > 0 && progress.state !== 'empty') return halted ? 'failed' : 'waiting';
+  const isRefused = owed.some((id) => refused?.includes(id));
+  if (owed.length > 0 && progress.state !== 'empty')
+    return halted || isRefused ? 'failed' : 'waiting';
   if (!needsRollout || rollout === 'complete') return 'done';
   return rollout === 'failed' ? 'failed' : 'waiting';
 }
@@ -152,6 +175,8 @@ function remedyFor(workload: Workload, verdict: Verdict, stale: readonly Pod[]):
   const unblock = unblocking(workload, stale);
   const then = (first: string) => (unblock ? `${first}, then ${unblock}` : first);
   if (verdict.state === 'missing' && verdict.owed.length > 0) return 'the missing config';
+  if (verdict.owed.some((id) => verdict.refused?.includes(id)))
+    return then('new config, or a release');
   if (verdict.owed.length > 0)
     return then(verdict.state === 'waiting' ? 'the roll that waits' : 'the roll that is due');
   const stuck =

@@ -1,3 +1,4 @@
+import { nameOf } from '../kinds/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { WaitReason } from '../pacing/deferral.js';
 import type { WorkloadRecord } from '../stamping/record.js';
@@ -12,6 +13,8 @@ export interface Report {
   message: string;
   /** Set if a roll has begun to wait. */
   deferred?: WaitReason;
+  /** It counts in the metrics, but another Event tells of it. */
+  isQuiet?: boolean;
   /** Set if a rollout for config has ended, or can go no further. */
   rollout?: { outcome: Exclude<RolloutState, 'rolling'>; seconds: number };
 }
@@ -41,6 +44,23 @@ export const podStuck = (pod: string) =>
     'PodStuck',
     `Its last rollout left ${pod} unready, and a StatefulSet does not replace such a pod; if it stays so, run: kubectl delete pod ${pod}`,
   );
+export const podEvicted = (pod: string, why: string): Report => ({
+  type: 'Normal',
+  reason: 'PodEvicted',
+  message: `Evicted ${pod}, ${why}`,
+});
+export const evictionFailed = (pod: string, cause: string) =>
+  warning('EvictionFailed', `Cannot evict ${pod}: ${cause}`);
+export const podUnpinned = (pod: string) =>
+  warning(
+    'PodUnpinned',
+    `${pod} could not be pinned, and reads the live ConfigMaps; run confighash doctor, and then delete the pod`,
+  );
+export const snapshotFailed = (cause: string) =>
+  warning(
+    'SnapshotFailed',
+    `Cannot make its snapshots, so new pods read the live ConfigMaps: ${cause}`,
+  );
 export const immutableReplaced = (id: string) =>
   warning(
     'ImmutableReplaced',
@@ -55,12 +75,39 @@ export const OBSTACLES = [
 ];
 
 /** `causes` has the changed keys of each source, or none where they are not known. */
-export function rollReport(causes: [id: string, keys: string[]][], isAdoption: boolean): Report {
+type Causes = [id: string, keys: string[]][];
+
+function nameCauses(causes: Causes): string {
   const named = causes.map(([id, keys]) => {
     const more = keys.length > MAX_KEYS_NAMED ? ` and ${keys.length - MAX_KEYS_NAMED} more` : '';
     return keys.length > 0 ? `${id} (${keys.slice(0, MAX_KEYS_NAMED).join(', ')}${more})` : id;
   });
-  const why = isAdoption ? 'it was adopted with --adopt restart' : `${named.join(', ')} changed`;
+  return named.join(', ');
+}
+
+/** `failure` is why its rollout failed, if that is what took it back. `others` wait for the same change. */
+export function rollbackReport(
+  workload: Workload,
+  causes: Causes,
+  failure: string | undefined,
+  others: number,
+): Report {
+  const what = `The change to ${nameCauses(causes)}`;
+  const message = [
+    failure ? `${what} failed (${failure}), and was rolled back.` : `${what} was taken back.`,
+    others > 0 &&
+      `${others} other ${others === 1 ? 'workload waits' : 'workloads wait'} on the earlier config.`,
+    `It stays out until the source changes, or you run: confighash release ${nameOf(workload)}`,
+  ];
+  return {
+    type: failure ? 'Warning' : 'Normal',
+    reason: 'RolledBack',
+    message: message.filter(Boolean).join(' '),
+  };
+}
+
+export function rollReport(causes: Causes, isAdoption: boolean): Report {
+  const why = isAdoption ? 'it was adopted with --adopt restart' : `${nameCauses(causes)} changed`;
   return {
     type: 'Normal',
     reason: 'ConfigChanged',
@@ -73,6 +120,7 @@ export function rolloutReport(
   workload: Workload,
   outcome: Exclude<RolloutState, 'rolling'>,
   seconds: number,
+  crashing?: string,
 ): Report {
   const { total, updated = 0 } = workload.progress;
   const pods = `${updated} of ${total} pods have the new config`;
@@ -84,7 +132,7 @@ export function rolloutReport(
     },
     failed: warning(
       'RolloutFailed',
-      `The rollout has stopped making progress; ${total - updated} of ${total} pods keep the old config`,
+      `The rollout has ${crashing ? `failed, since ${crashing} keeps crashing` : 'stopped making progress'}; ${total - updated} of ${total} pods keep the old config`,
     ),
     stalled: warning(
       'RolloutStalled',

@@ -17,6 +17,8 @@ export interface Retained {
   template: string;
   stamp: string | undefined;
   images: string[];
+  /** The snapshot of each source that is pinned in it. */
+  pins: Record<string, string> | undefined;
 }
 
 export interface SourceChange extends SourceAddress {
@@ -31,12 +33,13 @@ export interface SourceChange extends SourceAddress {
 export interface HistoryEntry {
   revision: number;
   time: string;
-  cause: 'created' | 'config' | 'template' | 'both' | 'unknown';
+  cause: 'created' | 'config' | 'template' | 'both' | 'rollback' | 'unknown';
   sources: SourceChange[];
   /** The field manager that changed the pod template, and the images that are new in it. */
   manager?: string;
   images: string[];
   outcome?: RolloutState | 'unfinished';
+  pins?: Record<string, string>;
 }
 
 /** `retained` is oldest first. `current` is how the rollout of the last one stands, if that is known. */
@@ -64,6 +67,7 @@ export function historyOf(
           ? []
           : each.images.filter((image) => !before?.images.includes(image)),
       outcome: index === retained.length - 1 ? current : next?.prior,
+      pins: each.pins,
     };
   });
 }
@@ -90,6 +94,7 @@ function causeOf(
   before: Retained | undefined,
   noted: Revision | undefined,
 ): HistoryEntry['cause'] {
+  if (noted?.undo) return 'rollback';
   if (each.revision === 1) return 'created';
   const isEdited = before ? before.template !== each.template : noted?.template !== undefined;
   const hasConfig = Object.keys(noted?.sources ?? {}).length > 0;

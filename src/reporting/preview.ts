@@ -1,4 +1,5 @@
 import { RECORD } from '../base/names.js';
+import { refusedIds } from '../pinning/refusal.js';
 import { changedKeys, digestDependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceId, Sources } from '../sources/source.js';
@@ -6,13 +7,15 @@ import { formatRecord, type Entry } from '../stamping/record.js';
 import { decide } from '../stamping/rule.js';
 import type { Facts } from '../stamping/survey.js';
 import { Write } from '../stamping/write.js';
-import { describeWaiting } from './waiting.js';
+import { describeRefusal, describeWaiting } from './waiting.js';
 
 export interface Preview {
   /** `cancel`: a roll is owed now, and would no longer be. */
   effect: 'roll' | 'wait' | 'cancel';
   reason?: string;
   sources: { id: SourceId; keys: string[] }[];
+  /** Only pinned sources change, so running pods see nothing of it before their roll. */
+  pinned?: true;
 }
 
 /** What would become of a stored workload if some of its sources were replaced. */
@@ -27,9 +30,17 @@ export function preview(write: Write, facts: Facts, replaced: Sources): Preview 
     const isOwed = before.changed.includes(id) || after.changed.includes(id);
     return isOwed && (keys.length > 0 || !old) ? [{ id, keys }] : [];
   });
+  const refused = refusedIds(after.refused).filter((id) => replaced.has(id));
+  if (after.refused && refused.length > 0 && sources.length === 0) {
+    const reason = describeRefusal(write.incoming, after.refused);
+    return { effect: 'wait', reason, sources: refused.map((id) => ({ id, keys: [] })) };
+  }
   if (sources.length === 0 && before.outcome === after.outcome) return undefined;
-  if (after.outcome === 'rolled') return { effect: 'roll', sources };
-  if (after.waiting) return { effect: 'wait', reason: describeWaiting(after.waiting), sources };
+  const pinned =
+    (write.pins && sources.every(({ id }) => write.pins?.sources[id] !== undefined)) || undefined;
+  if (after.outcome === 'rolled') return { effect: 'roll', sources, pinned };
+  if (after.waiting)
+    return { effect: 'wait', reason: describeWaiting(after.waiting), sources, pinned };
   return { effect: 'cancel', sources };
 }
 

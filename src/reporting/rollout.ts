@@ -14,11 +14,13 @@ export interface Start {
   at: number;
   /** When older pods turned stale. Undefined if the revision brings no new config. */
   staleAt: number | undefined;
+  /** It goes back to earlier config. */
+  isUndo?: boolean;
 }
 
 export function startOf(record: WorkloadRecord | undefined): Start {
   const notes = notesOf(record);
-  if (notes?.last) return { at: notes.last.at, staleAt: notes.leftAt };
+  if (notes?.last) return { at: notes.last.at, staleAt: notes.leftAt, isUndo: notes.last.undo };
   // An older release notes only rolls, and rounds their times up.
   const rolledAt = record?.cause.length ? record.rolls.at(-1) : undefined;
   return { at: rolledAt ? rolledAt - 1 : 0, staleAt: rolledAt };

@@ -1,3 +1,4 @@
+import { refusedIds } from '../pinning/refusal.js';
 import { namedKeys, watchesEveryKey } from '../sources/dependency.js';
 import { addressOf, type SourceId } from '../sources/source.js';
 import type { Write } from '../stamping/write.js';
@@ -9,6 +10,10 @@ interface SourceReport {
   name: string;
   state: 'current' | 'changed' | 'missing' | 'absent' | 'ignored';
   reason?: string;
+  /** The snapshot that new pods read in its place. */
+  snapshot?: string;
+  /** It has changed, and that content was taken back. */
+  refused?: true;
   /** `*` is every key. */
   keys: string[];
   ignoredKeys: readonly string[];
@@ -18,7 +23,9 @@ interface SourceReport {
 export function describeSources(inspection: Inspection): Map<SourceId, SourceReport> {
   const { write, live } = inspection;
   const known = [...(live?.facts.sources.keys() ?? []), ...(write.record?.entries.keys() ?? [])];
-  const ids = [...new Set([...write.selection.mentioned({}), ...known])].sort();
+  const ids = [...new Set([...write.selection.mentioned({}), ...known])]
+    .filter((id) => !write.snapshots.has(id))
+    .sort();
   return new Map(ids.map((id) => [id, describeSource(inspection, id)]));
 }
 
@@ -34,23 +41,31 @@ function describeSource({ write, live, standing }: Inspection, id: SourceId): So
   const source = live?.facts.sources.get(id);
   const selected = write.selection.dependency(id, source);
   const recorded = write.recordedDependencies().find((each) => each.id === id);
-  const { changed, missing } = live?.decision ?? owedOnRecord(write);
+  const { changed, missing, refused } = live?.decision ?? owedOnRecord(write);
 
   // Use the recorded scope for a source that has changed, and for all if the sources can't be read.
   const dependency = (!live || changed.includes(id) ? recorded : undefined) ?? selected;
   if ('reason' in dependency) return ignored(dependency.reason);
   if (standing.state === 'left-out') return ignored('the workload is left out');
   if (!live && write.record && !recorded && !missing.includes(id)) return ignored('not on record');
+  const isRefused = refusedIds(refused).includes(id);
   const present = source === null ? 'absent' : 'current';
   return {
     ...address,
-    state: missing.includes(id) ? 'missing' : changed.includes(id) ? 'changed' : present,
+    state: missing.includes(id)
+      ? 'missing'
+      : changed.includes(id) || isRefused
+        ? 'changed'
+        : present,
+    snapshot: write.pins?.sources[id],
+    refused: isRefused || undefined,
     keys: watchesEveryKey(dependency) ? ['*'] : namedKeys(dependency),
     ignoredKeys: dependency.ignored,
   };
 }
 
-const owedOnRecord = ({ record }: Write) => ({
+const owedOnRecord = ({ record, refusal }: Write) => ({
+  refused: refusal,
   changed: record?.waiting?.sources ?? [],
   missing: record?.missing ?? [],
 });

@@ -32,7 +32,15 @@ export const ageOf = (kind: SourceKind, metadata: ObjectMeta = {}): Age => ({
   writers: writersOf(kind, metadata),
 });
 
-const spansOver = ({ unsure }: Verdict, pod: Pod) => unsure.filter(([, to]) => pod.createdAt < to);
+/** A snapshot is the same whenever a container starts. A pod that missed its pins has only its age. */
+function spansOver({ unsure, settled }: Verdict, pod: Pod): Verdict['unsure'] {
+  const spans: Verdict['unsure'] = !settled
+    ? unsure
+    : pod.pinned
+      ? unsure.map(([from, to]) => [from, Math.min(to, settled.live)])
+      : [[0, settled.all]];
+  return spans.filter(([from, to]) => from < to && pod.createdAt < to);
+}
 
 /** Whether `isStaleByStamp` needs more of the pod than its metadata. */
 export const needsProcesses = (verdict: Verdict, pod: Pod) =>
@@ -52,6 +60,7 @@ export function isStaleByStamp(verdict: Verdict, pod: Pod): boolean {
 
 /** Whether the pod was created after every write to the source, which its metadata alone tells. */
 export const isYounger = (pod: Pod, age: Age | null | 'unknown' | undefined) =>
+  !pod.pinned &&
   age !== null &&
   typeof age === 'object' &&
   age.writtenAt > 0 &&
@@ -64,6 +73,8 @@ export function isStaleByAge(pod: Pod, ages: Ages): boolean {
   return (pod.processes ?? []).some((process) =>
     process.references.some((reference) => {
       const age = ages.get(reference.id);
+      // Only the stamp could tell how old a snapshot's content is.
+      if (age !== undefined && pod.pinned?.includes(reference.id)) return true;
       // An optional source that is absent was most likely never there.
       if (age === null) return reference.required;
       return age === 'unknown' || (age !== undefined && predates(pod, process, reference, age));

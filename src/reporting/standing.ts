@@ -1,9 +1,9 @@
 import type { Waiting } from '../pacing/deferral.js';
 import type { SourceId } from '../sources/source.js';
-import type { Decision } from '../stamping/rule.js';
+import type { Decision } from '../stamping/decision.js';
 import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import type { Write } from '../stamping/write.js';
-import { describeWaiting } from './waiting.js';
+import { describeRefusal, describeWaiting } from './waiting.js';
 
 export const WORKLOAD_STATES = [
   'current',
@@ -32,9 +32,12 @@ export function standingOf(write: Write, decision: Decision, keyId: string): Sta
       reason: write.selection.leftOut?.reason ?? decision.warnings.at(-1),
     };
   }
-  const held = obstacle(missing, changed, waiting);
-  if (held) return held;
-  if (changed.length > 0) return { state: 'pending', reason: `${changed.join(', ')} changed` };
+  const pending =
+    changed.length > 0
+      ? ({ state: 'pending', reason: `${changed.join(', ')} changed` } as const)
+      : undefined;
+  const owed = withRefusal(obstacle(missing, changed, waiting) ?? pending, write, decision.refused);
+  if (owed) return owed;
   if (record === undefined) return NO_SOURCE;
   return write.record?.keyId === keyId ? { state: 'current' } : UNRECORDED;
 }
@@ -46,7 +49,21 @@ export function recordedStanding(write: Write): Standing {
     return { state: 'left-out', ...selection.leftOut };
   if (!record) return selection.candidates({}).length > 0 ? UNRECORDED : NO_SOURCE;
   const { missing, waiting } = record;
-  return obstacle(missing, waiting?.sources ?? [], waiting) ?? { state: 'current' };
+  return (
+    withRefusal(obstacle(missing, waiting?.sources ?? [], waiting), write, write.refusal) ?? {
+      state: 'current',
+    }
+  );
+}
+
+function withRefusal(
+  standing: Standing | undefined,
+  { incoming }: Write,
+  refusal: Decision['refused'],
+): Standing | undefined {
+  if (!refusal) return standing;
+  const reasons = [standing?.reason, describeRefusal(incoming, refusal)];
+  return { state: standing?.state ?? 'waiting', reason: reasons.filter(Boolean).join('; ') };
 }
 
 function obstacle(

@@ -1,7 +1,10 @@
 import * as v from 'valibot';
+import { parseAs } from '../base/format.js';
+import { allowsPinning } from '../base/settings.js';
+import { refusedIds } from '../pinning/refusal.js';
 import { isSourceId, type SourceId } from '../sources/source.js';
 import { notesOf } from '../stamping/notes-format.js';
-import { unsureSpans } from '../stamping/notes.js';
+import { settledAt, unsureSpans } from '../stamping/notes.js';
 import { emptyRecord, type WorkloadRecord } from '../stamping/record.js';
 import { survey, trustedRecord } from '../stamping/survey.js';
 import type { Write } from '../stamping/write.js';
@@ -23,9 +26,14 @@ const Format = v.object({
   watched: v.optional(Ids),
   /** Those of them that have ignored keys. */
   partly: Ids,
-  /** Those that have changed or are missing, so that no pod is current. */
+  /** Those that have changed, are refused or are missing, so that no pod is current. */
   owed: Ids,
   unsure: v.array(v.tuple([v.number(), v.number()])),
+  refused: v.optional(Ids),
+  /** The snapshot of each pinned source, if new pods are to be pinned. */
+  pins: v.optional(v.record(v.string(), v.string())),
+  /** For a pinned workload: since when all its sources have been as they are, and the unpinned ones. */
+  settled: v.optional(v.object({ all: v.number(), live: v.number() })),
   rollout: v.picklist(ROLLOUT_STATES),
   /** How many pods are stale, going by the workload's status. */
   estimate: v.number(),
@@ -51,6 +59,7 @@ export function verdictOf({ write, standing, live }: Inspection, now: number): V
     ...standing,
     halted:
       standing.state === 'waiting' && (live?.decision ?? record)?.waiting?.reason === 'halted',
+    pins: allowsPinning(settings) ? write.pins?.sources : undefined,
     verified: live !== undefined || standing.state === 'left-out',
     stamp,
     annotation,
@@ -60,7 +69,7 @@ export function verdictOf({ write, standing, live }: Inspection, now: number): V
   };
 }
 
-type Config = Pick<Verdict, 'watched' | 'partly' | 'owed' | 'unsure'>;
+type Config = Pick<Verdict, 'watched' | 'partly' | 'owed' | 'unsure' | 'refused' | 'settled'>;
 const NOTHING_WATCHED: Config = { partly: [], owed: [], unsure: [] };
 
 const withIgnoredKeys = (entries: WorkloadRecord['entries']) =>
@@ -69,8 +78,14 @@ const withIgnoredKeys = (entries: WorkloadRecord['entries']) =>
 function liveConfig(write: Write, { facts, decision }: NonNullable<Inspection['live']>): Config {
   const current = survey(write, facts);
   const before = trustedRecord(write, facts) ?? emptyRecord(facts.key.id);
-  const owed = [...new Set([...decision.changed, ...decision.missing])];
+  const refused = decision.refused && refusedIds(decision.refused);
+  const owed = [...new Set([...decision.changed, ...decision.missing, ...(refused ?? [])])];
+  const since = (ids: SourceId[]) =>
+    Math.max(0, ...ids.map((id) => settledAt(facts.sources.get(id), facts)));
+  const unpinned = current.watched.filter((id) => write.pins?.sources[id] === undefined);
   return {
+    refused,
+    settled: write.pins && { all: since(current.watched), live: since(unpinned) },
     watched: current.watched,
     partly: withIgnoredKeys(current.entries),
     owed,
@@ -78,13 +93,20 @@ function liveConfig(write: Write, { facts, decision }: NonNullable<Inspection['l
   };
 }
 
-function recordedConfig({ record }: Write): Config {
+function recordedConfig({ record, refusal }: Write): Config {
   if (!record) return NOTHING_WATCHED;
   const { entries, missing, waiting } = record;
   return {
     watched: [...new Set([...entries.keys(), ...missing])],
     partly: withIgnoredKeys(entries),
-    owed: [...new Set([...(waiting?.sources.filter(isSourceId) ?? []), ...missing])],
+    refused: refusal && refusedIds(refusal),
+    owed: [
+      ...new Set([
+        ...(waiting?.sources.filter(isSourceId) ?? []),
+        ...missing,
+        ...refusedIds(refusal),
+      ]),
+    ],
     unsure: notesOf(record)?.unsure ?? [],
   };
 }
@@ -100,10 +122,5 @@ export const nonceIn = (manager: string | undefined) =>
 export const formatVerdict = (nonce: string, verdict: Verdict) =>
   JSON.stringify({ nonce, ...verdict });
 
-export function parseVerdict(nonce: string, json = ''): Verdict | undefined {
-  try {
-    return v.parse(v.object({ ...Format.entries, nonce: v.literal(nonce) }), JSON.parse(json));
-  } catch {
-    return undefined;
-  }
-}
+export const parseVerdict = (nonce: string, json: string | undefined): Verdict | undefined =>
+  parseAs(v.object({ ...Format.entries, nonce: v.literal(nonce) }), json);

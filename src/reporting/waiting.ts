@@ -1,6 +1,10 @@
 import { formatTime } from '../base/duration.js';
 import { HOLD, MIN_INTERVAL, WINDOW } from '../base/names.js';
+import { nameOf } from '../kinds/names.js';
+import type { Workload } from '../kinds/workload.js';
 import type { Waiting } from '../pacing/deferral.js';
+import { refusedIds } from '../pinning/refusal.js';
+import type { Decision } from '../stamping/decision.js';
 
 /** Why a roll waits, in the words that commands, warnings and Events all use. */
 export function describeWaiting({ reason, until, by }: Waiting): string {
@@ -14,4 +18,14 @@ export function describeWaiting({ reason, until, by }: Waiting): string {
     queue: 'it is queued behind other rollouts',
     halted: `the rollout of ${by ?? 'another workload'} failed; fix the config or run confighash release`,
   }[reason];
+}
+
+/** What stays out of a workload, and how to go on. */
+export function describeRefusal(
+  workload: Workload,
+  refusal: NonNullable<Decision['refused']>,
+): string {
+  const how = refusal.failed ? 'its rollout failed' : 'it was taken back';
+  const lost = refusal.isLost ? ', and its snapshot is gone' : '';
+  return `${refusedIds(refusal).join(', ')} is refused, since ${how} at ${formatTime(refusal.at * 1000)}${lost}; change it, or run confighash release ${nameOf(workload)}`;
 }

@@ -22,7 +22,9 @@ export class Leadership {
   }
 
   /** Resolves once the server is draining and the Lease is released. */
-  async run(parts: Pick<ControllerContext, 'keys' | 'namespaces' | 'reader'>): Promise<void> {
+  async run(
+    parts: Pick<ControllerContext, 'keys' | 'namespaces' | 'reader' | 'snapshots'>,
+  ): Promise<void> {
     const { client, log, options, settings, draining } = this.runtime;
     const { namespace, namespaces, keySecret } = options;
     const context: ControllerContext = {
@@ -31,6 +33,7 @@ export class Leadership {
       events: new EventRecorder(client, log),
       only: namespaces,
       settleMs: options.settle,
+      graceMs: options.snapshotGrace,
     };
     const election = new Election({
       client,

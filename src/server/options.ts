@@ -10,6 +10,7 @@ export interface ServeOptions extends Settings {
   port: number;
   metricsPort: number;
   settle: number;
+  snapshotGrace: number;
   leaseDuration: number;
   watchTimeout: number;
   shutdownDelay: number;

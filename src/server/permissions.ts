@@ -1,3 +1,4 @@
+import { allowsPinning } from '../base/settings.js';
 import { rowOf, type Kind } from '../kinds/names.js';
 import { groupOf, WORKLOAD_KINDS } from '../kinds/table.js';
 import { LEASE_NAME } from '../kube/lease.js';
@@ -18,6 +19,25 @@ function on(kind: Kind, verbs: string[], namespace: string | undefined): Permiss
   return { verbs, group: groupOf(row), resource: row.resource, namespace };
 }
 
+/** What the features that are off by default need, wherever the server acts. */
+function optionalPermissions(options: ServeOptions): Permission[] {
+  const pods = { group: '', resource: 'pods' };
+  const pinning = [
+    on('configmap', ['create', 'patch', 'delete'], undefined),
+    { verbs: ['list', 'watch'], ...pods },
+    ...['replicasets', 'controllerrevisions'].map((resource) => ({
+      verbs: ['list'],
+      group: 'apps',
+      resource,
+    })),
+  ];
+  const eviction = [
+    { verbs: ['list'], ...pods },
+    { verbs: ['create'], ...pods, subresource: 'eviction' },
+  ];
+  return [...(allowsPinning(options) ? pinning : []), ...(options.evict ? eviction : [])];
+}
+
 /** What the server needs in any TLS mode. Creating the key is asked for only when it is absent. */
 export function corePermissions(options: ServeOptions): Permission[] {
   const { namespace: own, namespaces, sharedNamespaces, keySecret } = options;
@@ -30,6 +50,7 @@ export function corePermissions(options: ServeOptions): Permission[] {
     ...scopes.flatMap((namespace) => [
       ...WORKLOAD_KINDS.map((kind) => on(kind, [...READ, 'patch'], namespace)),
       { verbs: ['create'], group: '', resource: 'events', namespace },
+      ...optionalPermissions(options).map((each) => ({ ...each, namespace })),
     ]),
     { ...on('secret', READ, own), name: keySecret },
     { verbs: ['create'], ...leases },

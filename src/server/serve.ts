@@ -1,10 +1,12 @@
 import { once, setMaxListeners } from 'node:events';
 import { createApiServer } from '../api/server.js';
 import { UserError } from '../base/errors.js';
+import { allowsPinning } from '../base/settings.js';
 import { ApiError, ConnectionError } from '../kube/client.js';
 import { KeyStore } from '../kube/key.js';
 import { Namespaces } from '../kube/namespaces.js';
 import { requirePermissions } from '../kube/permissions.js';
+import { Snapshots } from '../kube/snapshots.js';
 import { SourceReader } from '../kube/sources.js';
 import { sleep } from '../support/time.js';
 import { VERSION } from '../support/version.js';
@@ -73,9 +75,10 @@ async function start(runtime: Runtime) {
   const reach = { own: options.namespace, only: options.namespaces };
   const namespaces = new Namespaces(runtime, reach);
   const reader = new SourceReader(client, READ_TIMEOUT_MS);
+  const snapshots = allowsPinning(options) ? new Snapshots({ ...runtime, keys }) : undefined;
 
   const webhook = createHttpsApp({ certificate, clientCa, draining });
-  addWebhookRoute(webhook, createAdmit({ ...runtime, keys, namespaces, reader }));
+  addWebhookRoute(webhook, createAdmit({ ...runtime, keys, namespaces, reader, snapshots }));
   const api = options.disableApi
     ? undefined
     : createApiServer((fastify) => createHttpsApp({ certificate, draining, fastify }), {
@@ -90,7 +93,8 @@ async function start(runtime: Runtime) {
 
   void keys.follow(stopped);
   void namespaces.follow(stopped);
-  return { keys, namespaces, reader, apps: api ? [webhook, api] : [webhook] };
+  void snapshots?.follow(options.namespaces, stopped);
+  return { keys, namespaces, reader, snapshots, apps: api ? [webhook, api] : [webhook] };
 }
 
 function explain(error: unknown): never {

@@ -11,7 +11,7 @@ import {
 } from './dependency.js';
 import type { HashKey } from './key.js';
 import { valueFields } from './kinds.js';
-import { digestSource, type Source, type SourceAddress } from './source.js';
+import { digestSource, originOf, type Source, type SourceAddress } from './source.js';
 
 const MAX_KEYS = 1000;
 /** The most that a source's keys times a dependency's `ignored` globs may be. */
@@ -37,10 +37,11 @@ export function covers(source: Source | null, dependency: Dependency): boolean {
 /** Digests a source so that it covers these dependencies. It yields wherever other work may run. */
 export function* digestFor(
   key: HashKey,
-  address: SourceAddress,
+  storedAt: SourceAddress,
   object: SourceObject,
   dependencies: readonly Dependency[],
 ): Generator<void, Source> {
+  const address = originOf(storedAt, object);
   const fields = valueFields(address.kind).map(
     ([field]) => [field, Object.keys(object[field] ?? {})] as const,
   );

@@ -1,6 +1,6 @@
 import { readBoolean, type Warn } from '../base/annotations.js';
 import { matchesGlob } from '../base/glob.js';
-import { ENABLED, EXTRA_SOURCES, IGNORE, IGNORE_SOURCES } from '../base/names.js';
+import { ENABLED, EXTRA_SOURCES, IGNORE, IGNORE_SOURCES, SNAPSHOT_OF } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import type { Dependency } from './dependency.js';
@@ -124,6 +124,7 @@ export class Selection {
   /** Why a source is left out by an annotation on the source itself, if it is. */
   ignoredBy(id: SourceId, source: Source | null): string | undefined {
     const warn = (message: string) => this.warn(`${message} on ${id}`);
+    if (source?.annotations[SNAPSHOT_OF] !== undefined) return 'a snapshot';
     if (source && readBoolean(source.annotations, IGNORE, warn)) return `marked ${IGNORE}`;
     if (this.peers.ignores(source)) return 'marked as ignored for Reloader';
     return undefined;

@@ -1,7 +1,7 @@
 import { relevantAnnotations } from '../base/annotations.js';
 import { unixTime } from '../base/duration.js';
 import { versionOf, writtenAt } from '../base/managers.js';
-import { isNamespaceName, isObjectName } from '../base/names.js';
+import { isNamespaceName, isObjectName, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
 import type { HashKey } from './key.js';
 import { SOURCE_TABLE, valueFields, type SourceKind } from './kinds.js';
@@ -66,6 +66,14 @@ export const idAt = (
 /** One string for a source anywhere in the cluster. */
 export const addressKey = ({ kind, namespace, name }: SourceAddress) =>
   [kind, namespace, name].join('/');
+
+/** A snapshot is digested under the name of its source, so that the two can be compared. */
+export function originOf(address: SourceAddress, { metadata }: SourceObject): SourceAddress {
+  const [kind, name] = metadata?.annotations?.[SNAPSHOT_OF]?.split('/') ?? [];
+  return name && kind === address.kind && !SOURCE_TABLE[address.kind].confidential
+    ? { ...address, name }
+    : address;
+}
 
 const NO_KEYS: readonly string[] = Object.freeze([]);
 

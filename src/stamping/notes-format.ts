@@ -1,5 +1,6 @@
 import * as v from 'valibot';
-import { Time, type WorkloadRecord } from './record.js';
+import { Time } from '../base/format.js';
+import type { WorkloadRecord } from './record.js';
 
 const Text = v.pipe(v.string(), v.maxLength(600));
 
@@ -17,6 +18,8 @@ const RevisionFormat = v.object({
   /** Set if the pod template was edited: the field manager that did it, or empty if unknown. */
   template: v.optional(Text),
   sources: v.optional(v.record(Text, ChangeFormat)),
+  /** It goes back to earlier pins. */
+  undo: v.optional(v.literal(true)),
   /** How the rollout before it had gone. */
   prior: v.optional(v.picklist(['complete', 'failed', 'unfinished'])),
 });

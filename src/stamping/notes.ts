@@ -1,7 +1,7 @@
 // A pod's stamp says which config its revision was made for, but a container reads what the sources
 // hold when it starts. The two differ if it started before confighash knew of the workload, or during
 // a change that was later taken back. The notes keep those spans of time, and each revision's cause.
-import { isUniform, type Progress } from '../kinds/progress.js';
+import { hasCompleted, isUniform, type Progress } from '../kinds/progress.js';
 import type { Source, SourceId } from '../sources/source.js';
 import { changesSince, MAX_NAMED, printsFor } from './changes.js';
 import { notesOf, type Change, type Notes, type Revision, type Span } from './notes-format.js';
@@ -23,7 +23,12 @@ export interface Setting {
 const secondOf = ({ now }: Facts) => Math.floor(now / 1000);
 
 /** The notes for a record that is about to be written. `isRoll`: the write changes the stamp. */
-export function notesFor(setting: Setting, after: WorkloadRecord, isRoll: boolean): Notes {
+export function notesFor(
+  setting: Setting,
+  after: WorkloadRecord,
+  isRoll: boolean,
+  isReturn: boolean,
+): Notes {
   const { write, facts, current, before } = setting;
   const { stored, startsPods } = write;
   const old = notesOf(before) ?? {};
@@ -47,7 +52,9 @@ export function notesFor(setting: Setting, after: WorkloadRecord, isRoll: boolea
   if (isRoll && wasLeftAt !== undefined) spans.push([wasLeftAt, now]);
   return {
     prints,
-    last: revisionOf(setting, changes, last),
+    last: isReturn
+      ? undoOf(revisionOf(setting, changes, last))
+      : revisionOf(setting, changes, last),
     unsure: merge(spans),
     leftAt: wasLeftAt ?? (isRoll ? changedAt : undefined),
   };
@@ -75,9 +82,17 @@ function revisionOf(
   };
 }
 
+/** Who wrote a snapshot, and when, says nothing of who went back to it. */
+function undoOf({ sources, ...revision }: Revision): Revision {
+  const changes = Object.entries(sources ?? {}).map(
+    ([id, { keys, more }]) => [id, { keys, more }] as const,
+  );
+  return { ...revision, sources: sources && Object.fromEntries(changes), undo: true };
+}
+
 function outcomeOf(progress: Progress): Revision['prior'] {
   if (progress.updated === undefined) return undefined;
-  if (progress.hasArrived || (isUniform(progress) && progress.completedAt)) return 'complete';
+  if (hasCompleted(progress)) return 'complete';
   return progress.failedAt ? 'failed' : 'unfinished';
 }
 
@@ -106,7 +121,7 @@ function unseenSources({ write, facts: { key }, current, before }: Setting): Sou
 }
 
 /** From this second on, a source is known to have held what it holds now. 0 if it is absent. */
-function settledAt(source: Source | null | undefined, facts: Facts): number {
+export function settledAt(source: Source | null | undefined, facts: Facts): number {
   if (!source) return 0;
   const { createdAt = 0, writers = [] } = source.origin ?? {};
   const at = writers[0]?.at ?? (source.writtenAt || secondOf(facts));

@@ -1,15 +1,10 @@
-import { RECORD } from '../base/names.js';
-import type { KubeObject, Strings, WorkloadObject } from '../base/objects.js';
+import { PINS, RECORD, REFUSED } from '../base/names.js';
+import type { Strings, WorkloadObject } from '../base/objects.js';
+import { annotate, type AnnotationEdits, type PatchOperation } from '../base/patch.js';
 import { WORKLOAD_TABLE } from '../kinds/table.js';
 import { templateOf } from '../kinds/workload.js';
-import type { Decision } from './rule.js';
+import type { Decision } from './decision.js';
 import type { Write } from './write.js';
-
-export type PatchOperation =
-  { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
-
-/** New values by annotation name; null removes one. */
-type AnnotationEdits = Record<string, string | null>;
 
 export interface Edits {
   template: AnnotationEdits;
@@ -26,8 +21,14 @@ export function editsFor(write: Write, decision: Decision): Edits {
     );
   const { templateAnnotations, annotations } = write.incoming;
   return {
-    template: differences(write.stampNames, templateAnnotations, decision.stamps),
-    workload: differences([RECORD], annotations, { [RECORD]: decision.record }),
+    template: differences([...write.stampNames, PINS], templateAnnotations, {
+      ...decision.stamps,
+      [PINS]: decision.pins,
+    }),
+    workload: differences([RECORD, REFUSED], annotations, {
+      [RECORD]: decision.record,
+      [REFUSED]: decision.refusal,
+    }),
   };
 }
 
@@ -54,21 +55,4 @@ export function jsonPatch(
       : []),
     ...annotate('', object, workload),
   ];
-}
-
-/** The JSONPatch that sets or removes annotations of the object at `base`. */
-export function annotate(
-  base: string,
-  { metadata }: KubeObject,
-  edits: AnnotationEdits,
-): PatchOperation[] {
-  const entries = Object.entries(edits);
-  if (entries.length === 0) return [];
-  if (!metadata) return [{ op: 'add', path: `${base}/metadata`, value: { annotations: edits } }];
-  const parent = `${base}/metadata/annotations`;
-  if (!metadata.annotations) return [{ op: 'add', path: parent, value: edits }];
-  return entries.map(([name, value]) => {
-    const path = `${parent}/${name.replaceAll('~', '~0').replaceAll('/', '~1')}`;
-    return value === null ? { op: 'remove', path } : { op: 'add', path, value };
-  });
 }

@@ -1,13 +1,14 @@
 import * as v from 'valibot';
+import { Time } from '../base/format.js';
 import { isAnnotationName } from '../base/names.js';
 import type { Progress } from '../kinds/progress.js';
 import { WAIT_REASONS, type Waiting } from '../pacing/deferral.js';
 import { withProgress, type Rollout } from '../pacing/rollout.js';
+import { PinsFormat } from '../pinning/pins.js';
 import type { Scope } from '../sources/dependency.js';
 import { isKeyPattern } from '../sources/lists.js';
 import { isSourceId, type SourceId } from '../sources/source.js';
 
-export const Time = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(2 ** 36));
 const text = (isValid: RegExp | ((text: string) => boolean)) =>
   v.pipe(v.string(), isValid instanceof RegExp ? v.regex(isValid) : v.check(isValid));
 const Word = text(/^[!-~]{1,600}$/);
@@ -52,6 +53,10 @@ const Format = v.looseObject({
   rollout: dispensable(
     v.object({ at: Time, sources: Words, ended: v.optional(v.picklist(['complete', 'idle'])) }),
   ),
+  /** The pins that a rollback puts back: the last with which its pods were healthy. */
+  back: dispensable(PinsFormat),
+  /** When config was last taken back. An undo that is newer has passed while the webhook was down. */
+  undone: dispensable(Time),
   /** Read only where they are needed, by `notesOf`. */
   notes: v.optional(v.unknown()),
 });
@@ -69,7 +74,15 @@ export interface WorkloadRecord
     Partial<
       Pick<
         Stored,
-        'annotation' | 'namespace' | 'template' | 'good' | 'earlier' | 'rollout' | 'notes'
+        | 'annotation'
+        | 'namespace'
+        | 'template'
+        | 'good'
+        | 'earlier'
+        | 'rollout'
+        | 'back'
+        | 'undone'
+        | 'notes'
       >
     > {
   keyId: string;
@@ -119,7 +132,16 @@ export function formatRecord(record: WorkloadRecord): string {
     rolls: list(record.rolls),
     cause: list(record.cause),
     waiting: waiting ? { ...WAITING_ORDER, ...waiting } : unknown.waiting,
-    ...{ namespace, template, good, earlier, rollout, notes: record.notes },
+    ...{
+      namespace,
+      template,
+      good,
+      earlier,
+      rollout,
+      back: record.back,
+      undone: record.undone,
+      notes: record.notes,
+    },
     ...unknown.fields,
   });
 }
@@ -170,6 +192,8 @@ export function parseRecord(json: string | undefined): WorkloadRecord | undefine
         unknown,
       },
       keyId: stored.key,
+      back: stored.back,
+      undone: stored.undone,
       notes: stored.notes,
       entries: new Map(known.map((id) => [id, parseEntry(sources[id])])),
       missing: missing.filter(isSourceId),

@@ -1,12 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RECORD } from '../base/names.js';
-import type { Strings } from '../base/objects.js';
+import { PINS, RECORD } from '../base/names.js';
+import { hasCompleted } from '../kinds/progress.js';
+import { hasTemplateRoom } from '../kinds/workload.js';
 import { readPacing, type Pacing } from '../pacing/annotations.js';
-import { deferral, seconds, withRoll, type OwedRoll, type Waiting } from '../pacing/deferral.js';
+import { deferral, seconds, withRoll, type OwedRoll } from '../pacing/deferral.js';
 import type { Intent } from '../pacing/intent.js';
 import { withProgress, type Rollout } from '../pacing/rollout.js';
-import type { SourceId } from '../sources/source.js';
+import { readPinWishes, type PinWishes } from '../pinning/annotations.js';
+import { formatPins } from '../pinning/pins.js';
+import { formatRefusal } from '../pinning/refusal.js';
+import { advice } from './advice.js';
+import { courseOf, type Course } from './course.js';
+import { carryForward, fits, GRACE_BYTES, leftOut, overLimit, type Decision } from './decision.js';
 import { notesFor, type Setting } from './notes.js';
+import { newPins, pinRecord, stampOnReturn, withSnapshots } from './pinned.js';
 import { emptyRecord, rolloutOf, type WorkloadRecord } from './record.js';
 import { serialize } from './serialize.js';
 import {
@@ -17,54 +24,8 @@ import {
   templateDigest,
   trustedRecord,
   type Facts,
-  type Survey,
 } from './survey.js';
 import type { Write } from './write.js';
-
-/** What the workload must carry when it is stored. */
-export interface Decision {
-  /** `stamped`: pods start anyway. `rolled`: config alone restarts them. */
-  outcome: 'stamped' | 'rolled' | 'deferred' | 'kept' | 'left-out';
-  /** By annotation name. A name in `Write.stampNames` that is not here must be absent. */
-  stamps: Strings;
-  record: string | undefined;
-  /** Recorded sources that have changed. */
-  changed: SourceId[];
-  missing: SourceId[];
-  waiting?: Waiting;
-  /** The stamp that the config gives now. Undefined if it was not read. */
-  config?: string;
-  /** The roll brings back the config that the workload last ran healthily. */
-  isFix?: boolean;
-  /** The limit that it is past, if that is why it is left out. */
-  limit?: string;
-  warnings: string[];
-}
-
-/** How far a record that is already there may outgrow its room, which leaves twice that unused. */
-const GRACE_BYTES = 512;
-
-/** The answer for a workload that is past a limit. What is owed stays on record if it can. */
-export const overLimit = (write: Write, limit: string): Decision => ({
-  ...carryForward(write, `${limit}, so config is not watched`),
-  outcome: 'left-out',
-  limit,
-});
-
-/** The stored stamp and record, unchanged: the answer whenever the sources can't be known. */
-export function carryForward(write: Write, ...warnings: string[]): Decision {
-  const { stored, incoming, startsPods } = write;
-  const record = stored?.annotations[RECORD];
-  // Putting back what doesn't fit would make the API server refuse the write.
-  return {
-    outcome: 'kept',
-    stamps: write.stampsOn(startsPods && incoming.room <= 0 ? incoming : stored),
-    record: (record?.length ?? 0) <= incoming.room + GRACE_BYTES ? record : undefined,
-    changed: [],
-    missing: [],
-    warnings: [...write.warnings, ...warnings],
-  };
-}
 
 /** What the steps of one decision share. */
 interface Case extends Setting {
@@ -73,49 +34,129 @@ interface Case extends Setting {
   unfinished: Rollout | undefined;
   /** Whether its pods have come up with the recorded config. */
   isHealthy: boolean;
+  /** The same, or they once did. */
+  hasRun: boolean;
+  course: Course;
 }
 
-type Draft = Omit<Decision, 'record' | 'missing' | 'warnings'> & { record: WorkloadRecord };
+type Draft = Pick<Decision, 'outcome' | 'stamps' | 'changed' | 'waiting' | 'isFix'> & {
+  record: WorkloadRecord;
+};
 
 /** The stamping rule. The webhook, the controller and the commands all decide by it. */
-export function decide(write: Write, facts: Facts): Decision {
+export function decide(write: Write, live: Facts): Decision {
   const { stored, incoming, settings } = write;
   if (incoming.deleting) return carryForward(write);
-  const blank = { ...emptyRecord(facts.key.id), unknown: { fields: write.record?.unknown.fields } };
   if (write.selection.leftOut) {
-    const record = serialize(write, facts, blank, write.stampsOn(stored));
-    return { ...carryForward(write), outcome: 'left-out', record };
+    const record = serialize(write, live, blankRecord(write, live), write.stampsOn(stored));
+    return { ...leftOut(write), record };
   }
-  const current = survey(write, facts);
-  const known = trustedRecord(write, facts);
-  const rollout = stored && rolloutOf(known, stored.progress);
-  const found: Case = {
-    write,
-    facts,
-    current,
-    before: known ?? blank,
-    isKnown: known !== undefined,
-    unfinished: rollout?.ended ? undefined : rollout,
-    isHealthy: rollout?.ended === 'complete' || stored?.progress.state === 'complete',
-  };
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message);
-  const pacing = readPacing(incoming.annotations, facts.namespace.annotations, settings, warn);
-  const draft = write.startsPods ? deploy(found) : compare(found, pacing);
-  if (!draft) return carryForward(write);
+  const pacing = readPacing(incoming.annotations, live.namespace.annotations, settings, warn);
+  const wishes = readPinWishes(incoming.annotations, live.namespace.annotations, settings, warn);
+  const found = caseOf(write, live, wishes);
+  const { facts, current, course, isKnown } = found;
+  const refused = course.refusal && { ...course.refusal, isLost: course.isLost };
+  const isReturn = course.target !== undefined && course.target !== write.pins;
+  const draft = draftFor(found, isReturn, pacing);
+  if (!draft || course.isLost) return { ...carryForward(write), refused };
 
+  const isRoll = !isDeepStrictEqual(draft.stamps, write.stampsOn(stored));
+  const isNew = write.startsPods || isRoll || isReturn;
+  const pins = isNew ? pinsFor(found, draft, wishes.pin) : write.pins;
   const { missing, config } = current;
-  const isRebound = write.startsPods || known !== write.record;
-  const after = { ...draft.record, missing };
-  const notes = () =>
-    notesFor(found, after, !isDeepStrictEqual(draft.stamps, write.stampsOn(stored)));
+  const after = {
+    ...draft.record,
+    missing,
+    ...pinRecord(write, facts, course, pins, found.hasRun),
+  };
+  const isRebound = write.startsPods || !isKnown || found.before.entries !== write.record?.entries;
+  const notes = () => notesFor(found, after, isRoll, isReturn);
   const record = serialize(write, facts, after, draft.stamps, { isRebound, notes });
-  if (record !== undefined && record.length > incoming.room + (known ? GRACE_BYTES : 0)) {
+  const refusal = course.refusal && formatRefusal(course.refusal);
+  if (!fits(write, record, refusal, isKnown ? GRACE_BYTES : 0)) {
     const decision = overLimit(write, 'the annotations leave no room for the record');
     return write.startsPods ? { ...decision, record: undefined } : decision;
   }
-  warnings.push(...write.warnings, ...advice(write, current, draft));
-  return { ...draft, record, missing, config, warnings: [...new Set(warnings)] };
+  warnings.push(...write.warnings, ...advice(write, current, course, draft));
+  return {
+    ...draft,
+    ...{ record, refusal, refused, missing, config },
+    pins: isNew ? pins && formatPins(pins) : stored?.templateAnnotations[PINS],
+    warnings: [...new Set(warnings)],
+  };
+}
+
+function draftFor(found: Case, isReturn: boolean, pacing: Pacing): Draft | undefined {
+  if (isReturn) return goBack(found);
+  return found.write.startsPods ? deploy(found) : compare(found, pacing);
+}
+
+const blankRecord = ({ record }: Write, { key }: Facts): WorkloadRecord => ({
+  ...emptyRecord(key.id),
+  unknown: { fields: record?.unknown.fields },
+});
+
+function caseOf(write: Write, live: Facts, wishes: PinWishes): Case {
+  const { stored } = write;
+  const known = trustedRecord(write, live);
+  const rollout = stored && rolloutOf(known, stored.progress);
+  const isHealthy = rollout?.ended === 'complete' || stored?.progress.state === 'complete';
+  const hasRun =
+    isHealthy ||
+    (stored !== undefined && stored.progress.state !== 'empty' && hasCompleted(stored.progress));
+  const course = courseOf(write, live, wishes, hasRun);
+  const facts = course.sources === live.sources ? live : { ...live, sources: course.sources };
+  return {
+    write,
+    facts,
+    course,
+    current: survey(write, facts),
+    before: withSnapshots(known ?? blankRecord(write, live), write, live),
+    isKnown: known !== undefined,
+    unfinished: rollout?.ended ? undefined : rollout,
+    isHealthy,
+    hasRun,
+  };
+}
+
+function pinsFor({ write, facts, current, course }: Case, { stamps }: Draft, isWanted: boolean) {
+  const [stamp] = Object.values(stamps);
+  const { incoming } = write;
+  // An undo to a revision from before pinning reuses that revision as it is.
+  const isAsSent =
+    isDeepStrictEqual(stamps, write.stampsOn(incoming)) && !(PINS in incoming.templateAnnotations);
+  if (facts.intent.type === 'undo' && isAsSent) return undefined;
+  const pins = newPins(
+    write,
+    facts,
+    current,
+    course,
+    stamp,
+    isWanted || course.target !== undefined,
+  );
+  return pins && hasTemplateRoom(incoming, formatPins(pins).length) ? pins : undefined;
+}
+
+/** An undo or a rollback. It waits for no turn and no window, since it ends a risk. */
+function goBack(found: Case): Draft {
+  const { write, facts, course, before, unfinished } = found;
+  // The older pods still run with a source that is missing now, so it counts as it was.
+  const lost = [...before.entries].filter(([id]) => found.current.missing.includes(id));
+  const entries = new Map([...found.current.entries, ...lost]);
+  const current = { ...found.current, entries, config: stampFor(facts.key, { ...found.current, entries }) };
+  const stamp = course.target ? stampOnReturn(facts, current, course.target) : current.config;
+  // The revision's stamp may be under an earlier name.
+  const from = write.stampsOn(facts.intent.type === 'undo' ? write.incoming : write.stored);
+  const [name = write.settings.annotation] =
+    stamp === course.target?.stamp ? Object.keys(from) : [];
+  const record = { ...renewed({ ...found, current }), earlier: before.earlier };
+  // It is still the canary for whatever does not go back, such as a Secret.
+  const sources = unfinished?.sources.filter((id) => course.kept[id] === undefined) ?? [];
+  if (sources.length > 0 && write.settings.maxConcurrentRollouts > 0)
+    record.rollout = { at: seconds(facts.now), sources };
+  return { outcome: 'rolled-back', stamps: { [name]: stamp }, changed: [], record };
 }
 
 /** The record for pods that start now: nothing is owed any more. */
@@ -258,24 +299,4 @@ function roll(found: Case, { sources, config, isIdle }: OwedRoll, isStored: bool
   // A stamp that was kept through a change of scope can equal the current one, and yet pods must roll.
   const stamp = isStored ? secondStamp(key, config) : config;
   return { outcome: 'rolled', stamps: { [settings.annotation]: stamp }, changed: sources, record };
-}
-
-function advice(write: Write, current: Survey, { outcome, stamps }: Draft): string[] {
-  const { stored, incoming } = write;
-  const warnings = current.missing.map(
-    (id) => `${id} or a key that it needs is missing; new pods cannot start`,
-  );
-  if (incoming.onDelete && current.watched.length > 0 && outcome !== 'kept') {
-    warnings.push('the update strategy is OnDelete: pods keep their config until you delete them');
-  }
-  // `rollout undo` sends an older stamp, or a record and no stamp. `replace` sends neither.
-  const [had] = Object.values(write.stampsOn(stored));
-  const [sent] = Object.values(write.stampsOn(incoming));
-  const isOld = sent === undefined ? RECORD in incoming.annotations : sent !== current.config;
-  if (had !== undefined && sent !== had && sent !== Object.values(stamps)[0] && isOld) {
-    warnings.push(
-      'an old stamp was sent, but config is not rolled back; restore the config itself',
-    );
-  }
-  return warnings;
 }

@@ -40,6 +40,7 @@ export interface Survey {
 export function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sources'>): Survey {
   const found: Omit<Survey, 'config'> = { watched: [], entries: new Map(), missing: [] };
   for (const id of [...sources.keys()].sort()) {
+    if (write.snapshots.has(id)) continue;
     const source = sources.get(id) ?? null;
     const dependency = write.selection.dependency(id, source);
     if ('reason' in dependency) continue;
@@ -110,7 +111,7 @@ export function compareEntries(
   const entries = new Map(current.entries);
   const differing: SourceId[] = [];
   const { namespace } = write.incoming;
-  for (const recorded of write.recordedDependencies().filter(({ id }) => before.entries.has(id))) {
+  for (const recorded of write.dependenciesIn(before)) {
     const { id } = recorded;
     const source = sources.get(id) ?? null;
     const now = current.entries.get(id);

@@ -1,9 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RECORD, STAMP } from '../base/names.js';
+import { PINS, RECORD, RESTARTED_AT, STAMP } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import { readPeers } from '../compat/peers.js';
 import type { Workload } from '../kinds/workload.js';
+import {
+  asReferenced,
+  coversReferences,
+  ownerName,
+  snapshotId,
+  validPins,
+  type Pins,
+} from '../pinning/pins.js';
+import { parseRefusal, type Refusal } from '../pinning/refusal.js';
 import type { Dependency } from '../sources/dependency.js';
 import type { SourceKind } from '../sources/kinds.js';
 import { Selection, type Listings } from '../sources/selection.js';
@@ -33,6 +42,14 @@ export class Write {
   readonly stampNames: string[];
   /** The write creates the workload or changes its pod template, so pods start anyway. */
   readonly startsPods: boolean;
+  /** The pins of the stored and the incoming pod template, and those for a rollback, unless they are void. */
+  readonly pins: Pins | undefined;
+  readonly sentPins: Pins | undefined;
+  readonly backPins: Pins | undefined;
+  /** A workload that is restored from a backup brings its own. */
+  readonly refusal: Refusal | undefined;
+  /** The snapshots that those pins name, each with the source that it is a copy of. */
+  readonly snapshots = new Map<SourceId, SourceId>();
   #recorded: RecordedDependency[] | undefined;
 
   constructor(
@@ -49,6 +66,20 @@ export class Write {
     this.startsPods =
       stored !== incoming &&
       (!stored || !isDeepStrictEqual(this.templateOf(stored), this.templateOf(incoming)));
+
+    const own = (pins: Pins | undefined) => (pins?.of === ownerName(incoming) ? pins : undefined);
+    this.pins = own(stored && validPins(stored.templateAnnotations, stored.references));
+    this.sentPins =
+      stored === incoming
+        ? this.pins
+        : own(validPins(incoming.templateAnnotations, incoming.references));
+    const back = this.pins && own(this.record?.back);
+    this.backPins = back && coversReferences(back, incoming.references) ? back : undefined;
+    this.refusal = parseRefusal((stored ?? incoming).annotations);
+    for (const pins of [this.pins, this.sentPins, this.backPins]) {
+      for (const [id, name] of Object.entries(pins?.sources ?? {}))
+        this.snapshots.set(snapshotId(name), id as SourceId);
+    }
   }
 
   /** A write that changes nothing. Deciding it shows whether a stored workload is owed a roll. */
@@ -74,6 +105,14 @@ export class Write {
     );
   }
 
+  /** Whether it changes the pod template in any way but `kubectl rollout restart` does. */
+  get isDeploy(): boolean {
+    const [before, after] = [this.stored, this.incoming].map(
+      (each) => each && this.templateOf(each, RESTARTED_AT),
+    );
+    return this.startsPods && !isDeepStrictEqual(before, after);
+  }
+
   get listedKinds(): SourceKind[] {
     return this.needsNoSources ? [] : this.selection.peers.listedKinds;
   }
@@ -89,36 +128,43 @@ export class Write {
     if (this.needsNoSources) return [];
     const recorded = this.recordedDependencies().map(({ id }) => id);
     const ids = [...new Set([...this.selection.candidates(listings), ...recorded])];
-    return ids.length > MAX_SOURCES ? new TooManySources(ids.length) : ids;
+    if (ids.length > MAX_SOURCES) return new TooManySources(ids.length);
+    return this.snapshots.size > 0 ? [...new Set([...ids, ...this.snapshots.keys()])] : ids;
   }
 
   /** The record's digests, each with the scope that it was taken under. They describe the running pods. */
   recordedDependencies(): RecordedDependency[] {
-    return (this.#recorded ??= this.#readRecorded());
+    return (this.#recorded ??=
+      this.startsPods || !this.record ? [] : this.dependenciesIn(this.record));
   }
 
-  #readRecorded(): RecordedDependency[] {
-    if (this.startsPods || !this.record) return [];
+  dependenciesIn({ entries }: Pick<WorkloadRecord, 'entries'>): RecordedDependency[] {
+    if (this.#recorded && entries === this.record?.entries) return this.#recorded;
     const { namespace, references } = this.incoming;
     const byId = new Map(references.map((reference) => [reference.id, reference]));
     const readable = [namespace, ...this.settings.sharedNamespaces];
-    return [...this.record.entries]
+    return [...entries]
       .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
       .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
       .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
   }
 
-  /** The ways in which it depends on a source: as it is watched now, and as it was recorded. */
-  dependenciesOn(id: SourceId): Dependency[] {
+  /** The ways in which it depends on a source or its snapshot: as watched now, as recorded, and as pinned. */
+  dependenciesOn(read: SourceId): Dependency[] {
+    const id = this.snapshots.get(read) ?? read;
+    const isPinned = this.pins?.sources[id] !== undefined;
+    const pinned = isPinned
+      ? this.incoming.references.filter((each) => each.id === id).map(asReferenced)
+      : [];
     const current = this.selection.dependency(id, undefined);
     const recorded = this.recordedDependencies().filter((each) => each.id === id);
-    return 'reason' in current ? recorded : [current, ...recorded];
+    return [...('reason' in current ? [] : [current]), ...recorded, ...pinned];
   }
 
-  /** All that identifies the pod template of a version of the workload, apart from its stamp. */
-  templateOf({ templateDigest, templateAnnotations }: Workload): string[] {
+  /** All that identifies the pod template of a version of the workload, apart from its stamp and pins. */
+  templateOf({ templateDigest, templateAnnotations }: Workload, except?: string): string[] {
     const names = Object.keys(templateAnnotations).filter(
-      (name) => !this.stampNames.includes(name),
+      (name) => !this.stampNames.includes(name) && name !== PINS && name !== except,
     );
     return [
       templateDigest,

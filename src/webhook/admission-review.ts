@@ -1,6 +1,6 @@
 import { isObject } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
-import type { PatchOperation } from '../stamping/patch.js';
+import type { PatchOperation } from '../base/patch.js';
 
 const API_VERSION = 'admission.k8s.io/v1';
 const MAX_WARNINGS = 10;

@@ -1,29 +1,31 @@
 import { messageOf } from '../base/errors.js';
 import { lastManager } from '../base/managers.js';
 import { isNamespaceName, VERDICT } from '../base/names.js';
-import type { WorkloadObject } from '../base/objects.js';
+import type { PodObject, WorkloadObject } from '../base/objects.js';
+import { annotate } from '../base/patch.js';
 import { groupOf, WORKLOAD_KINDS, WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
 import { describeWorkload, type Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
 import { formatVerdict, nonceIn } from '../reporting/verdict.js';
 import { describeWaiting } from '../reporting/waiting.js';
-import { annotate, jsonPatch } from '../stamping/patch.js';
-import { carryForward, overLimit, type Decision } from '../stamping/rule.js';
+import { jsonPatch } from '../stamping/patch.js';
+import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
 import { TooManySources, Write } from '../stamping/write.js';
 import { TimeoutError, withDeadline } from '../support/time.js';
 import type { AdmissionRequest, Answer } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
 import { judge, readAndDecide } from './decide.js';
+import { admitPod } from './pods.js';
 
-type Outcome = Decision['outcome'] | 'skipped' | 'degraded' | 'error';
+type Outcome = Decision['outcome'] | 'pinned' | 'unpinned' | 'skipped' | 'degraded' | 'error';
 
 export type Admit = (request: AdmissionRequest, budgetMs: number) => Promise<Answer>;
 
 const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
 type Result = Answer & { outcome: Outcome };
 
-/** Maps a request to an answer. It has no side effects, and it never throws. */
+/** Maps a request to an answer. It never throws, and writes nothing but a pod's snapshots. */
 export function createAdmit(context: AdmissionContext): Admit {
   const { log, metrics } = context;
   for (const outcome of ['degraded', 'error']) metrics.admissions.inc({ outcome }, 0);
@@ -48,12 +50,17 @@ async function admit(
   budgetMs: number,
 ): Promise<Result> {
   const { kind: type, namespace = '', operation, object, oldObject } = request;
+  if (!object || request.subResource || !isNamespaceName(namespace)) return SKIPPED;
+  if (type?.kind === 'Pod' && !type.group && operation === 'CREATE')
+    return admitPod(context, object as PodObject, {
+      namespace,
+      isDryRun: request.dryRun === true,
+      budgetMs,
+    });
   const kind = WORKLOAD_KINDS.find(
     (each) => each === type?.kind && groupOf(WORKLOAD_TABLE[each]) === type.group,
   );
-  if (!kind || request.subResource) return SKIPPED;
-  if (operation !== 'CREATE' && operation !== 'UPDATE') return SKIPPED;
-  if (!object || !isNamespaceName(namespace)) return SKIPPED;
+  if (!kind || (operation !== 'CREATE' && operation !== 'UPDATE')) return SKIPPED;
 
   const stored = oldObject ? describeWorkload(kind, oldObject, namespace) : undefined;
   const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;

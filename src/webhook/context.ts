@@ -1,6 +1,7 @@
 import type { Settings } from '../base/settings.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
+import type { Snapshots } from '../kube/snapshots.js';
 import type { SourceReader } from '../kube/sources.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
@@ -10,6 +11,8 @@ export interface AdmissionContext {
   keys: Pick<KeyStore, 'current' | 'refresh'>;
   namespaces: Pick<Namespaces, 'cached' | 'fresh'>;
   reader: Pick<SourceReader, 'readFor'>;
+  /** Undefined while pinning is off. */
+  snapshots?: Pick<Snapshots, 'provide'>;
   log: Logger;
   metrics: Metrics;
 }

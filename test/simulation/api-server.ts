@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeWorkload } from '../../src/kinds/workload.js';
+import { snapshotOf } from '../../src/pinning/snapshot.js';
 import { HashKey } from '../../src/sources/key.js';
-import { addressOf, digestSource } from '../../src/sources/source.js';
+import { addressOf, digestSource, originOf } from '../../src/sources/source.js';
 import { editsFor } from '../../src/stamping/patch.js';
+import { unmadeSnapshots } from '../../src/stamping/pinned.js';
+import { survey } from '../../src/stamping/survey.js';
 import { decide } from '../../src/stamping/rule.js';
 import { Write } from '../../src/stamping/write.js';
 import { configMap, secret } from '../support/objects.js';
@@ -51,21 +54,39 @@ export class ApiServer {
     this.#tell('namespace', NAMESPACE, this.namespace);
   }
 
-  putSource(id, data) {
+  putSource(id, data, annotations?) {
     const address = addressOf(id, NAMESPACE);
     const version = String(++this.#version);
     const object = (address.kind === 'secret' ? secret : configMap)(address.name, data ?? {}, {
       resourceVersion: version,
+      annotations,
     });
     this.sources = new Map(this.sources);
     if (data)
       this.sources.set(id, {
         data,
         version: `${version}/0`,
-        digested: digestSource(this.key, address, object),
+        digested: digestSource(this.key, originOf(address, object), object),
       });
     else this.sources.delete(id);
     this.#tell(address.kind, address.name, this.sources.get(id)?.version);
+  }
+
+  /** Makes the snapshots that a stored workload names. Returns their names and values. */
+  makeSnapshots(name) {
+    const object = this.get(name);
+    const write = Write.unchanged(describeWorkload(object.kind, object), this.settings);
+    const facts = this.facts(write);
+    return unmadeSnapshots(write, facts, survey(write, facts)).map((dependency) => {
+      const { metadata, data } = snapshotOf(
+        this.sources.get(dependency.id),
+        dependency,
+        write.pins,
+        {},
+      );
+      this.putSource(`configmap/${metadata.name}`, data, metadata.annotations);
+      return { name: metadata.name, data };
+    });
   }
 
   read(id) {

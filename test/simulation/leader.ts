@@ -90,9 +90,10 @@ export class Leader {
   }
 
   #perform(effect) {
-    if (effect.type === 'report')
-      this.simulation.reports.push({ name: effect.workload.name, ...effect.report });
-    else if (effect.type === 'timer') {
+    if (effect.type === 'report') {
+      if (!effect.report.isQuiet)
+        this.simulation.reports.push({ name: effect.workload.name, ...effect.report });
+    } else if (effect.type === 'timer') {
       const { id, at } = effect;
       this.#timers.set(id, effect);
       const fire = () => this.#timers.get(id) === effect && this.#send({ type: 'timer', id });
@@ -112,6 +113,22 @@ export class Leader {
         );
       this.simulation.expect(
         this.#call(() => [...this.api.workloads.values()]).then(early, () => {}),
+      );
+    } else if (effect.type === 'make') {
+      const { tracked } = effect;
+      const ended = (error?) => this.#send({ type: 'made', tracked, error });
+      this.simulation.expect(
+        this.#call(() => this.simulation.makeSnapshots(tracked.workload.name)).then(
+          () => ended(),
+          () => ended('lost'),
+        ),
+      );
+    } else if (effect.type === 'inspect') {
+      const { tracked } = effect;
+      const seen = tracked.workload;
+      const ended = (pods?) => this.#send({ type: 'inspected', tracked, seen, pods });
+      this.simulation.expect(
+        this.#call(() => this.simulation.inspect(seen.name)).then(ended, () => ended()),
       );
     } else {
       const ended = (result) => this.#send({ type: 'written', tracked: effect.tracked, result });

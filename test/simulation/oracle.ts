@@ -1,6 +1,8 @@
 // What confighash promises, in terms of plain values. It shares no code with confighash, and knows
 // nothing of digests or records. Each allowance marked "limit" is one that docs/limits.md states.
 
+import { isPinned, PinOracle } from './pins.js';
+
 /** Clocks differ between replicas, and the record rounds its times. */
 const SLACK_MS = 2500;
 export const WINDOW = { annotation: '*/5 * * * * 2m', everyMs: 300_000, openMs: 120_000 };
@@ -20,6 +22,7 @@ const sourceIn = (value) => value.split(':')[0];
 
 export class Oracle {
   violations = [];
+  pins = new PinOracle(this.violations);
   /** By name: `{ reads, given, trial }`. `given` is the config that its pods were started with. */
   #workloads = new Map();
   #proven = new Set();
@@ -43,9 +46,16 @@ export class Oracle {
   /** Someone's own change to the template. Limit: without `seen`, confighash missed it. */
   deployed(name, seen) {
     const workload = this.#workloads.get(name);
-    if (seen) workload.given = valuesOf(workload.reads, seen.sources);
+    if (seen) workload.given = this.pins.wanted(workload, valuesOf(workload.reads, seen.sources));
     if (workload.trial)
       workload.trial.values = workload.trial.values.filter((each) => workload.given.includes(each));
+  }
+
+  /** Any write that confighash saw. Returns whether it went back to earlier pins. */
+  repinned(name, { seen, ...write }) {
+    const workload = this.#workloads.get(name);
+    if (!seen || !write.snapshots.some(Boolean)) return false;
+    return this.pins.written(workload, valuesOf(workload.reads, seen.sources), write);
   }
 
   scaledToZero(name) {
@@ -57,6 +67,7 @@ export class Oracle {
     if (how === 'failed' && workload.trial) workload.trial.deadline = 0;
     if (how !== 'complete') return;
     workload.trial = undefined;
+    workload.healthy = [...(workload.healthy ?? []), workload.snapshot];
     for (const value of workload.given) this.#proven.add(value);
   }
 
@@ -68,7 +79,7 @@ export class Oracle {
   rolled(name, { seen, byEdit, isIdle, annotations }) {
     const workload = this.#workloads.get(name);
     const expect = (holds, problem) => holds || this.violations.push(`${name}: ${problem}`);
-    const values = valuesOf(workload.reads, seen.sources);
+    const values = this.pins.wanted(workload, valuesOf(workload.reads, seen.sources));
     const change = values.filter((value) => !workload.given.includes(value));
     const pacing = { ...seen.namespaceAnnotations, ...annotations };
     const sinceOpen = (this.clock.now + SLACK_MS) % WINDOW.everyMs;
@@ -80,7 +91,9 @@ export class Oracle {
       'a roll outside its window',
     );
     expect(
-      workload.reads.every((read) => seen.sources.has(sourceIn(read))),
+      workload.reads.every(
+        (read) => seen.sources.has(sourceIn(read)) || (workload.refused && isPinned(read)),
+      ),
       'a roll while a source is missing',
     );
 

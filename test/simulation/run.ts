@@ -1,5 +1,5 @@
 import { seeded } from '../faults/random.js';
-import { KINDS } from '../support/objects.js';
+import { KINDS, refusalOf, snapshotIn } from '../support/objects.js';
 import { WINDOW } from './oracle.js';
 import { Simulation } from './simulation.js';
 
@@ -19,11 +19,14 @@ class Episode {
   constructor(seed) {
     const random = (this.random = seeded(seed));
     const flapLimit = { rolls: random.pick([0, 3, 5]), periodMs: 120_000 };
+    this.isPinning = random.chance(0.4);
     const sim = (this.sim = new Simulation({
       limit: random.pick([0, 1, 2, 3, 50]),
       timeoutMs: 60_000,
       flapLimit,
+      pinning: this.isPinning ? ['configmaps'] : [],
     }));
+    sim.crashes = (name) => sim.oracle.givenTo(name).some((value) => value.includes('bad'));
     sim.skew = () => random.pick([-200, 0, 0, 200]);
     sim.network.delay = () =>
       random.weighted([
@@ -63,7 +66,13 @@ class Episode {
     );
     const name = `app-${++this.#counter}`;
     this.sim.note(`${name} reads ${reads.join(' ')}`);
-    this.sim.create(name, reads, { kind: pick(KINDS) });
+    const annotations = this.isPinning
+      ? {
+          'confighash.dev/pin': 'true',
+          'confighash.dev/on-failure': pick(['rollback', 'rollback', 'none']),
+        }
+      : undefined;
+    this.sim.create(name, reads, { kind: pick(KINDS), annotations });
   }
 
   /** Pods with a bad value never start. A Deployment says so, and the other kinds only stall. */
@@ -71,7 +80,7 @@ class Episode {
     const { sim, random } = this;
     const object = sim.api.workloads.get(name);
     if (!object || sim.isPaused(name) || object.spec.replicas === 0) return;
-    const isBad = sim.oracle.givenTo(name).some((value) => value.includes('bad'));
+    const isBad = sim.crashes(name);
     const isStalled = !this.#isCalm && random.chance(0.05);
     if (!isBad && !isStalled) sim.pods.end(name, 'complete');
     else if (isBad && object.kind === 'Deployment') sim.pods.end(name, 'failed');
@@ -85,7 +94,9 @@ class Episode {
     // Half of what is done to workloads is done to one in mid-rollout.
     const target = chance(0.5) && api.workloads.has(sim.rolled.at(-1)) ? sim.rolled.at(-1) : name;
     const last = this.#history.get(id).at(-1);
-    const isWhole = api.webhookIsUp && api.sources.size === SOURCES.length;
+    const hasAll = SOURCES.every((each) => api.sources.has(each));
+    const isWhole = api.webhookIsUp && hasAll;
+    const canReturn = isWhole && snapshotIn(api.get(target));
     const briefly = (begin, end) => (begin(), sim.clock.after(pick([2000, 10_000, 40_000]), end));
     const ifThere = (act) => () => api.workloads.has(target) && act();
     const operations = {
@@ -103,7 +114,7 @@ class Episode {
       ],
       create: [isWhole && api.workloads.size < 10 ? 2 : 0, () => this.#create()],
       delete: [api.workloads.size > 4 ? 1 : 0, () => sim.delete(target)],
-      restart: [api.sources.size === SOURCES.length ? 4 : 0, () => sim.restart(target)],
+      restart: [hasAll ? 4 : 0, () => sim.restart(target)],
       pause: [
         4,
         () =>
@@ -115,7 +126,12 @@ class Episode {
       scale: [4, () => sim.scale(target, pick([0, 1, 2, 3, 3]))],
       annotate: [3, () => sim.annotate(name, { note: String(++this.#counter) })],
       apply: [3, () => sim.apply(name)],
-      release: [sim.waiting(name)?.reason === 'halted' ? 5 : 0, () => sim.release(name)],
+      release: [
+        sim.waiting(name)?.reason === 'halted' || refusalOf(api.get(name)) ? 5 : 0,
+        () => sim.release(name),
+      ],
+      undo: [canReturn ? 6 : 0, () => sim.undo(target)],
+      'roll back': [canReturn ? 6 : 0, () => sim.rollBack(target)],
       hold: [3, () => sim.annotate(target, { [HOLD]: pick(['true', undefined, undefined]) })],
       'hold the namespace': [
         1,
@@ -182,6 +198,8 @@ class Episode {
       sim.onPending(name);
     }
     await sim.run(3_600_000);
+    for (const [name, object] of [...api.workloads]) if (refusalOf(object)) sim.release(name);
+    await sim.run(600_000);
     // Only a completed rollout or a person ends a halt, so one by a deleted workload stays.
     for (const name of api.workloads.keys()) {
       const { reason, by } = sim.waiting(name) ?? {};
@@ -203,7 +221,16 @@ class Episode {
 
 /** Plays episodes until the controller has taken that many events. It stops at a violation. */
 export async function simulate({ seed, events }) {
-  const total = { episodes: 0, events: 0, writes: 0, rolls: 0, halts: 0, violations: [], log: [] };
+  const total = {
+    episodes: 0,
+    events: 0,
+    writes: 0,
+    rolls: 0,
+    rollbacks: 0,
+    halts: 0,
+    violations: [],
+    log: [],
+  };
   while (total.events < events && total.violations.length === 0) {
     const episode = new Episode(`${seed}/${total.episodes++}`);
     total.violations = await episode.play();

@@ -1,6 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
-import { allOf, keyOf, recordOf, stampOf, workload } from '../support/objects.js';
+import {
+  allOf,
+  keyOf,
+  recordOf,
+  refusalOf,
+  snapshotIn,
+  stampOf,
+  workload,
+} from '../support/objects.js';
 import { ApiServer, applyEdits } from './api-server.js';
 import { Clock } from './clock.js';
 import { Leader } from './leader.js';
@@ -12,7 +20,7 @@ const CALM = { delay: () => 5, fails: () => false };
 /** A cluster with confighash in it, on virtual time. Tests script it, and run.ts shakes it. */
 export class Simulation {
   clock = new Clock();
-  counts = { events: 0, writes: 0, rolls: 0 };
+  counts = { events: 0, writes: 0, rolls: 0, rollbacks: 0 };
   /** What has happened, for reading after a violation. */
   log = [];
   /** The Events that the leaders have raised. */
@@ -27,6 +35,10 @@ export class Simulation {
   leader;
   /** Called when a workload's pods have something to do. */
   onPending = () => {};
+  /** Whether a workload's pods crash on the config that they were given. */
+  crashes = () => false;
+  /** By name, the pod template before the present one. */
+  #previous = new Map();
   #errors = [];
 
   constructor({ limit = 50, settleMs = 1000, timeoutMs = 600_000, ...settings } = {}) {
@@ -129,7 +141,10 @@ export class Simulation {
   restart(name) {
     this.edit(
       name,
-      ({ spec }) => (spec.template.metadata.annotations.restartedAt = String(this.clock.now)),
+      ({ spec }) =>
+        (spec.template.metadata.annotations['kubectl.kubernetes.io/restartedAt'] = String(
+          this.clock.now,
+        )),
     );
   }
 
@@ -148,6 +163,28 @@ export class Simulation {
     this.api.update(name, () => {}, { type: 'release' });
   }
 
+  rollBack(name) {
+    this.api.update(name, () => {}, { type: 'rollback' });
+  }
+
+  undo(name) {
+    const template = this.#previous.get(name);
+    if (template)
+      this.api.update(name, ({ spec }) => (spec.template = JSON.parse(JSON.stringify(template))), {
+        type: 'undo',
+      });
+  }
+
+  makeSnapshots(name) {
+    for (const snapshot of this.api.makeSnapshots(name)) this.oracle.pins.made(snapshot);
+  }
+
+  inspect(name) {
+    const crashes = this.crashes(name);
+    if (crashes) this.oracle.ended(name, 'failed');
+    return [{ name: `${name}-0`, stamps: { stamp: stampOf(this.api.get(name)) }, crashes }];
+  }
+
   waiting(name) {
     return recordOf(this.api.get(name))?.waiting;
   }
@@ -155,11 +192,26 @@ export class Simulation {
   #written(before, after, { intent, seen }) {
     const { name, generation, annotations } = after.metadata;
     const own = (object) =>
-      object && { ...object.spec.template.metadata.annotations, 'confighash.dev/config-hash': '' };
+      object && {
+        ...object.spec.template.metadata.annotations,
+        'confighash.dev/config-hash': '',
+        'confighash.dev/pins': '',
+      };
     const isDeployed = !isDeepStrictEqual(own(before), own(after));
     const isRolled = !isDeployed && stampOf(before) !== stampOf(after);
-    if (isDeployed && before) this.oracle.deployed(name, seen);
-    if (isRolled) {
+    if (before && (isDeployed || isRolled)) this.#previous.set(name, before.spec.template);
+    const isReturn = this.oracle.repinned(name, {
+      seen,
+      intent,
+      isNew: isDeployed || isRolled,
+      snapshots: [before, after].map((each) => each && snapshotIn(each)),
+      isRefusing: refusalOf(after) !== undefined,
+    });
+    if (isReturn) {
+      this.counts.rollbacks++;
+      this.note(`${name} went back (${intent.type})`);
+    } else if (isDeployed && before) this.oracle.deployed(name, seen);
+    else if (isRolled) {
       this.counts.rolls++;
       this.rolled.push(name);
       this.note(`${name} rolled (${intent.type})`);

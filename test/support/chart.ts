@@ -1,6 +1,7 @@
 import { parseAllDocuments } from 'yaml';
 import { toolBinary } from '../../dev/cluster/binaries.js';
-import { mustRun, run } from '../../dev/cluster/process.js';
+import { mustRun, run, waitFor } from '../../dev/cluster/process.js';
+import { untilCalled, webhookPath } from '../../dev/cluster/registration.js';
 
 export const CHART = 'charts/confighash';
 
@@ -38,6 +39,8 @@ export const EVERYTHING = {
   watchNamespaces: ['default'],
   sharedNamespaces: ['kube-public'],
   compat: ['reloader', 'wave'],
+  pinning: ['configmaps'],
+  evict: true,
   extraEnv: [{ name: 'TZ', value: 'UTC' }],
   tls: { extraDnsNames: ['hashes.example'] },
   webhook: { port: 9443, failurePolicy: 'Fail', clientCaConfigMap: 'clients' },
@@ -66,9 +69,9 @@ export const EVERYTHING = {
 };
 
 /** Creates the chart's ServiceAccount, with its rights and its FlowSchema. Returns a token for it. */
-export async function chartAccount(plane, namespace = 'confighash-system') {
+export async function chartAccount(plane, namespace = 'confighash-system', values = {}) {
   const wanted = /^(ServiceAccount|(Cluster)?Role(Binding)?|FlowSchema)$/;
-  const rendered = await render({ fullnameOverride: namespace }, { namespace });
+  const rendered = await render({ ...values, fullnameOverride: namespace }, { namespace });
   const items = [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
     ...rendered.filter(({ kind }) => wanted.test(kind)),
@@ -77,4 +80,33 @@ export async function chartAccount(plane, namespace = 'confighash-system') {
     input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
   });
   return plane.tokenFor(namespace, namespace);
+}
+
+/** Runs confighash as the chart would with these values: its flags for features, its account and its webhooks. */
+export async function serveAsChart(cluster, values, ...args) {
+  const { plane } = cluster;
+  const kubeconfig = plane.writeKubeconfig('chart', await chartAccount(plane, undefined, values));
+  const objects = await render(values);
+  const defaults = containerIn(await render()).args;
+  const flags = containerIn(objects).args.filter((arg) => !defaults.includes(arg));
+  // A new right takes a moment to apply, and the server checks its rights as it starts.
+  await waitFor('the server', () =>
+    cluster.restart([...flags, ...args], { kubeconfig }).then(() => true),
+  );
+  const [{ apiVersion, kind, metadata, webhooks }] = ofKind(
+    objects,
+    'MutatingWebhookConfiguration',
+  );
+  const clientConfig = { url: cluster.replica.webhookUrl, caBundle: btoa(plane.authority.cert) };
+  await plane.client.request('PATCH', webhookPath(metadata.name), {
+    query: { fieldManager: 'setup' },
+    contentType: 'application/apply-patch+yaml',
+    body: {
+      apiVersion,
+      kind,
+      metadata,
+      webhooks: webhooks.map((each) => ({ ...each, clientConfig })),
+    },
+  });
+  await untilCalled(plane, cluster.replica);
 }

@@ -60,6 +60,14 @@ export const reading = (...ids) => ({ envFrom: ids.map((id) => allOf(id)) });
 export const stampOf = (object) =>
   object.spec.template.metadata?.annotations?.['confighash.dev/config-hash'];
 
+/** The snapshot that a workload or a pod names for a ConfigMap. */
+export function snapshotIn(object, name = 'app') {
+  const text = (object.spec.template ?? object).metadata?.annotations?.['confighash.dev/pins'];
+  return text && JSON.parse(text).sources[`configmap/${name}`];
+}
+
+export const refusalOf = (object) => object?.metadata.annotations?.['confighash.dev/refused'];
+
 export function recordOf(object) {
   const text = object.metadata.annotations?.['confighash.dev/sources'];
   return text === undefined ? undefined : JSON.parse(text);

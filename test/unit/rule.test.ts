@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { describeWorkload } from '../../src/kinds/workload.js';
-import { carryForward } from '../../src/stamping/rule.js';
+import { carryForward } from '../../src/stamping/decision.js';
 import { Write } from '../../src/stamping/write.js';
 import { allOf, configMap, keyOf, reading, secret, workload } from '../support/objects.js';
 import { copy, testKey, World } from '../support/world.js';

@@ -35,6 +35,7 @@ test('random operations and faults break no promise', async () => {
   expect(result).toMatchObject({ violations: [], log: [] });
   expect(result.rolls).toBeGreaterThan(200);
   expect(result.halts).toBeGreaterThan(0);
+  expect(result.rollbacks).toBeGreaterThan(0);
 });
 
 test.each([

@@ -31,6 +31,11 @@ shared-namespaces: {{ join "," .sharedNamespaces | quote }}
 flap-limit: {{ quote .flapLimit }}
 max-concurrent-rollouts: {{ quote .maxConcurrentRollouts }}
 rollout-timeout: {{ quote .rolloutTimeout }}
+{{- if .pinning }}
+pinning: {{ join "," .pinning | quote }}
+snapshot-grace: {{ .snapshotGrace | default "10m" | quote }}
+{{- end }}
+evict: {{ if .evict }}"true"{{ end }}
 lease-duration: {{ quote .leaseDuration }}
 watch-timeout: {{ quote .watchTimeout }}
 shutdown-delay: {{ quote .shutdownDelay }}

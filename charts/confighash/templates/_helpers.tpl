@@ -88,4 +88,51 @@ subjects:
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+{{- if .Values.pinning }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create, patch, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [replicasets, controllerrevisions]
+  verbs: [list]
+{{- end }}
+{{- if .Values.evict }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+{{- end }}
+{{- end -}}
+
+{{/* What the webhooks have in common. */}}
+{{- define "confighash.webhook" -}}
+clientConfig:
+  service:
+    name: {{ include "confighash.name" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}
+    port: 9443
+    path: /mutate
+  {{- /* Absent otherwise: even an empty one would be fought over with whoever injects it. */}}
+  {{- if and (eq .Values.tls.mode "existingSecret") .Values.tls.existingSecret.caBundle }}
+  caBundle: {{ b64enc .Values.tls.existingSecret.caBundle }}
+  {{- end }}
+namespaceSelector:
+  matchLabels:
+    confighash.dev/enabled: "true"
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ list .Release.Namespace "kube-system" | toJson }}
+    {{- with .Values.watchNamespaces }}
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values: {{ toJson . }}
+    {{- end }}
+admissionReviewVersions: [v1]
+timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
 {{- end -}}

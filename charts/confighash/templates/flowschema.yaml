@@ -27,4 +27,14 @@ spec:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           namespaces: ['*']
+        {{- if .Values.pinning }}
+        - verbs: [create]
+          apiGroups: ['']
+          resources: [configmaps]
+          namespaces: ['*']
+        - verbs: [get]
+          apiGroups: ['*']
+          resources: ['*']
+          namespaces: ['*']
+        {{- end }}
 {{- end }}

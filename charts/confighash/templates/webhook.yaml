@@ -12,36 +12,30 @@ metadata:
     {{- toYaml $annotations | nindent 4 }}
 webhooks:
   - name: stamp.confighash.dev
-    clientConfig:
-      service:
-        name: {{ quote $name }}
-        namespace: {{ .Release.Namespace | quote }}
-        port: 9443
-        path: /mutate
-      {{- /* Absent otherwise: even an empty one would be fought over with whoever injects it. */}}
-      {{- if and (eq .Values.tls.mode "existingSecret") .Values.tls.existingSecret.caBundle }}
-      caBundle: {{ b64enc .Values.tls.existingSecret.caBundle }}
-      {{- end }}
+    {{- include "confighash.webhook" . | nindent 4 }}
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [deployments, statefulsets, daemonsets]
         scope: Namespaced
-    namespaceSelector:
-      matchLabels:
-        confighash.dev/enabled: "true"
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: {{ list .Release.Namespace "kube-system" | toJson }}
-        {{- with .Values.watchNamespaces }}
-        - key: kubernetes.io/metadata.name
-          operator: In
-          values: {{ toJson . }}
-        {{- end }}
-    admissionReviewVersions: [v1]
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     sideEffects: None
     reinvocationPolicy: IfNeeded
-    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+  {{- if .Values.pinning }}
+  - name: pin.confighash.dev
+    {{- include "confighash.webhook" . | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+        scope: Namespaced
+    matchConditions:
+      - name: has-pins
+        expression: has(object.metadata.annotations) && "confighash.dev/pins" in object.metadata.annotations
+    # A pod is never blocked, whatever webhook.failurePolicy says.
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    reinvocationPolicy: Never
+  {{- end }}

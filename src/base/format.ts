@@ -1,0 +1,17 @@
+import * as v from 'valibot';
+
+/** A time in Unix seconds. */
+export const Time = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(2 ** 36));
+
+/** An annotation's JSON. Undefined if it is absent, or is not of that format. */
+export function parseAs<T extends v.GenericSchema>(
+  format: T,
+  json: string | undefined,
+): v.InferOutput<T> | undefined {
+  if (json === undefined) return undefined;
+  try {
+    return v.parse(format, JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}

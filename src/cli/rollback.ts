@@ -1,0 +1,39 @@
+import type { Command } from 'commander';
+import { nameOf } from '../kinds/names.js';
+import { Inspector } from '../kube/inspector.js';
+import { rollBack } from '../kube/rollback.js';
+import { connect } from './connect.js';
+import { addInspectOptions, type InspectOptions } from './options.js';
+import { formatJson, formatTable } from './output.js';
+import { parseTargets } from './targets.js';
+
+interface RollbackOptions extends InspectOptions {
+  dryRun?: boolean;
+}
+
+export function register(program: Command): void {
+  addInspectOptions(program.command('rollback'))
+    .description("put a pinned workload's last good config back, and keep the present config out")
+    .argument('<kind/name...>', 'workloads, or ConfigMaps whose consumers to roll back')
+    .option('--dry-run', 'show what it would do')
+    .action(rollback);
+}
+
+async function rollback(args: string[], options: RollbackOptions): Promise<void> {
+  const targets = parseTargets(args);
+  const { client, namespace } = connect(options);
+  const inspector = await Inspector.open(client, options.confighashNamespace);
+  const items = await rollBack(inspector, namespace, targets, options.dryRun === true);
+  client.close();
+  const rows = items.map((item) => [
+    nameOf(item),
+    item.result + (options.dryRun ? ' (dry run)' : ''),
+    item.reason,
+  ]);
+  process.stdout.write(
+    options.output === 'json'
+      ? formatJson({ items })
+      : formatTable([['WORKLOAD', 'RESULT', 'REASON'], ...rows]),
+  );
+  if (items.some(({ result }) => result === 'failed')) process.exitCode = 1;
+}

@@ -1,0 +1,22 @@
+import { groupBy } from '../base/group.js';
+import { problemsOf } from '../reporting/problems.js';
+import { ok, some, warning, type Finding } from './finding.js';
+import type { Installation } from './installation.js';
+import { describePlace } from './leftovers.js';
+
+/** An annotation that can't be used gets one warning when it is written, which a GitOps tool hides. */
+export async function checkAnnotations(installation: Installation): Promise<Finding[]> {
+  const found = (await installation.workloads()).flatMap(({ write, inherited }) =>
+    problemsOf(write, inherited).map((problem) => ({
+      problem,
+      place: describePlace(write.incoming),
+    })),
+  );
+  const findings = [...groupBy(found, ({ problem }) => problem)].map(([problem, all]) =>
+    warning(
+      `${some(all.map(({ place }) => place))}: ${problem}`,
+      'correct the annotation there, or on the namespace',
+    ),
+  );
+  return findings.length > 0 ? findings : [ok('every confighash annotation can be used')];
+}

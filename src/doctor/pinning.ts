@@ -1,0 +1,142 @@
+import { PIN, SNAPSHOT } from '../base/names.js';
+import type { KubeObject, Strings } from '../base/objects.js';
+import { allowsPinning } from '../base/settings.js';
+import { nameOf } from '../kinds/names.js';
+import { objectPath, resourcePath } from '../kube/paths.js';
+import { PodReader } from '../kube/pods.js';
+import { readPinWishes } from '../pinning/annotations.js';
+import { isPinnable } from '../pinning/pins.js';
+import { describeRefusal } from '../reporting/waiting.js';
+import type { Write } from '../stamping/write.js';
+import { failed, ok, skipped, some, warning, type Finding } from './finding.js';
+import type { Installation } from './installation.js';
+import { describePlace } from './leftovers.js';
+
+const QUOTAS = ['configmaps', 'count/configmaps'];
+
+const places = (writes: Write[]) => some(writes.map(({ incoming }) => describePlace(incoming)));
+const restarting = ({ incoming }: Write) =>
+  `kubectl -n ${incoming.namespace} rollout restart ${nameOf(incoming)}`;
+
+/** Whether pods can be pinned, and whether those that should be are. */
+export async function checkPinning(installation: Installation): Promise<Finding[]> {
+  const settings = await installation.settings();
+  const all = await installation.workloads();
+  const pinned = all.map(({ write }) => write).filter(({ pins }) => pins);
+  const findings = pinned.flatMap(({ incoming, refusal }) =>
+    refusal
+      ? warning(
+          `${describePlace(incoming)}: ${describeRefusal(incoming, refusal)}`,
+          'fix the ConfigMap',
+        )
+      : [],
+  );
+  if (!settings || !allowsPinning(settings)) {
+    if (pinned.length === 0) return [skipped('it is off')];
+    const message = `it is off, so new pods of ${places(pinned)} read the live config, despite their pins`;
+    return [
+      warning(
+        message,
+        "set the chart's pinning to [configmaps], or let their next deploy drop the pins",
+      ),
+      ...findings,
+    ];
+  }
+
+  const hasWebhook = installation.registration?.webhooks?.some(({ rules }) =>
+    rules?.some(({ resources }) => resources?.includes('pods')),
+  );
+  if (!hasWebhook)
+    findings.unshift(
+      failed(
+        'no webhook takes pods, so none is pinned',
+        "set the chart's pinning, and not only --pinning",
+      ),
+    );
+  const waiting = all
+    .filter(
+      ({ write, inherited }) =>
+        readPinWishes(write.incoming.annotations, inherited, settings, () => undefined).pin,
+    )
+    .map(({ write }) => write)
+    .filter(
+      ({ pins, record }) =>
+        !pins &&
+        [...(record?.entries ?? [])].some(
+          ([id, { ignored }]) => isPinnable(id) && ignored.length === 0,
+        ),
+    );
+  if (waiting[0])
+    findings.push(
+      warning(
+        `${PIN} has not taken effect on ${places(waiting)}, so their next change can't be taken back`,
+        restarting(waiting[0]),
+      ),
+    );
+  for (const namespace of new Set(pinned.map(({ incoming }) => incoming.namespace))) {
+    const here = pinned.filter(({ incoming }) => incoming.namespace === namespace);
+    findings.push(...(await checkNamespace(installation, namespace, here)));
+  }
+  return findings.length > 0
+    ? findings
+    : [
+        ok(
+          pinned.length > 0 ? `pinned: ${places(pinned)}` : 'it is on, and no workload asks for it',
+        ),
+      ];
+}
+
+async function checkNamespace(
+  { client }: Installation,
+  namespace: string,
+  pinned: Write[],
+): Promise<Finding[]> {
+  const options = { query: { labelSelector: `${SNAPSHOT}=true` }, metadataOnly: true };
+  const [names, pods, quotas] = await Promise.all([
+    client.collect(
+      objectPath('configmap', namespace),
+      options,
+      ({ metadata }: KubeObject) => metadata?.name,
+    ),
+    new PodReader(client).list({ namespace }, () => false),
+    client.collect<KubeObject & { status?: { hard?: Strings; used?: Strings } }>(
+      resourcePath('v1', 'resourcequotas', namespace),
+    ),
+  ]);
+  const findings: Finding[] = [];
+  for (const { metadata, status } of quotas) {
+    if (
+      !QUOTAS.some(
+        (name) => status?.hard?.[name] !== undefined && status.hard[name] === status.used?.[name],
+      )
+    )
+      continue;
+    findings.push(
+      warning(
+        `the quota ${namespace}/${metadata?.name ?? ''} leaves no room for a snapshot`,
+        'raise its count of ConfigMaps, or lower revisionHistoryLimit',
+      ),
+    );
+  }
+  const lacking = pinned.filter(({ pins }) =>
+    Object.values(pins?.sources ?? {}).some((name) => !names.includes(name)),
+  );
+  if (lacking[0])
+    findings.push(
+      warning(
+        `a snapshot of ${places(lacking)} is absent, so new pods read the live config`,
+        `look for a SnapshotFailed Event, or take the live config: ${restarting(lacking[0])}`,
+      ),
+    );
+  const unpinned = pods
+    .filter((pod) => pod.pinned === null && !pod.terminating)
+    .map(({ name }) => name);
+  if (unpinned[0])
+    findings.push(
+      warning(
+        `${some(unpinned)} in ${namespace} started without being pinned`,
+        `kubectl -n ${namespace} delete pod ${unpinned[0]}`,
+      ),
+    );
+  return findings;
+}

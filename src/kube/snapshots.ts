@@ -1,0 +1,177 @@
+import { LRUCache } from 'lru-cache';
+import pMap from 'p-map';
+import { SNAPSHOT, SNAPSHOT_FOR, SNAPSHOT_OF } from '../base/names.js';
+import type { KubeObject, SourceObject, WorkloadObject } from '../base/objects.js';
+import type { Settings } from '../base/settings.js';
+import { isWorkloadKind, WORKLOAD_TABLE } from '../kinds/table.js';
+import { describeWorkload, type Workload } from '../kinds/workload.js';
+import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
+import { snapshotOf, type OwnerReference } from '../pinning/snapshot.js';
+import { digestFor } from '../sources/large.js';
+import { addressOf, type Source, type SourceId } from '../sources/source.js';
+import { unmadeSnapshots } from '../stamping/pinned.js';
+import { survey } from '../stamping/survey.js';
+import { Write } from '../stamping/write.js';
+import { limitedByName } from '../support/limit.js';
+import { hasStatus } from './client.js';
+import type { KeyStore } from './key.js';
+import { objectPath } from './paths.js';
+import { reflect, type ReflectorContext } from './reflector.js';
+import { inSlices } from './sources.js';
+
+/** How long an answer about a snapshot that the watch has not shown serves other pods too. */
+const SHARED_MS = 1000;
+
+/** A snapshot, by its metadata. */
+export interface Snapshot {
+  name: string;
+  uid: string;
+  /** Such as `configmap/app`, and `Deployment/web`. */
+  source: string | undefined;
+  of: string | undefined;
+  isOwned: boolean;
+}
+
+function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
+  const { name = '', uid = '', annotations, ownerReferences = [] } = metadata;
+  return {
+    name,
+    uid,
+    source: annotations?.[SNAPSHOT_OF],
+    of: annotations?.[SNAPSHOT_FOR],
+    isOwned: ownerReferences.length > 0,
+  };
+}
+
+export const ownerReferenceTo = ({ kind, name, uid }: Workload): OwnerReference => ({
+  apiVersion: WORKLOAD_TABLE[kind].apiVersion,
+  kind,
+  name,
+  uid,
+});
+
+/** Knows which snapshots there are, and makes those that a stored workload names. */
+export class Snapshots {
+  /** By namespace and name. A pod is admitted by this alone, with no request to the API server. */
+  readonly known = new Map<string, Map<string, Snapshot>>();
+  readonly #making = limitedByName(2, 16);
+  readonly #found = new LRUCache<string, boolean, () => Promise<boolean>>({
+    max: 1000,
+    ttl: SHARED_MS,
+    ignoreFetchAbort: true,
+    fetchMethod: (_id, _stale, { context }) => context(),
+  });
+
+  constructor(
+    private readonly context: ReflectorContext & {
+      settings: Settings;
+      keys: Pick<KeyStore, 'current' | 'refresh'>;
+    },
+  ) {}
+
+  /** `only` has the namespaces to watch; empty is the whole cluster. */
+  async follow(only: readonly string[], signal: AbortSignal): Promise<void> {
+    const update = (object: KubeObject, known = this.known) => {
+      const [namespace = '', snapshot] = [object.metadata?.namespace, describeSnapshot(object)];
+      known.set(
+        namespace,
+        (known.get(namespace) ?? new Map<string, Snapshot>()).set(snapshot.name, snapshot),
+      );
+    };
+    const remove = ({ metadata: { namespace = '', name = '' } = {} }: KubeObject) => {
+      this.known.get(namespace)?.delete(name);
+      if (this.known.get(namespace)?.size === 0) this.known.delete(namespace);
+    };
+    const followIn = (scope: string | undefined) => {
+      const replace = async (items: AsyncIterable<KubeObject>) => {
+        const listed: typeof this.known = new Map();
+        for await (const object of items) update(object, listed);
+        if (scope === undefined) this.known.clear();
+        else this.known.delete(scope);
+        for (const entry of listed) this.known.set(...entry);
+      };
+      const target = {
+        path: objectPath('configmap', scope),
+        query: { labelSelector: `${SNAPSHOT}=true` },
+        metadataOnly: true,
+      };
+      return reflect(this.context, target, { replace, update, remove }, signal);
+    };
+    await Promise.all((only.length > 0 ? only : [undefined]).map(followIn));
+  }
+
+  /** Whether all the snapshots of these pins are there. Unless it is a dry run, it tries to make them. */
+  async provide(namespace: string, pins: Pins, isDryRun: boolean): Promise<boolean> {
+    const isOf = (id: SourceId, snapshot: Snapshot | undefined) =>
+      snapshot?.source === id && snapshot.of === pins.of;
+    const unknown = pinnedIds(pins).filter(
+      (id) => !isOf(id, this.known.get(namespace)?.get(pins.sources[id] ?? '')),
+    );
+    if (unknown.length === 0) return true;
+    const find = async () => {
+      if (!isDryRun) await this.make(namespace, pins.of);
+      for (const id of unknown) {
+        const object = await this.#metadata(namespace, pins.sources[id] ?? '');
+        if (!isOf(id, object && describeSnapshot(object))) return false;
+      }
+      return true;
+    };
+    const id = JSON.stringify([namespace, pins.of, pins.sources, isDryRun]);
+    return (await this.#found.fetch(id, { context: find })) === true;
+  }
+
+  /**
+   * Makes the snapshots that a workload such as `Deployment/web` names, of sources that still have
+   * the pinned content. It goes by the stored workload, since anyone can send a review.
+   */
+  make(namespace: string, of: string): Promise<void> {
+    const { client, settings } = this.context;
+    const [kind = '', name = ''] = of.split('/');
+    return this.#making(namespace, async () => {
+      if (!isWorkloadKind(kind)) return;
+      const object = await client.get<WorkloadObject>(objectPath(kind, namespace, name));
+      const write = object && Write.unchanged(describeWorkload(kind, object), settings);
+      const pins = write?.pins;
+      if (!pins || write.incoming.deleting) return;
+      if (pins.key !== this.context.keys.current.id) await this.context.keys.refresh();
+      await pMap(pinnedIds(pins), (id) => this.#makeOne(write, pins, id), { concurrency: 4 });
+    });
+  }
+
+  async #makeOne(write: Write, pins: Pins, id: SourceId): Promise<void> {
+    const {
+      client,
+      keys: { current: key },
+    } = this.context;
+    const { namespace } = write.incoming;
+    const name = pins.sources[id] ?? '';
+    if (await this.#metadata(namespace, name)) return;
+    const address = addressOf(id, namespace);
+    const live = await client.get<SourceObject>(objectPath(address.kind, namespace, address.name));
+    const source = live
+      ? await inSlices(digestFor(key, address, live, write.dependenciesOn(id)))
+      : null;
+    const facts = {
+      key,
+      sources: new Map<SourceId, Source | null>([
+        [id, source],
+        [snapshotId(name), null],
+      ]),
+    };
+    for (const dependency of unmadeSnapshots(write, facts, survey(write, facts))) {
+      const body = snapshotOf(live, dependency, pins, ownerReferenceTo(write.incoming));
+      await client
+        .request('POST', objectPath('configmap', namespace), { body, metadataOnly: true })
+        .catch((error: unknown) => {
+          // Another replica has just made it.
+          if (!hasStatus(error, 409)) throw error;
+        });
+    }
+  }
+
+  #metadata(namespace: string, name: string) {
+    return this.context.client.get<KubeObject>(objectPath('configmap', namespace, name), {
+      metadataOnly: true,
+    });
+  }
+}

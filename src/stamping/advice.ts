@@ -1,0 +1,41 @@
+import { RECORD } from '../base/names.js';
+import { refusedIds } from '../pinning/refusal.js';
+import type { Course } from './course.js';
+import type { Decision } from './decision.js';
+import type { Survey } from './survey.js';
+import type { Write } from './write.js';
+
+/** The warnings for whoever sent a write. */
+export function advice(
+  write: Write,
+  current: Survey,
+  { target, refusal }: Course,
+  { outcome, stamps }: Pick<Decision, 'outcome' | 'stamps'>,
+): string[] {
+  const { stored, incoming } = write;
+  const warnings = current.missing.map(
+    (id) => `${id} or a key that it needs is missing; new pods cannot start`,
+  );
+  if (incoming.onDelete && current.watched.length > 0 && outcome !== 'kept') {
+    warnings.push('the update strategy is OnDelete: pods keep their config until you delete them');
+  }
+  if (target) {
+    if (refusal)
+      warnings.push(
+        `the present content of ${refusedIds(refusal).join(', ')} is refused until it changes, or you run confighash release`,
+      );
+    if (!Object.values(stamps).includes(target.stamp))
+      warnings.push('a source that is not pinned has changed since, so all pods restart');
+    return warnings;
+  }
+  // `rollout undo` sends an older stamp, or a record and no stamp. `replace` sends neither.
+  const [had] = Object.values(write.stampsOn(stored));
+  const [sent] = Object.values(write.stampsOn(incoming));
+  const isOld = sent === undefined ? RECORD in incoming.annotations : sent !== current.config;
+  if (had !== undefined && sent !== had && sent !== Object.values(stamps)[0] && isOld) {
+    warnings.push(
+      'an old stamp was sent, but config is not rolled back; restore the config itself',
+    );
+  }
+  return warnings;
+}
