@@ -29,6 +29,8 @@ kind: Deployment
 metadata:
   name: web
   namespace: shop
+  annotations:
+    confighash.dev/pin: 'true'
 spec:
   selector:
     matchLabels:

@@ -8,6 +8,7 @@ import { registerConfighash } from '../cluster/registration.js';
 import { Replica } from '../cluster/replica.js';
 import { CHANGES, EXAMPLES, NAMESPACE, SECRET, type Say } from './changes.js';
 import { terminal } from './terminal.js';
+import { wouldStart } from './undo.js';
 
 const SETTLE_MS = 1000;
 const COLUMNS =
@@ -22,11 +23,15 @@ export async function showLive(plane: ControlPlane, say: Say): Promise<Replica> 
   };
 
   say('\nStarting confighash and registering its webhook');
-  const replica = await Replica.start(plane, { args: [`--settle=${SETTLE_MS}ms`] });
-  await registerConfighash(plane, replica);
+  const replica = await Replica.start(plane, {
+    args: [`--settle=${SETTLE_MS}ms`, '--pinning=configmaps'],
+  });
+  await registerConfighash(plane, replica, { pinning: true });
 
-  say('\nThere is no node, so the demo marks each pod as ready after a second');
-  markPodsReady(plane.client, NAMESPACE, () => sleep(1000).then(() => true));
+  say(
+    '\nThere is no node, so the demo marks each pod as ready after a second, if its config is sound',
+  );
+  markPodsReady(plane.client, NAMESPACE, (pod) => sleep(1000).then(() => wouldStart(plane, pod)));
 
   say('\nApplying examples/');
   show(await kubectl('apply', '-f', EXAMPLES));

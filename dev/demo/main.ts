@@ -5,6 +5,7 @@ import { ControlPlane } from '../cluster/control-plane.js';
 import { showClusterHash } from './cluster-hash.js';
 import { showArrival, showLive } from './live.js';
 import { showOffline } from './offline.js';
+import { showUndo } from './undo.js';
 
 const { keep } = new Command('npm run demo --')
   .option('--keep', 'leave the control plane running until Ctrl-C, and print its kubeconfig')
@@ -29,6 +30,7 @@ async function demonstrate() {
   const replica = await showLive(plane, say);
   say('');
   await showClusterHash(plane, replica, say);
+  await showUndo(plane, say);
   await showArrival(plane, say);
   // `npm run demo --keep` hands the flag to npm, which passes it on as a variable.
   if (!keep && process.env.npm_config_keep !== 'true') return;

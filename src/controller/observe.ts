@@ -59,19 +59,19 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
 
 function noteRoll(step: Step, tracked: Tracked, before: Workload, old: Tracked['rollout']): void {
   const { workload } = tracked;
-    const baselineOf = (key: string) =>
-      tracked.baseline?.has(key) ? tracked.baseline.get(key) : sourceAt(step.state, key);
-    const baseline = new Map(tracked.inputs.map(({ id }) => [id, baselineOf(id)]));
-    tracked.news = {
-      before,
-      baseline,
-      isFirst: !old || old.ended !== undefined,
-      until: step.now + NEWS_MS,
-    };
-    const { stuckPod } = before.progress;
-    if (stuckPod && old && !old.ended && !seesPods(step.state, tracked))
-      step.effects.push({ type: 'report', workload, report: podStuck(stuckPod) });
-  }
+  const baselineOf = (key: string) =>
+    tracked.baseline?.has(key) ? tracked.baseline.get(key) : sourceAt(step.state, key);
+  const baseline = new Map(tracked.inputs.map(({ id }) => [id, baselineOf(id)]));
+  tracked.news = {
+    before,
+    baseline,
+    isFirst: !old || old.ended !== undefined,
+    until: step.now + NEWS_MS,
+  };
+  const { stuckPod } = before.progress;
+  if (stuckPod && old && !old.ended && !seesPods(step.state, tracked))
+    step.effects.push({ type: 'report', workload, report: podStuck(stuckPod) });
+}
 
 /** The record learns only later that a rollout has ended, and scaling could hide it until then. */
 const remember = (rollout: Rollout | undefined, old: Tracked['rollout']) =>

@@ -17,20 +17,32 @@ export interface PodHealth extends Pick<Pod, 'name' | 'uid' | 'stamps' | 'termin
 export function healthOf(pod: PodObject, owner: WorkloadObject): PodHealth {
   const { name, uid, stamps, terminating } = describePod({ metadata: pod.metadata });
   const { conditions = [], containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
-  const [ready, scheduled] = ['Ready', 'PodScheduled'].map((wanted) => conditions.find(({ type }) => type === wanted));
+  const [ready, scheduled] = ['Ready', 'PodScheduled'].map((wanted) =>
+    conditions.find(({ type }) => type === wanted),
+  );
   const isReady = ready?.status === 'True';
   const crashes = !isReady && [...initContainerStatuses, ...containerStatuses].some(keepsExiting);
 
   // A pod is unready from when it is scheduled. A later change means that it was ready in between.
-  const wasReady = unixTime(ready?.lastTransitionTime) > (unixTime(scheduled?.lastTransitionTime) || Infinity) + 5;
+  const wasReady =
+    unixTime(ready?.lastTransitionTime) > (unixTime(scheduled?.lastTransitionTime) || Infinity) + 5;
   const restarts = containerStatuses.some(({ restartCount = 0 }) => restartCount > 0);
   const { isSuperseded, isTried } = revisionOf(pod, owner);
   const isBroken = !isReady && (!wasReady || crashes || (restarts && isTried));
-  return { name, uid, stamps, terminating, isReady, crashes, isStuck: isSuperseded && isBroken && !terminating };
+  return {
+    name,
+    uid,
+    stamps,
+    terminating,
+    isReady,
+    crashes,
+    isStuck: isSuperseded && isBroken && !terminating,
+  };
 }
 
 const keepsExiting = ({ restartCount = 0, state }: ContainerStatus) =>
-  restartCount >= CRASHES && (state?.waiting?.reason === 'CrashLoopBackOff' || state?.terminated?.reason === 'Error');
+  restartCount >= CRASHES &&
+  (state?.waiting?.reason === 'CrashLoopBackOff' || state?.terminated?.reason === 'Error');
 
 /** `isTried`: no rollout of the pod's revision has completed. */
 function revisionOf(pod: PodObject, { metadata, spec, status = {} }: WorkloadObject) {
@@ -39,5 +51,8 @@ function revisionOf(pod: PodObject, { metadata, spec, status = {} }: WorkloadObj
   // Below a partition, a pod is made again from the revision that it has.
   const isKept = !isTried && (spec?.updateStrategy?.rollingUpdate?.partition ?? 0) > 0;
   const isObserved = status.observedGeneration === metadata?.generation;
-  return { isTried, isSuperseded: isObserved && revision !== (status.updateRevision ?? revision) && !isKept };
+  return {
+    isTried,
+    isSuperseded: isObserved && revision !== (status.updateRevision ?? revision) && !isKept,
+  };
 }

@@ -194,10 +194,12 @@ export class KubeClient {
   ): Promise<IncomingMessage | undefined> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
+      const text = body === undefined ? undefined : JSON.stringify(body);
       const request = this.#connection.open(credentials, method, path + queryString(query), {
         accept,
         'user-agent': `confighash/${VERSION}`,
-        ...(body === undefined ? {} : { 'content-type': contentType }),
+        // Node would send the body of a DELETE with no length, and so spoil the next request.
+        ...(text && { 'content-type': contentType, 'content-length': Buffer.byteLength(text) }),
       });
       let response: IncomingMessage | undefined;
       const fail = (error: Error) => (response ?? request).destroy(error);
@@ -218,7 +220,7 @@ export class KubeClient {
         if (stale && !last) resolve(undefined);
         else reject(this.#unreachable(error));
       });
-      request.end(body === undefined ? undefined : JSON.stringify(body));
+      request.end(text);
     });
   }
 

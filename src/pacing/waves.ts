@@ -66,10 +66,10 @@ const idOf = ({ source, key }: Value) => `${source}:${key}`;
 export function planWave(wave: Wave): Map<string, Intent> {
   const { trials, isProven, limit } = wave;
   const slots = new Set(trials.filter(({ failed }) => !failed).map(({ id }) => id));
-  const starting = new Set<string>();
+  const starting = new Map<string, Value>();
   const grant = ({ id, change }: Wave['granted'][number]) => {
     slots.add(id);
-    for (const value of change) starting.add(idOf(value));
+    for (const value of change) starting.set(idOf(value), value);
   };
   wave.granted.forEach(grant);
 
@@ -89,6 +89,13 @@ export function planWave(wave: Wave): Map<string, Intent> {
     const hasCanary = (value: Value) =>
       starting.has(idOf(value)) || others.some((trial) => isCanary(trial, value));
     if (!isFix && change.some((value) => hasCanary(value) && !isProven(value)))
+      return { type: 'wait' };
+    // A roll on top of an unfinished one tries that one's values again.
+    const own = isFix ? undefined : trials.find((trial) => trial.id === id);
+    if (
+      own &&
+      [...starting.values()].some((value) => own.tries(value) === 'yes' && !isProven(value))
+    )
       return { type: 'wait' };
     grant(candidate);
     return { type: 'go' };

@@ -72,8 +72,7 @@ export function judgeWorkload(
     verified: verified && unknown === undefined,
     podsFrom: pods ? 'pods' : 'status',
     stalePods: namesOf(stalePods),
-    remedy:
-      stale > 0 ? (doubtOf(pods) ?? remedyFor(workload, verdict, stalePods)) : undefined,
+    remedy: stale > 0 ? (doubtOf(pods) ?? remedyFor(workload, verdict, stalePods)) : undefined,
     ...pinningOf(workload, verdict, all),
   };
   if (!pods || unknown !== undefined) return { arrival, outlook: 'unknown' };

@@ -103,7 +103,8 @@ export function courseOf(
   const course: Course = { sources, kept: {}, target };
   for (const id of ids) {
     const [view, name] = [pinnedView(facts.sources, pins, id), pins?.sources[id]];
-    if (!pinned.dependency(id) || name === undefined || !facts.sources.has(snapshotId(name))) continue;
+    if (!pinned.dependency(id) || name === undefined || !facts.sources.has(snapshotId(name)))
+      continue;
     // Pods that start now would get the live content anyway.
     if (view === undefined && write.startsPods) continue;
     if (view === undefined) course.isLost = true;
@@ -114,18 +115,27 @@ export function courseOf(
 }
 
 /** The live content that stays out, of the sources for which a snapshot stands in. */
-function refusalOf(write: Write, { intent, key, now }: Facts, pinned: PinnedSources, { kept, target }: Course): Refusal | undefined {
-  const isFailure = target !== undefined && intent.type === 'rollback' && intent.config !== undefined;
+function refusalOf(
+  write: Write,
+  { intent, key, now }: Facts,
+  pinned: PinnedSources,
+  { kept, target }: Course,
+): Refusal | undefined {
+  const isFailure =
+    target !== undefined && intent.type === 'rollback' && intent.config !== undefined;
   const refused = (Object.keys(kept) as SourceId[]).flatMap((id) => {
     const dependency = pinned.dependency(id);
     // Content that is newer than the failure may be its fix.
     if (!dependency || (isFailure && pinned.behind().includes(id))) return [];
     const digest = pinned.digest(dependency, pinned.live(id));
     // A source that is deleted stays refused if it comes back as it was.
-    return [[id, (digest === 'missing' ? write.refusal?.sources[id] : undefined) ?? digest] as const];
+    return [
+      [id, (digest === 'missing' ? write.refusal?.sources[id] : undefined) ?? digest] as const,
+    ];
   });
   if (refused.length === 0) return undefined;
-  const { at = seconds(now), failed = isFailure || undefined } = (target ? undefined : write.refusal) ?? {};
+  const { at = seconds(now), failed = isFailure || undefined } =
+    (target ? undefined : write.refusal) ?? {};
   return { at, failed, key: key.id, sources: Object.fromEntries(refused) };
 }
 

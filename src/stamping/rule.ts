@@ -145,7 +145,11 @@ function goBack(found: Case): Draft {
   // The older pods still run with a source that is missing now, so it counts as it was.
   const lost = [...before.entries].filter(([id]) => found.current.missing.includes(id));
   const entries = new Map([...found.current.entries, ...lost]);
-  const current = { ...found.current, entries, config: stampFor(facts.key, { ...found.current, entries }) };
+  const current = {
+    ...found.current,
+    entries,
+    config: stampFor(facts.key, { ...found.current, entries }),
+  };
   const stamp = course.target ? stampOnReturn(facts, current, course.target) : current.config;
   // The revision's stamp may be under an earlier name.
   const from = write.stampsOn(facts.intent.type === 'undo' ? write.incoming : write.stored);

@@ -6,6 +6,7 @@ import { benchFanOut } from './fan-out.js';
 import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
+import { benchPinning } from './pinning.js';
 import { benchPods } from './pods.js';
 import { benchScale } from './scale.js';
 import { benchSizing } from './sizing.js';
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   sizing: benchSizing,
   flood: benchFlood,
   pods: benchPods,
+  pinning: benchPinning,
   diff: benchDiff,
   churn: benchChurn,
 };

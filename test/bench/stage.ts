@@ -93,7 +93,7 @@ export class Stage {
       url: `https://127.0.0.1:${port}/`,
     });
     await sleep(1000);
-    return daemon;
+    return Object.assign(daemon, { port });
   }
 
   create(scene, objects) {

@@ -38,9 +38,12 @@ needs('control-plane')('the demo', () => {
         'Pod template updated because secret/credentials (db-password) changed',
       );
       expect(output).toMatch(/parts.credentials .* changed\n +parts.connection .* same\n/);
+      expect(output).toMatch(
+        /-info\n +\+inof\n.*deployment\/web +rolled-back.*configmap\/settings is refused/s,
+      );
       expect(output).toMatch(/0 of \d pods current.*No stale pod is left/s);
       expect(output).toMatch(
-        /3 .* config +complete +secret\/credentials \(db-password\) by rotation-job\n/,
+        /5 .* config +complete +secret\/credentials \(db-password\) by rotation-job\n/,
       );
 
       const [, kubeconfig] = /KUBECONFIG=(\S+)/.exec(output);

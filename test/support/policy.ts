@@ -5,7 +5,7 @@ import { registerWebhook } from '../../dev/cluster/registration.js';
 import { base64 } from './objects.js';
 
 /** Another webhook, for namespaces with `label`. `patchFor` maps a workload to a JSONPatch. */
-export async function startWebhook(plane, { name, label }, patchFor) {
+export async function startWebhook(plane, { name, label, forPods = false }, patchFor) {
   const server = createServer(
     await plane.authority.issue(['127.0.0.1']),
     async (incoming, reply) => {
@@ -23,6 +23,11 @@ export async function startWebhook(plane, { name, label }, patchFor) {
   );
   server.keepAliveTimeout = 120_000;
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  await registerWebhook(plane, { name, label, url: `https://127.0.0.1:${server.address().port}/` });
+  await registerWebhook(plane, {
+    name,
+    label,
+    forPods,
+    url: `https://127.0.0.1:${server.address().port}/`,
+  });
   return () => server.close().closeAllConnections();
 }

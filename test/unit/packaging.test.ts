@@ -53,6 +53,21 @@ needs('helm3', 'helm4')('the chart', () => {
     expect(await run(toolBinary(tool), args)).toMatchObject({ code: 0 });
   });
 
+  test('by default grants nothing that only an optional feature needs', async () => {
+    const objects = await render();
+    const rules = [...ofKind(objects, 'ClusterRole'), ...ofKind(objects, 'Role')].flatMap(
+      (role) => role.rules,
+    );
+    const verbsOn = (resource) =>
+      new Set(
+        rules.filter(({ resources }) => resources.includes(resource)).flatMap(({ verbs }) => verbs),
+      );
+    expect(verbsOn('configmaps')).toEqual(new Set(['get', 'list', 'watch']));
+    expect(JSON.stringify([rules, ofKind(objects, 'MutatingWebhookConfiguration')])).not.toMatch(
+      /pods|jobs|rollouts|replicasets|secretprovider/,
+    );
+  });
+
   test("has the package's version", () => {
     const chart = parse(readFileSync(join(CHART, 'Chart.yaml'), 'utf8'));
     expect(chart).toMatchObject({ version: VERSION, appVersion: VERSION });
@@ -227,22 +242,35 @@ needs('helm3', 'kustomize')('the kustomization', () => {
     expect(comparable(await kustomize('deploy'))).toEqual(comparable(await render()));
   });
 
-  test('follows a change of namespace everywhere', async () => {
+  async function buildWith(from, to) {
     const copy = mkdtempSync(join(tmpdir(), 'confighash-'));
     try {
       for (const folder of ['certs', 'deploy'])
         cpSync(folder, join(copy, folder), { recursive: true });
       const file = join(copy, 'deploy/kustomization.yaml');
-      writeFileSync(
-        file,
-        readFileSync(file, 'utf8').replace('namespace: confighash-system', 'namespace: moved'),
-      );
-      const objects = await kustomize(join(copy, 'deploy'));
-      expect(comparable(objects)).toEqual(comparable(await render({}, { namespace: 'moved' })));
-      expect(ofKind(objects, 'Namespace')[0].metadata.name).toBe('moved');
+      writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
+      return await kustomize(join(copy, 'deploy'));
     } finally {
       rmSync(copy, { recursive: true });
     }
+  }
+
+  test('follows a change of namespace everywhere', async () => {
+    const objects = await buildWith('namespace: confighash-system', 'namespace: moved');
+    expect(comparable(objects)).toEqual(comparable(await render({}, { namespace: 'moved' })));
+    expect(ofKind(objects, 'Namespace')[0].metadata.name).toBe('moved');
+  });
+
+  test.each([
+    ['pinning', { pinning: ['configmaps'] }],
+    ['evict', { evict: true }],
+  ])("the component %s is the chart's %j", async (name, values) => {
+    const unordered = (objects) =>
+      JSON.parse(JSON.stringify(comparable(objects)), (key, value) =>
+        ['args', 'rules', 'resourceRules'].includes(key) ? new Set(value) : value,
+      );
+    const objects = await buildWith(`# - features/${name}`, `- features/${name}`);
+    expect(unordered(objects)).toEqual(unordered(await render(values)));
   });
 
   test("certs/ builds on its own, to the chart's cert-manager objects and FlowSchema", async () => {

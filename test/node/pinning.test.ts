@@ -1,0 +1,96 @@
+import { beforeAll, expect, test } from '@jest/globals';
+import { registerConfighash } from '../../dev/cluster/registration.js';
+import { Replica } from '../../dev/cluster/replica.js';
+import { HOLD, PIN } from '../../src/base/names.js';
+import { needs } from '../support/needs.js';
+import { config } from '../support/pinned.js';
+import { echoing, useRealNode } from '../support/real-node.js';
+
+needs('real-node')('pinning on a real node', () => {
+  const rig = useRealNode();
+  beforeAll(async () => {
+    const args = ['--settle=2s', '--pinning=configmaps', '--evict'];
+    await registerConfighash(rig.plane, await Replica.start(rig.plane, { args }), {
+      pinning: true,
+    });
+  });
+  const both = (value) => `variable=${value} file=${value}`;
+  const app = (name, annotations, kind = 'Deployment', spec = {}) =>
+    echoing(kind, name, 'configmap/app', { annotations, spec });
+  const ready = async (scene, name) =>
+    (await scene.list('v1', 'pods')).filter(
+      ({ metadata, status }) =>
+        metadata.labels.app === name &&
+        !metadata.deletionTimestamp &&
+        status.conditions?.some((each) => each.type === 'Ready' && each.status === 'True'),
+    );
+  const read = ({ status }) => rig.node.read(status.podIP, 80);
+  const wait = async (scene, ...targets) =>
+    expect(await rig.confighash(scene, 'wait', ...targets)).toMatchObject({ code: 0 });
+
+  test('old pods keep the old value through a bad rollout, a hold and an undo, until the fix', async () => {
+    const scene = await rig.scene();
+    const web = app('web', { [PIN]: 'true' });
+    await scene.put(
+      config('old'),
+      web,
+      app('held', { [PIN]: 'true', [HOLD]: 'true' }),
+      app('live', { [HOLD]: 'true' }),
+    );
+    await wait(scene, 'configmap/app');
+    const [first] = await ready(scene, 'web');
+
+    await scene.put(config('bad'));
+    await rig.until('the rollout', async () => (await scene.revisions([web]))[0] === 2);
+    await scene.kubectl(['delete', 'pod', first.metadata.name]);
+    const replacement = await rig.until(
+      'a replacement',
+      async () => (await ready(scene, 'web'))[0],
+    );
+    expect(await read(replacement)).toBe(both('old'));
+
+    // The unpinned workload shows that the kubelet has had its time to update mounted files.
+    await rig.until(
+      'the live file',
+      async () => (await rig.answers(scene, 'live'))[0] === 'variable=old file=bad',
+    );
+    expect(await rig.answers(scene, 'held')).toEqual([both('old')]);
+
+    await scene.kubectl(['rollout', 'undo', 'deploy/web']);
+    await scene.kubectl(['rollout', 'status', 'deploy/web']);
+    await scene.kubectl(['apply', '-f-'], config('bad'), web);
+    expect((await scene.kubectl(['diff', '-f-'], config('bad'), web)).stdout).toBe('');
+    expect((await ready(scene, 'web')).map(({ metadata }) => metadata.uid)).toEqual([
+      replacement.metadata.uid,
+    ]);
+    expect([await read(replacement), await scene.rolls([web])]).toEqual([both('old'), [2]]);
+
+    await scene.put(config('fixed'));
+    await wait(scene, 'deploy/web');
+    expect([await rig.answers(scene, 'web'), await scene.rolls([web])]).toEqual([
+      [both('fixed')],
+      [3],
+    ]);
+    await scene.kubectl(['delete', 'deployments', '--all']);
+  });
+
+  test('a real crash loop is rolled back, and the pod that a StatefulSet is stuck on is evicted', async () => {
+    const scene = await rig.scene();
+    const db = app(
+      'db',
+      { [PIN]: 'true', 'confighash.dev/on-failure': 'rollback' },
+      'StatefulSet',
+      { replicas: 2 },
+    );
+    await scene.put(config('old'), db);
+    await wait(scene, 'sts/db');
+    const [{ metadata }] = await ready(scene, 'db');
+    await scene.put(config('bad'));
+    await rig.until('the eviction', async () => (await scene.events(db, 'PodEvicted'))[0]);
+    await rig.until('both pods', async () => (await ready(scene, 'db')).length === 2);
+    expect(await rig.answers(scene, 'db')).toEqual([both('old'), both('old')]);
+    expect((await ready(scene, 'db'))[0].metadata.uid).toBe(metadata.uid);
+    expect((await scene.event(db, 'RolledBack')).message).toContain('db-1 kept crashing');
+    await scene.delete(db);
+  });
+});
