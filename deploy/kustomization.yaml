@@ -22,6 +22,11 @@ resources:
 components:
   # - features/pinning
   # - features/evict
+  # - features/argo-rollouts
+  # - features/clonesets
+  # - features/cronjobs
+  # - features/csi
+  # - features/notify
 
 replacements:
   - source: { kind: Service, name: confighash, fieldPath: metadata.namespace }

@@ -43,6 +43,23 @@ snapshotGrace: 10m
 # to list and evict pods.
 evict: false
 
+# Each of these adds its own rights and webhook rules. A CRD need not be installed yet.
+# Act on Argo Rollouts.
+argoRollouts: false
+# Act on these custom resources, each as GROUP/VERSION/RESOURCE, with =PATH if its pod template is
+# not at spec.template. For example: apps.kruise.io/v1alpha1/clonesets
+workloadKinds: []
+# Run a Job on a change, for the CronJobs that ask for it.
+cronJobs: false
+# Roll when a Secrets Store CSI volume is rotated.
+csi: false
+
+notify:
+  # A Secret in the release's namespace with a webhook's URL under "url". Each change is posted there.
+  existingSecret: ''
+  # slack, teams, gchat, or json for CloudEvents.
+  format: json
+
 # How long a dead leader keeps the Lease.
 leaseDuration: 15s
 # How often watches are renewed, which bounds how long a silent one goes unnoticed.

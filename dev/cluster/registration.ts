@@ -1,5 +1,6 @@
 import { ENABLED, PINS } from '../../src/base/names.js';
-import { WORKLOAD_TABLE } from '../../src/kinds/table.js';
+import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
+import { servedResources } from '../../src/kinds/table.js';
 import { namespacePath, resourcePath } from '../../src/kube/paths.js';
 import type { ControlPlane } from './control-plane.js';
 import { waitFor } from './process.js';
@@ -29,7 +30,7 @@ export async function registerWebhook(
             apiGroups: ['apps'],
             apiVersions: ['v1'],
             operations: ['CREATE', 'UPDATE'],
-            resources: Object.values(WORKLOAD_TABLE).map(({ resource }) => resource),
+            resources: servedResources(DEFAULT_SETTINGS).map(({ resource }) => resource),
           },
     ],
     namespaceSelector: { matchLabels: { [label]: 'true' } },

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { createHash } from 'node:crypto';
 import type { AccessChecker, User } from '../kube/access-checker.js';
-import { MAX_NEW_TOKENS, REVIEW_MS, ANONYMOUS_RATE } from './limits.js';
+import { ANONYMOUS_RATE, MAX_NEW_TOKENS, REVIEW_MS } from './limits.js';
 import { RateLimit } from './quotas.js';
-import type { Resource } from './routes.js';
 import { Refusal } from './status.js';
 
 const GROUP = 'confighash.dev';
@@ -11,7 +10,7 @@ const CACHE = { max: 1000, ttl: REVIEW_MS };
 
 export interface Action {
   verb: 'get' | 'list' | 'watch';
-  resource: Resource;
+  resource: string;
   namespace?: string;
   name?: string;
 }

@@ -1,6 +1,7 @@
 import type { ObjectMeta } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import type { BoundedReader } from '../kube/bounded-reader.js';
+import { Catalog } from '../kube/catalog.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceKind } from '../sources/kinds.js';
 import type { Item } from './schemas.js';
@@ -12,6 +13,7 @@ export interface Tools {
   reader: BoundedReader;
   slicer: TimeSlicer;
   settings: Settings;
+  catalog: Catalog;
   /** The namespace of confighash itself, and `--namespaces`. */
   reach: { own: string; only: readonly string[] };
 }

@@ -1,8 +1,9 @@
 import type { SourceObject } from '../base/objects.js';
 import { hashObject } from '../clusters/hash.js';
+import { readMounts } from '../kube/mounts.js';
 import { objectPath } from '../kube/paths.js';
 import type { Dependency } from '../sources/dependency.js';
-import type { SourceKind } from '../sources/kinds.js';
+import { CSI, type SourceKind } from '../sources/kinds.js';
 import { digestFor } from '../sources/large.js';
 import type { Source, SourceAddress } from '../sources/source.js';
 import type { Address, Pass, Tools } from './collection.js';
@@ -28,6 +29,8 @@ export async function readSource(
   dependencies: readonly Dependency[],
   { key, signal }: Pass,
 ): Promise<Source | null> {
+  if (address.kind === CSI)
+    return reader.with(signal, (client, options) => readMounts(client, key, address, options));
   const digest = async (object: SourceObject): Promise<Source> => {
     const slices = digestFor(key, address, object, dependencies);
     for (;;) {

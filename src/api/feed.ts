@@ -80,6 +80,10 @@ export class Feed {
           this.#due.used.add(addressKey({ kind, namespace, name: each }));
       });
     }
+    context.catalog.onDriver((target) => {
+      this.#due.used.add([target.kind, target.namespace, target.name].join('/'));
+      void this.#run();
+    }, signal);
     context.keys.onChange(() => this.#refresh(), signal);
     context.namespaces.onChange((name) => {
       if (name === (namespace ?? name)) this.#refresh();

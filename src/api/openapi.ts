@@ -1,8 +1,9 @@
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifySchema } from 'fastify';
 import { Type } from 'typebox';
+import type { Settings } from '../base/settings.js';
 import { VERSION } from '../support/version.js';
-import { ROUTES, sourceKindAt, type Route } from './routes.js';
+import { routesOf, sourceKindAt, type Route } from './routes.js';
 import {
   Cluster,
   Config,
@@ -48,7 +49,7 @@ function schemaOf({ verb, resource, url }: Route): FastifySchema {
 }
 
 /** Builds the document with a throwaway fastify instance, so the real server holds no schemas. */
-export async function openApiDocument(): Promise<string> {
+export async function openApiDocument(settings: Settings): Promise<string> {
   const app = Fastify();
   app.setValidatorCompiler(() => () => true);
   app.setSerializerCompiler(() => JSON.stringify);
@@ -62,7 +63,8 @@ export async function openApiDocument(): Promise<string> {
     refResolver: { buildLocalReference: ({ $id }) => $id as string },
   });
   for (const [$id, schema] of Object.entries(MODELS)) app.addSchema({ ...schema, $id });
-  for (const route of ROUTES) app.get(route.url, { schema: schemaOf(route) }, () => null);
+  for (const route of routesOf(settings))
+    app.get(route.url, { schema: schemaOf(route) }, () => null);
   await app.ready();
   return JSON.stringify(app.swagger());
 }

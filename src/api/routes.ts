@@ -1,33 +1,45 @@
-import { WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
-import { SOURCE_KINDS, SOURCE_TABLE, type SourceKind } from '../sources/kinds.js';
+import type { CustomKind, Settings } from '../base/settings.js';
+import { groupOf, knownKinds, servedResources, workloadRow } from '../kinds/table.js';
+import { SOURCE_KINDS, SOURCE_TABLE } from '../sources/kinds.js';
 
-export type ListResource = 'clusters' | (typeof WORKLOAD_TABLE)[WorkloadKind]['resource'];
-export type Resource = ListResource | (typeof SOURCE_TABLE)[SourceKind]['resource'];
-
-export type Route = { url: string } & (
-  { verb: 'get'; resource: Resource } | { verb: 'list'; resource: ListResource }
-);
+export interface Route {
+  url: string;
+  verb: 'get' | 'list';
+  /** Such as `clusters`, `secrets` or `deployments`. */
+  resource: string;
+}
 
 export const OPENAPI_URL = '/v1/openapi.json';
 
-const LISTED: ListResource[] = [
-  'clusters',
-  ...Object.values(WORKLOAD_TABLE).map((row) => row.resource),
-];
-const ALL: Resource[] = [...LISTED, ...Object.values(SOURCE_TABLE).map((row) => row.resource)];
-const namespaced = (resource: Resource) => `/v1/namespaces/:namespace/${resource}`;
+const SOURCES: string[] = SOURCE_KINDS.map((kind) => SOURCE_TABLE[kind].resource);
+
+/** A workload kind's name in routes and in RBAC. A custom one whose name is taken has its group added. */
+export function routeName(custom: CustomKind): string {
+  const others = knownKinds()
+    .map(workloadRow)
+    .filter((row) => row.setting !== 'workloadKinds' && groupOf(row) !== groupOf(custom));
+  const isTaken = ['clusters', ...SOURCES, ...others.map(({ resource }) => resource)].includes(
+    custom.resource,
+  );
+  return isTaken ? `${custom.resource}.${groupOf(custom)}` : custom.resource;
+}
+
+const namespaced = (resource: string) => `/v1/namespaces/:namespace/${resource}`;
 
 /** The server and its OpenAPI document are both made from this table. */
-export const ROUTES: Route[] = [
-  ...LISTED.map((resource) => ({ verb: 'list' as const, resource, url: `/v1/${resource}` })),
-  ...LISTED.map((resource) => ({ verb: 'list' as const, resource, url: namespaced(resource) })),
-  ...ALL.map((resource) => ({
-    verb: 'get' as const,
-    resource,
-    url: `${namespaced(resource)}/:name`,
-  })),
-];
+export function routesOf(settings: Settings): Route[] {
+  const listed = [...new Set(['clusters', ...servedResources(settings).map(routeName)])];
+  return [
+    ...listed.map((resource) => ({ verb: 'list' as const, resource, url: `/v1/${resource}` })),
+    ...listed.map((resource) => ({ verb: 'list' as const, resource, url: namespaced(resource) })),
+    ...[...listed, ...SOURCES].map((resource) => ({
+      verb: 'get' as const,
+      resource,
+      url: `${namespaced(resource)}/:name`,
+    })),
+  ];
+}
 
 /** The source kind behind a resource, if it is one of those. */
-export const sourceKindAt = (resource: Resource) =>
+export const sourceKindAt = (resource: string) =>
   SOURCE_KINDS.find((kind) => SOURCE_TABLE[kind].resource === resource);

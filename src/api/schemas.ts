@@ -2,7 +2,7 @@
 import { Type, type Static, type TSchema } from 'typebox';
 import { ROLLOUT_STATES } from '../reporting/rollout.js';
 import { WORKLOAD_STATES } from '../reporting/standing.js';
-import { SOURCE_KINDS } from '../sources/kinds.js';
+import { ALL_SOURCE_KINDS } from '../sources/kinds.js';
 import { MAX_PAGE_ITEMS } from './limits.js';
 
 const text = (description: string) => Type.String({ description });
@@ -52,7 +52,7 @@ export const WorkloadHash = Type.Object({
   verified: Type.Boolean({ description: 'False if its status cannot show that pods are current.' }),
   sources: Type.Array(
     Type.Object({
-      kind: oneOf(SOURCE_KINDS, 'The kind of the source.'),
+      kind: oneOf(ALL_SOURCE_KINDS, 'The kind of the source.'),
       namespace: Type.Optional(text("Given only if it is not the workload's.")),
       name: Name,
       state: oneOf(

@@ -1,10 +1,10 @@
-import type { Server } from 'node:https';
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifyServerOptions } from 'fastify';
+import type { Server } from 'node:https';
 import { refuse } from './answer.js';
 import { limitConnections, refuseMalformed } from './connections.js';
 import { toRefusal } from './failures.js';
 import { IDLE_CONNECTION_MS } from './limits.js';
-import { OPENAPI_URL, ROUTES } from './routes.js';
+import { OPENAPI_URL, routesOf } from './routes.js';
 import { Service, type ServiceOptions } from './service.js';
 import { Refusal } from './status.js';
 
@@ -60,7 +60,7 @@ export function createApiServer(
   app.setNotFoundHandler(refusing(404, `there is no such route; ${OPENAPI_URL} lists them`));
   const describe: Work = (request, reply) => service.describe(request, reply);
   app.get(OPENAPI_URL, handler('openapi', describe));
-  for (const route of ROUTES) {
+  for (const route of routesOf(options.settings)) {
     const serve: Work = (...exchange) => service.serve(route, ...exchange);
     app.get(route.url, handler(route.resource, serve));
   }

@@ -1,8 +1,8 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { WORKLOAD_KINDS, WORKLOAD_TABLE } from '../kinds/table.js';
+import { workloadRow } from '../kinds/table.js';
 import { AccessChecker } from '../kube/access-checker.js';
 import { BoundedReader } from '../kube/bounded-reader.js';
-import { KubeClient } from '../kube/client.js';
+import { hasStatus, KubeClient } from '../kube/client.js';
 import type { KubeConfig } from '../kube/kubeconfig.js';
 import { SharedWatches } from '../kube/shared-watches.js';
 import type { Metrics } from '../support/metrics.js';
@@ -22,7 +22,7 @@ import { readInput, type Input, type RawInput } from './input.js';
 import { CALLER_RATE, REQUEST_MS, REQUESTS } from './limits.js';
 import { readPage } from './page.js';
 import { RateLimit, Slots } from './quotas.js';
-import { sourceKindAt, type Resource, type Route } from './routes.js';
+import { routeName, sourceKindAt, type Route } from './routes.js';
 import type { Item, Page } from './schemas.js';
 import { Refusal } from './status.js';
 import { Streams } from './streams.js';
@@ -31,7 +31,7 @@ import { Workloads } from './workloads.js';
 
 export interface ServiceOptions extends Pick<
   FeedContext,
-  'settings' | 'reach' | 'keys' | 'namespaces' | 'log'
+  'settings' | 'catalog' | 'reach' | 'keys' | 'namespaces' | 'log'
 > {
   kubeconfig: KubeConfig;
   audiences: readonly string[];
@@ -39,6 +39,9 @@ export interface ServiceOptions extends Pick<
   draining: AbortSignal;
   metrics: Metrics;
 }
+
+const absent = (resource: string) =>
+  new Refusal(404, `the cluster has no ${resource}; is its CRD installed?`);
 
 /** Takes a request through authentication, limits and authorization to its answer. */
 export class Service {
@@ -64,7 +67,9 @@ export class Service {
   /** The OpenAPI document, which needs no token. */
   async describe(request: FastifyRequest, reply: FastifyReply): Promise<void> {
     this.#access.admitAnonymous(request.ip);
-    this.#document ??= import('./openapi.js').then((module) => module.openApiDocument());
+    this.#document ??= import('./openapi.js').then((module) =>
+      module.openApiDocument(this.options.settings),
+    );
     answer(reply, await this.#document);
   }
 
@@ -93,6 +98,7 @@ export class Service {
     if (namespace !== undefined && only.length > 0 && !only.includes(namespace)) {
       throw new Refusal(403, `namespace ${namespace} is not in confighash's --namespaces`);
     }
+    await this.options.catalog.discover();
     if (route.verb === 'list')
       await checkSelector(this.#tools, this.#collection(route.resource), input, work.signal);
     if (route.verb === 'get' || !input.watch) {
@@ -123,21 +129,25 @@ export class Service {
       throw new Refusal(404, `${route.resource} "${name}" not found in namespace ${namespace}`);
     } catch (error) {
       work.signal.throwIfAborted();
-      throw error;
+      throw hasStatus(error, 404) ? absent(route.resource) : error;
     } finally {
       clearTimeout(timer);
     }
   }
 
-  async #get(resource: Resource, address: Address, pass: Pass): Promise<Item | undefined> {
+  async #get(resource: string, address: Address, pass: Pass): Promise<Item | undefined> {
     const source = sourceKindAt(resource);
     if (source) return readConfig(this.#tools, source, address, pass);
     if (resource === 'clusters') return this.#clusters.get(address, pass);
     return (await this.#collection(resource).open(pass)(address))?.item;
   }
 
-  #collection(resource: Resource): Collection {
-    const kind = WORKLOAD_KINDS.find((each) => WORKLOAD_TABLE[each].resource === resource);
-    return kind ? new Workloads(this.#tools, kind) : this.#clusters;
+  #collection(resource: string): Collection {
+    if (resource === 'clusters') return this.#clusters;
+    const kind = this.options.catalog.kinds.find(
+      (each) => routeName(workloadRow(each)) === resource,
+    );
+    if (kind) return new Workloads(this.#tools, kind);
+    throw absent(resource);
   }
 }

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { SNAPSHOT } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
+import { DRIVEN, targetOf } from '../kinds/driver.js';
 import type { WorkloadKind } from '../kinds/table.js';
-import { describeWorkload } from '../kinds/workload.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/paths.js';
 import type { Dependency } from '../sources/dependency.js';
@@ -33,7 +33,7 @@ import { arrivalOf, LEFT_OUT, summarize } from './summary.js';
 /** How many keys' digests one pass keeps for the workloads that follow. */
 const KEPT_KEYS = 5000;
 
-/** Deployments, StatefulSets or DaemonSets. */
+/** The workloads of one kind. */
 export class Workloads implements Collection {
   constructor(
     private readonly tools: Tools,
@@ -77,15 +77,23 @@ class WorkloadReader {
   ) {}
 
   async workload(kind: WorkloadKind, { namespace, name }: Address): Promise<Member | undefined> {
-    const { reader, slicer, settings } = this.tools;
+    const { reader, slicer, settings, catalog } = this.tools;
     const { key, signal } = this.pass;
-    const write = await reader.read(objectPath(kind, namespace, name), signal, (object) => {
-      return slicer.run(() => Write.unchanged(describeWorkload(kind, object), settings), signal);
-    });
-    if (!write) return undefined;
+    const write = await reader.read(objectPath(kind, namespace, name), signal, (object) =>
+      slicer.run(
+        () => targetOf(object) ?? Write.unchanged(catalog.describe(kind, object), settings),
+        signal,
+      ),
+    );
+    if (write === undefined) return undefined;
+    if (typeof write === 'string') {
+      // A Rollout that runs a Deployment's template stands as that does.
+      const driven = await this.workload(DRIVEN, { namespace, name: write });
+      return driven && { ...driven, item: { ...driven.item, name } };
+    }
 
     const listings: Listings = {};
-    const uses: string[] = [];
+    const uses = kind === DRIVEN && settings.argoRollouts ? [`${DRIVEN}/${namespace}/${name}`] : [];
     for (const listed of write.listedKinds) {
       listings[listed] = await this.#namesIn(objectPath(listed, namespace));
       uses.push(addressKey({ kind: listed, namespace, name: '*' }));

@@ -15,6 +15,10 @@ export const PINNED = 'confighash.dev/pinned';
 export const REFUSED = 'confighash.dev/refused';
 export const ON_FAILURE = 'confighash.dev/on-failure';
 export const EVICT = 'confighash.dev/evict';
+export const STRATEGY = 'confighash.dev/strategy';
+export const ON_CHANGE = 'confighash.dev/on-change';
+/** On a workload that is owed a Job or a restart, until the leader has begun that. */
+export const DUE = 'confighash.dev/due';
 /** A snapshot's label, and its annotations. */
 export const SNAPSHOT = 'confighash.dev/snapshot';
 export const SNAPSHOT_OF = 'confighash.dev/snapshot-of';

@@ -75,6 +75,7 @@ export interface Volume {
   name: string;
   configMap?: Projection;
   secret?: Projection;
+  csi?: { driver?: string; volumeAttributes?: Strings };
   projected?: { sources?: { configMap?: Projection; secret?: Projection }[] };
 }
 
@@ -114,19 +115,33 @@ export interface PodObject extends KubeObject {
   };
 }
 
-/** The fields that the built-in workload kinds have between them. */
+/** The fields that the workload kinds have between them. */
 export interface WorkloadObject extends KubeObject {
   spec?: {
     template?: PodTemplate;
     selector?: { matchLabels?: Strings };
     replicas?: number;
     paused?: boolean;
+    suspend?: boolean;
+    restartAt?: string;
+    workloadRef?: { apiVersion?: string; kind?: string; name?: string };
     podManagementPolicy?: string;
     ordinals?: { start?: number };
-    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+    updateStrategy?: {
+      type?: string;
+      paused?: boolean;
+      rollingUpdate?: { partition?: number; paused?: boolean; podUpdatePolicy?: string };
+    };
   };
   status?: {
-    observedGeneration?: number;
+    /** An Argo Rollout has these two as text. */
+    observedGeneration?: number | string;
+    workloadObservedGeneration?: string;
+    phase?: string;
+    restartedAt?: string;
+    expectedUpdatedReplicas?: number;
+    updatedAvailableReplicas?: number;
+    updatedReadyReplicas?: number;
     replicas?: number;
     updatedReplicas?: number;
     readyReplicas?: number;

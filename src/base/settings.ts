@@ -3,6 +3,13 @@ import { STAMP } from './names.js';
 export const PEERS = ['reloader', 'wave'] as const;
 export type Peer = (typeof PEERS)[number];
 
+/** An entry of `--workload-kinds`, such as `apps.kruise.io/v1alpha1/clonesets=spec.template`. */
+export interface CustomKind {
+  apiVersion: string;
+  resource: string;
+  templatePath: readonly string[];
+}
+
 /** The flags of `confighash serve` that the rule depends on. */
 export interface Settings {
   /** The pod template annotation that holds the stamp. */
@@ -21,6 +28,10 @@ export interface Settings {
   /** The kinds of source that workloads may pin. */
   pinning: readonly 'configmaps'[];
   evict: boolean;
+  argoRollouts: boolean;
+  cronjobs: boolean;
+  workloadKinds: readonly CustomKind[];
+  csi: boolean;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -34,6 +45,10 @@ export const DEFAULT_SETTINGS: Settings = {
   rolloutTimeout: 600_000,
   pinning: [],
   evict: false,
+  argoRollouts: false,
+  cronjobs: false,
+  workloadKinds: [],
+  csi: false,
 };
 
 /** Picks the settings out of a larger object, with defaults for those that it lacks. */

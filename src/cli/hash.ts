@@ -1,14 +1,16 @@
 import type { Command } from 'commander';
 import { HashClient, type Query } from '../api/client.js';
 import type { CredentialOptions } from '../api/credentials.js';
-import type { Resource } from '../api/routes.js';
+import { routeName } from '../api/routes.js';
 import type { Cluster, Item, WorkloadHash } from '../api/schemas.js';
 import { UserError } from '../base/errors.js';
 import { isObjectName } from '../base/names.js';
-import { kindNamed, KINDS, rowOf } from '../kinds/names.js';
-import { isWorkloadKind } from '../kinds/table.js';
+import { kindNamed, rowOf } from '../kinds/names.js';
+import { isWorkloadKind, workloadRow } from '../kinds/table.js';
+import { CSI } from '../sources/kinds.js';
 import { addClusterOptions, flag, objectName, outputOption } from './options.js';
 import { formatJson, formatTable, printable, streamingTable } from './output.js';
+import { learnKinds } from './targets.js';
 
 interface HashOptions extends CredentialOptions {
   namespace?: string;
@@ -18,10 +20,7 @@ interface HashOptions extends CredentialOptions {
   output: 'table' | 'json';
 }
 
-const CHOICES = ['cluster', ...KINDS]
-  .join(', ')
-  .toLowerCase()
-  .replace(/, (\w+)$/, ' or $1');
+const CHOICES = 'cluster, configmap, secret, deployment, statefulset or daemonset';
 
 export function register(program: Command): void {
   addClusterOptions(program.command('hash'))
@@ -64,6 +63,7 @@ function readTarget(target: string, second: string | undefined, options: HashOpt
 }
 
 async function hash(target: string, second: string | undefined, options: HashOptions) {
+  if (!/^clusters?\b/i.test(target)) await learnKinds([target], options);
   const { kind, name } = readTarget(target, second, options);
   const { resource } = kind;
   const client = await HashClient.open(options);
@@ -118,7 +118,7 @@ async function follow(
 
 /** How the items of one resource are asked for and printed. */
 interface View {
-  resource: Resource;
+  resource: string;
   listable: boolean;
   /** The table's columns after NAMESPACE and NAME. */
   headings: string[];
@@ -163,6 +163,9 @@ const workload = {
 function viewOf(text: string): View {
   if (/^clusters?$/i.test(text)) return { ...cluster, resource: 'clusters' };
   const kind = kindNamed(text);
-  if (!kind) throw new UserError(`"${text}" is not ${CHOICES}`);
-  return { ...(isWorkloadKind(kind) ? workload : config), resource: rowOf(kind).resource };
+  if (!kind || kind === CSI)
+    throw new UserError(`"${text}" is not ${CHOICES}, nor a kind that confighash is turned on for`);
+  return isWorkloadKind(kind)
+    ? { ...workload, resource: routeName(workloadRow(kind)) }
+    : { ...config, resource: rowOf(kind).resource };
 }

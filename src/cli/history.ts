@@ -1,6 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
+import { workloadRow } from '../kinds/table.js';
 import type { KubeClient } from '../kube/client.js';
 import { Inspector } from '../kube/inspector.js';
 import { diffRevisions, listRevisions } from '../kube/revisions.js';
@@ -14,7 +15,7 @@ import { rolloutState, startOf } from '../reporting/rollout.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable, printableLines } from './output.js';
-import { workloadsAmong } from './targets.js';
+import { learnKinds, workloadsAmong } from './targets.js';
 
 interface HistoryOptions extends InspectOptions {
   diff?: number[] | true;
@@ -41,6 +42,7 @@ export function register(program: Command): void {
 
 async function history(args: string[], options: HistoryOptions): Promise<void> {
   const { client, namespace } = connect(options);
+  await learnKinds(args, options);
   const [address, another] = workloadsAmong(args, namespace);
   if (!address || another) throw new UserError('name one workload, such as deploy/web');
   const inspector = await Inspector.open(client, options.confighashNamespace);
@@ -52,9 +54,13 @@ async function history(args: string[], options: HistoryOptions): Promise<void> {
   const { incoming, record, settings } = write;
   const newest = retained.at(-1);
   // A paused Deployment has no revision for its pod template yet.
+  // The API server adds defaults to a ReplicaSet's template that a custom resource's lacks.
+  const isSame =
+    workloadRow(incoming.kind).equality === 'types'
+      ? incoming.progress.updated !== undefined && !incoming.progress.frozen
+      : newest?.template === JSON.stringify(write.templateOf(incoming));
   const isCurrent =
-    newest?.template === JSON.stringify(write.templateOf(incoming)) &&
-    newest.stamp === Object.values(write.stampsOn(incoming))[0];
+    isSame && newest !== undefined && newest.stamp === Object.values(write.stampsOn(incoming))[0];
   if (isCurrent) Object.assign(newest, { record, isOutdated: false });
   const rollout = rolloutState(incoming, startOf(record), settings.rolloutTimeout, Date.now());
   const items = historyOf(retained, namespace, isCurrent ? rollout : undefined);

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import pMap, { pMapSkip } from 'p-map';
 import { UserError } from '../base/errors.js';
 import { RECORD, REFUSED } from '../base/names.js';
+import { runnerOf } from '../kinds/driver.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
 import { identityOf } from '../kinds/workload.js';
 import { Inspector } from '../kube/inspector.js';
@@ -12,6 +13,7 @@ import type { Write } from '../stamping/write.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable } from './output.js';
+import { learnKinds } from './targets.js';
 
 export function register(program: Command): void {
   addInspectOptions(program.command('release'))
@@ -25,12 +27,14 @@ export function register(program: Command): void {
 }
 
 async function release(targets: string[], options: InspectOptions): Promise<void> {
+  await learnKinds(targets, options);
   const wanted = targets.map((target) => nameOf(parseTarget(target)));
   const { client, namespace } = connect(options);
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const scope = options.allNamespaces ? undefined : namespace;
   const namesOf = ({ incoming, record, refusal }: Write) => [
     nameOf(incoming),
+    nameOf(runnerOf(incoming)),
     ...(record?.waiting?.sources ?? []),
     ...refusedIds(refusal),
   ];
@@ -59,7 +63,7 @@ async function release(targets: string[], options: InspectOptions): Promise<void
     );
   }
 
-  const workloads = new WorkloadClient(client);
+  const workloads = new WorkloadClient(client, inspector.catalog);
   const releaseOne = async ({ incoming }: Write) => {
     const { annotations } = await workloads.patch(incoming, { type: 'release' });
     const reason = parseRecord(annotations[RECORD])?.waiting?.reason;

@@ -5,7 +5,7 @@ import { rollBack } from '../kube/rollback.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable } from './output.js';
-import { parseTargets } from './targets.js';
+import { learnKinds, parseTargets } from './targets.js';
 
 interface RollbackOptions extends InspectOptions {
   dryRun?: boolean;
@@ -20,6 +20,7 @@ export function register(program: Command): void {
 }
 
 async function rollback(args: string[], options: RollbackOptions): Promise<void> {
+  await learnKinds(args, options);
   const targets = parseTargets(args);
   const { client, namespace } = connect(options);
   const inspector = await Inspector.open(client, options.confighashNamespace);

@@ -1,7 +1,9 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { parseDuration } from '../base/duration.js';
 import { isObjectName, PINNED, PINS, RECORD, STAMP } from '../base/names.js';
-import { DEFAULT_SETTINGS, PEERS, type Settings } from '../base/settings.js';
+import { DEFAULT_SETTINGS, PEERS, type CustomKind, type Settings } from '../base/settings.js';
+import { groupOf, kindFor, workloadRow } from '../kinds/table.js';
+import { NOTIFY_FORMATS } from '../reporting/notice.js';
 import type { ServeOptions } from '../server/options.js';
 import { keepHeapSmall } from '../support/heap.js';
 import {
@@ -48,6 +50,27 @@ function lifetime(text: string): number {
   const ms = parseDuration(text);
   if (ms !== undefined && ms >= 30_000) return ms;
   throw new InvalidArgumentError('Use a duration from 30s to a year, such as 2160h.');
+}
+
+function customKind(text: string): CustomKind {
+  const [, group = '', version, resource, path = 'spec.template'] =
+    /^([^/]+)\/([a-z0-9]+)\/([-a-z0-9]+)(?:=(\w+(?:\.\w+)*))?$/.exec(text) ?? [];
+  if (!version || !resource || !isObjectName(group))
+    throw new InvalidArgumentError(
+      'Use GROUP/VERSION/RESOURCE[=PATH], such as apps.kruise.io/v1alpha1/clonesets=spec.template.',
+    );
+  const custom = { apiVersion: `${group}/${version}`, resource, templatePath: path.split('.') };
+  const known = kindFor(custom);
+  if (known && workloadRow(known).setting !== 'workloadKinds')
+    throw new InvalidArgumentError(`A ${known} is always on, or has a flag of its own.`);
+  return custom;
+}
+
+function customKinds(text: string): CustomKind[] {
+  const all = listOf(customKind)(text);
+  if (new Set(all.map((each) => `${each.resource}.${groupOf(each)}`)).size < all.length)
+    throw new InvalidArgumentError('Name each resource once, in one version.');
+  return all;
 }
 
 const namespaces = listOf(namespaceName);
@@ -138,6 +161,17 @@ const FLAGS = [
     '--evict',
     'evict pods that their controller will not replace, where a workload asks for it',
   ),
+  toggle('--argo-rollouts', 'act on Argo Rollouts too'),
+  toggle('--cronjobs', 'run a Job on a change, for the CronJobs that ask for it'),
+  flag(
+    '--workload-kinds <resources>',
+    'act on these custom resources too, each as GROUP/VERSION/RESOURCE[=spec.template]',
+    customKinds,
+    '',
+  ),
+  toggle('--csi', 'roll when a Secrets Store CSI volume is rotated'),
+  flag('--notify-url-file <file>', 'post a notice of each change to the URL in this file'),
+  flag('--notify-format <format>', NOTIFY_FORMATS.join(', '), oneOf(NOTIFY_FORMATS), 'json'),
   flag(
     '--lease-duration <duration>',
     'how long a dead leader keeps the Lease',

@@ -12,7 +12,7 @@ import { connect, noteUnverified } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable, streamingTable } from './output.js';
 import { poll } from './poll.js';
-import { workloadsAmong } from './targets.js';
+import { learnKinds, workloadsAmong } from './targets.js';
 
 interface StatusOptions extends InspectOptions {
   watch?: boolean;
@@ -29,6 +29,7 @@ export function register(program: Command): void {
 
 async function status(args: string[], options: StatusOptions): Promise<void> {
   const { client, namespace } = connect(options);
+  await learnKinds(args, options);
   const named = workloadsAmong(args, namespace);
   if (named.length > 0 && options.allNamespaces)
     throw new UserError('a name needs a namespace; use -n in place of -A');

@@ -1,6 +1,9 @@
 import { UserError } from '../base/errors.js';
 import { kindNamed, parseTarget } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
+import { Inspector } from '../kube/inspector.js';
+import { connect } from './connect.js';
+import type { ClusterOptions } from './options.js';
 
 /** Arguments as kubectl takes them: `deploy/web secret/db`, or `deploy web api`. */
 export function parseTargets(args: string[]) {
@@ -18,4 +21,20 @@ export function workloadsAmong(args: string[], namespace: string) {
       `${kind}/${name} is not a workload; try deploy/NAME, or "confighash why ${kind}/${name}"`,
     );
   });
+}
+
+/** Asks the cluster about custom kinds, if an argument may name one. A failure shows when that is parsed. */
+export async function learnKinds(
+  args: string[],
+  options: ClusterOptions & { confighashNamespace?: string },
+): Promise<void> {
+  const types = args
+    .filter((arg, index) => index === 0 || arg.includes('/'))
+    .map((arg) => arg.split('/')[0] ?? '');
+  if (types.every((type) => kindNamed(type))) return;
+  const learn = async () => {
+    const { client } = connect(options);
+    await Inspector.open(client, options.confighashNamespace).finally(() => client.close());
+  };
+  await learn().catch(() => undefined);
 }

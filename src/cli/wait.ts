@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
-import { workloadKindOf } from '../kinds/table.js';
+import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
 import { Gate, type Gated, type Target } from '../kube/gate.js';
 import { describeArrival } from '../reporting/arrival.js';
 import { sourceKindOf } from '../sources/kinds.js';
@@ -12,7 +12,7 @@ import { addInspectOptions, duration, type InspectOptions } from './options.js';
 import { formatJson, printable } from './output.js';
 import { poll } from './poll.js';
 import { createProgress } from './progress.js';
-import { parseTargets } from './targets.js';
+import { learnKinds, parseTargets } from './targets.js';
 
 interface WaitOptions extends InspectOptions, Partial<FileOptions> {
   timeout: number;
@@ -96,9 +96,16 @@ async function targetsOf(
   namespace: string,
 ): Promise<Target[]> {
   const manifests = filename ? await readManifests({ ...options, filename }) : [];
+  const custom = manifests
+    .filter(({ object }) => object.apiVersion.includes('.') && object.spec)
+    .map(({ object }) => `${object.kind}/`);
+  await learnKinds([...args, ...custom], options);
   const declared = manifests.flatMap((manifest) => {
     const kind = workloadKindOf(manifest.object) ?? sourceKindOf(manifest.object);
-    return kind ? { kind, ...addressIn(manifest, namespace, options.namespace) } : [];
+    // A CronJob has no pod to wait for.
+    return kind && !(isWorkloadKind(kind) && workloadRow(kind).action === 'run')
+      ? { kind, ...addressIn(manifest, namespace, options.namespace) }
+      : [];
   });
   const targets = [...parseTargets(args).map((target) => ({ ...target, namespace })), ...declared];
   if (targets.length > 0)

@@ -23,6 +23,7 @@ import { ARRIVAL_HEADINGS, arrivalCells, describePinTrouble, NO_PODS_NOTE } from
 import { inspecting } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatJson, formatTable } from './output.js';
+import { learnKinds } from './targets.js';
 
 export function register(program: Command): void {
   addInspectOptions(program.command('why'))
@@ -35,6 +36,7 @@ export function register(program: Command): void {
 }
 
 async function why(target: string, options: InspectOptions): Promise<void> {
+  await learnKinds([target], options);
   const { kind, name } = parseTarget(target);
   const { json, text } = await inspecting(options, (inspector, namespace) => {
     const arrivals = new Arrivals(inspector, new PodReader(inspector.client), ownVerdict);
@@ -92,7 +94,8 @@ async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Pr
   const warnings = problemsOf(write, inspection.namespace?.annotations);
 
   const summary = [
-    ['Workload:', `${nameOf(address)} in ${address.namespace}`],
+    ['Workload:', `${nameOf(write.incoming)} in ${address.namespace}`],
+    ...(verdict.driver ? [['Run by:', nameOf(verdict.driver)]] : []),
     ['State:', [verdict.state, verdict.reason].filter(Boolean).join(': ')],
     ...(arrival ? podLines(arrival) : []),
     ['Stamp:', verdict.stamp ?? 'none'],
@@ -167,6 +170,7 @@ async function lastRollOf(
     rollReport(
       sources.map((id) => [id, noted?.[id]?.keys ?? []]),
       false,
+      write.action,
     ).message;
   return { cause: 'config', time: formatTime(at * 1000), sources, message };
 }

@@ -1,7 +1,7 @@
 import type { Warn } from '../base/annotations.js';
 import type { Settings } from '../base/settings.js';
 import type { Workload } from '../kinds/workload.js';
-import { SOURCE_KINDS } from '../sources/kinds.js';
+import { ALL_SOURCE_KINDS, CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import type { PeerRules } from '../sources/selection.js';
 import { readWave } from './pusher-wave.js';
 import { matchesPattern, readReloader, reloaderIgnores, reloaderMatches } from './reloader.js';
@@ -10,7 +10,7 @@ import { matchesPattern, readReloader, reloaderIgnores, reloaderMatches } from '
 export function readPeers(workload: Workload, settings: Settings, warn: Warn): PeerRules {
   const { compat, sharedNamespaces } = settings;
   const wave = compat.includes('wave') ? readWave(workload, sharedNamespaces, warn) : undefined;
-  const kinds = compat.includes('reloader') ? SOURCE_KINDS : [];
+  const kinds = !compat.includes('reloader') ? [] : settings.csi ? ALL_SOURCE_KINDS : SOURCE_KINDS;
   const reloader = new Map(kinds.map((kind) => [kind, readReloader(workload, kind, warn)]));
   const triggers = [...reloader.values()];
   // A workload that has either tool's annotations is watched only as far as they say.
@@ -22,9 +22,10 @@ export function readPeers(workload: Workload, settings: Settings, warn: Warn): P
       triggers.some((t) => t.auto || t.search || t.names.length + t.patterns.length > 0),
     extras: wave?.extras ?? [],
     named: [...reloader].flatMap(([kind, { names }]) =>
-      names.map((name) => `${kind}/${name}` as const),
+      // A SecretProviderClass shows only in the pods that mount it.
+      kind === CSI ? [] : names.map((name) => `${kind}/${name}` as const),
     ),
-    listedKinds: kinds.filter((kind) => reloader.get(kind)?.patterns.length),
+    listedKinds: kinds.filter((kind) => kind !== CSI && reloader.get(kind)?.patterns.length),
     matches({ kind, name }) {
       const ofKind = reloader.get(kind);
       return ofKind !== undefined && (ofKind.names.includes(name) || matchesPattern(ofKind, name));

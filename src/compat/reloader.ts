@@ -10,6 +10,8 @@ import type { Source } from '../sources/source.js';
 const DOMAIN = 'reloader.stakater.com';
 export const PAUSE_PERIOD = `deployment.${DOMAIN}/pause-period`;
 
+export const ROLLOUT_STRATEGY = `${DOMAIN}/rollout-strategy`;
+
 const GO_TRUE = ['1', 't', 'T', 'true', 'True', 'TRUE'];
 const MAX_PATTERN_LENGTH = 253;
 const MAX_PROGRAM_SIZE = 2000;
@@ -49,7 +51,11 @@ export function readReloader(workload: Workload, kind: SourceKind, warn: Warn): 
         if (!pattern) warn(`${reload}: ${quote(entry)} is not a usable RE2 pattern`);
         return pattern || [];
       }),
-    excluded: readList(workload.annotations, `${kind}s.exclude.${DOMAIN}/reload`, warn),
+    excluded: readList(
+      workload.annotations,
+      `${kind}${kind.endsWith('s') ? 'es' : 's'}.exclude.${DOMAIN}/reload`,
+      warn,
+    ),
   };
 }
 

@@ -15,10 +15,10 @@ import type { HashKey } from '../sources/key.js';
 import { covers } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
 import { addressKey, type Source, type Sources } from '../sources/source.js';
-import { needsEdit } from '../stamping/patch.js';
 import { overLimit } from '../stamping/decision.js';
-import { decide } from '../stamping/rule.js';
+import { needsEdit } from '../stamping/patch.js';
 import { unmadeSnapshots } from '../stamping/pinned.js';
+import { decide } from '../stamping/rule.js';
 import { isStampOf, survey } from '../stamping/survey.js';
 import { TooManySources, Write, type RecordedDependency } from '../stamping/write.js';
 import type { Delivery } from './deliver.js';
@@ -95,7 +95,7 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
     isInWaves(step.state) &&
     state !== 'left-out' &&
     write.record !== undefined &&
-    isStampOf(write.record, write, facts.key);
+    (write.action ? write.record.cause.length > 0 : isStampOf(write.record, write, facts.key));
   const lacksSnapshot =
     allowsPinning(step.state.settings) &&
     write.pins !== undefined &&

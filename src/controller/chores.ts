@@ -1,7 +1,14 @@
 // Work for a workload that is no write to it. Each chore runs one at a time, with a pause between.
-import { podUnpinned, snapshotFailed, type Report } from '../reporting/events.js';
+import { DUE } from '../base/names.js';
+import {
+  actionFailed,
+  jobStarted,
+  podUnpinned,
+  snapshotFailed,
+  type Report,
+} from '../reporting/events.js';
 import { backoffMs } from './inputs.js';
-import type { Step } from './messages.js';
+import type { ControllerEvent, Step } from './messages.js';
 import { isListed, type Chore, type Tracked } from './state.js';
 
 /** Events expire after an hour, so a warning that still holds is given again. */
@@ -70,4 +77,27 @@ export function podSeenUnpinned(step: Step, id: string, pod: string): void {
   if (!isListed(step.state)) unpinned.set(id, pod);
   else if (tracked && namespaces.has(tracked.workload.namespace))
     tell(step, tracked, podUnpinned(pod));
+}
+
+/** How long until a Job that could not start yet is tried again. */
+const ACTION_MS = 3000;
+
+export function beginAction({ effects }: Step, tracked: Tracked): void {
+  const { workload, assessment } = tracked;
+  const isSuspended = workload.runsJobs && workload.progress.heldBy === 'pause';
+  const isDue =
+    DUE in workload.annotations && assessment && assessment.state !== 'left-out' && !isSuspended;
+  if (isDue && begin(tracked, 'action')) effects.push({ type: 'act', tracked });
+}
+
+export function actionEnded(
+  step: Step,
+  { tracked, job, error }: Extract<ControllerEvent, { type: 'acted' }>,
+): void {
+  if (job !== undefined)
+    step.effects.push({ type: 'report', workload: tracked.workload, report: jobStarted(job) });
+  // One failure is usually a conflict with the workload's own controller.
+  if (error !== undefined && tracked.chores?.action?.failures)
+    tell(step, tracked, actionFailed(error));
+  pause(step, tracked, 'action', ACTION_MS, error !== undefined);
 }

@@ -1,4 +1,5 @@
 import { messageOf } from '../base/errors.js';
+import { performDue } from '../kube/actions.js';
 import { hasStatus, type KubeClient } from '../kube/client.js';
 import { evict, inspectPods } from '../kube/health.js';
 import type { Snapshots } from '../kube/snapshots.js';
@@ -6,9 +7,9 @@ import { ownerName } from '../pinning/pins.js';
 import { limitedByName } from '../support/limit.js';
 import type { ControllerEvent, Effect } from './messages.js';
 
-export type Errand = Extract<Effect, { type: 'make' | 'inspect' | 'evict' }>;
+export type Errand = Extract<Effect, { type: 'make' | 'act' | 'inspect' | 'evict' }>;
 
-/** Performs the effects that are about snapshots and pods. No namespace's hold up another's. */
+/** Performs the effects that are about snapshots, pods and Jobs. No namespace's hold up another's. */
 export class Errands {
   readonly #limit = limitedByName(2, 8);
 
@@ -37,6 +38,10 @@ export class Errands {
       case 'make':
         await attempt(() => snapshots?.make(namespace, ownerName(workload)));
         return { type: 'made', tracked, error };
+      case 'act': {
+        const job = await attempt(() => performDue(client, workload, this.term));
+        return { type: 'acted', tracked, job, error };
+      }
       case 'inspect':
         return {
           type: 'inspected',

@@ -136,7 +136,11 @@ export function readEnded(
 
   const old = unpacked(input.value);
   const isSmall =
-    value && !Array.isArray(value) && !value.narrowed && value.values.size <= PACKED_KEYS;
+    value &&
+    !Array.isArray(value) &&
+    !value.narrowed &&
+    !value.mounts &&
+    value.values.size <= PACKED_KEYS;
   input.value = isSmall ? packSource(value) : value;
   const isReady = ({ inputs }: Tracked) => inputs.every((each) => each.value !== undefined);
   if (old === undefined)
@@ -152,7 +156,7 @@ export function readEnded(
 const contentOf = (value: Source | null | string[]) =>
   !value || Array.isArray(value)
     ? value
-    : [value.values, value.binary, value.annotations, value.narrowed];
+    : [value.values, value.binary, value.annotations, value.narrowed, value.mounts];
 
 /** The failed reads of a collection are tried again together, when the timer with its id fires. */
 function readFailed({ state, now, effects }: Step, input: Input): [] {

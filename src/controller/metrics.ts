@@ -1,4 +1,4 @@
-import { WORKLOAD_KINDS } from '../kinds/table.js';
+import type { WorkloadKind } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { WAIT_REASONS } from '../pacing/deferral.js';
 import { WEBHOOK_UNREACHABLE, type Report } from '../reporting/events.js';
@@ -22,14 +22,14 @@ export function countReport(
 }
 
 /** Sets the leader's gauges. Without a state, on the other replicas, they are zero. */
-export function measure(metrics: Metrics, state: State | undefined): void {
+export function measure(metrics: Metrics, state: State | undefined, kinds: WorkloadKind[]): void {
   for (const each of WORKLOAD_STATES) metrics.workloads.set({ state: each }, 0);
   for (const reason of WAIT_REASONS) {
     metrics.waiting.set({ reason }, 0);
     // A counter that first appears at 1 shows no increase.
     metrics.deferrals.inc({ reason }, 0);
   }
-  for (const kind of WORKLOAD_KINDS) {
+  for (const kind of kinds) {
     metrics.rolls.inc({ kind }, 0);
     metrics.rollbacks.inc({ kind }, 0);
     for (const outcome of ['complete', 'failed', 'stalled'])

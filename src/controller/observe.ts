@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RECORD } from '../base/names.js';
+import { DUE, RECORD } from '../base/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Rollout } from '../pacing/rollout.js';
 import { immutableReplaced, podStuck, reportsBetween, rollReport } from '../reporting/events.js';
 import { isSourceId } from '../sources/source.js';
 import { rolloutOf } from '../stamping/record.js';
 import { Write } from '../stamping/write.js';
+import { joinChange } from './announce.js';
 import { keysBetween } from './assess.js';
 import { beginFollowing } from './follow.js';
 import { inputKey, sourceAt } from './inputs.js';
@@ -28,19 +29,21 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
   const { settings } = step.state;
   const change = new Write(before, workload, settings);
   const record = Write.unchanged(workload, settings).record;
-  const isRestamped = !isDeepStrictEqual(change.stampsOn(before), change.stampsOn(workload));
+  const isDue = ![undefined, before.annotations[DUE]].includes(workload.annotations[DUE]);
+  const isRestamped =
+    isDue || !isDeepStrictEqual(change.stampsOn(before), change.stampsOn(workload));
   const isRewritten = before.annotations[RECORD] !== workload.annotations[RECORD];
-  if (isRestamped || change.startsPods) publishNews(step, tracked, true);
+  const isNew = isRestamped || change.startsPods;
+  if (isNew) publishNews(step, tracked, true);
 
   tracked.workload = workload;
   const old = tracked.rollout;
-  tracked.rollout = remember(
-    rolloutOf(record, workload.progress),
-    isRestamped || change.startsPods ? undefined : old,
-  );
+  tracked.rollout = remember(rolloutOf(record, workload.progress), isNew ? undefined : old);
   if (isRestamped) tracked.burst = undefined;
   reportRefusal(step, tracked, before, record);
-  if (isRestamped || change.startsPods) beginFollowing(tracked, record);
+  if (isNew) beginFollowing(tracked, record);
+  if (isNew && (tracked.arriving ?? isDue))
+    joinChange(step, tracked, record, change.record?.waiting);
   if (!record || !isRewritten) return true;
 
   // The webhook can't report a roll, since it doesn't know whether the write was stored.
@@ -122,7 +125,10 @@ export function publishNews(
       !isAdoption && [news.baseline.get(key), sourceAt(state, key)].some((each) => each?.immutable)
     );
   });
-  for (const report of [rollReport(causes, isAdoption), ...replaced.map(immutableReplaced)]) {
+  for (const report of [
+    rollReport(causes, isAdoption, current.action),
+    ...replaced.map(immutableReplaced),
+  ]) {
     effects.push({ type: 'report', workload, report });
   }
 }

@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.js';
 import { extendBurst, settledAt } from '../pacing/settle.js';
 import { INSTALLATION_CLASH, notWatched, type Report } from '../reporting/events.js';
 import { assess } from './assess.js';
-import { keepSnapshots, REPEAT_MS } from './chores.js';
+import { beginAction, keepSnapshots, REPEAT_MS } from './chores.js';
 import { failsAt, follow } from './follow.js';
 import type { Step } from './messages.js';
 import { publishNews } from './observe.js';
@@ -36,6 +36,7 @@ export function advance(step: Step, tracked: Tracked): void {
   publishNews(step, tracked);
   follow(step, tracked);
   keepSnapshots(step, tracked);
+  beginAction(step, tracked);
   watchPods(step, tracked);
   if (assessment?.limit) warn(step, tracked, notWatched(assessment.limit));
   else if (assessment?.needsWrite === false) tracked.warned = undefined;

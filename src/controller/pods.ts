@@ -1,9 +1,11 @@
-// Some things show only in pods: a crash loop, and the pod that a StatefulSet is stuck on. The leader
+// Some things show only in pods: a crash loop, the pod that a StatefulSet is stuck on, and the next to evict. The leader
 // looks at a workload's pods while one of those is possible, and keeps none of them.
+import { isDeepStrictEqual } from 'node:util';
 import { readSwitch } from '../base/annotations.js';
-import { EVICT, PINS } from '../base/names.js';
+import { EVICT, HOLD, PINS } from '../base/names.js';
 import { allowsPinning } from '../base/settings.js';
 import type { PodHealth } from '../kinds/health.js';
+import { isUniform, type Progress } from '../kinds/progress.js';
 import type { Workload } from '../kinds/workload.js';
 import { evictionFailed, podEvicted, podStuck } from '../reporting/events.js';
 import { begin, pause, tell } from './chores.js';
@@ -33,9 +35,37 @@ function mayEvict(state: State, { workload, assessment }: Tracked): boolean {
 export const seesPods = (state: State, tracked: Tracked) =>
   isPinned(state, tracked.workload) || mayEvict(state, tracked);
 
+/** Whether it is `OnDelete` and has pods from before a change of config, which are to be evicted now. */
+function replacesStale({ namespaces }: State, { workload, arriving }: Tracked): boolean {
+  const inherited = namespaces.get(workload.namespace)?.annotations ?? {};
+  return (
+    workload.isEvicted === true &&
+    arriving !== undefined &&
+    !isUniform(workload.progress) &&
+    !readSwitch(workload.annotations, inherited, HOLD, () => undefined)
+  );
+}
+
+/** The next stale pod to go, once every other is there and ready. One that is not ready goes first. */
+function nextStale(
+  pods: PodHealth[],
+  isCurrent: (pod: PodHealth) => boolean,
+  { wanted, updated }: Progress,
+): PodHealth | undefined {
+  const stale = pods
+    .filter((pod) => !isCurrent(pod))
+    .sort((a, b) => b.name.localeCompare(a.name, 'en', { numeric: true }));
+  const broken = stale.find(({ isReady }) => !isReady);
+  // An `OrderedReady` StatefulSet makes no more pods while one is broken.
+  const isWhole = updated !== undefined && (broken !== undefined || pods.length >= wanted);
+  const isSteady = pods.every((pod) => !pod.terminating && (pod.isReady || !isCurrent(pod)));
+  return isWhole && isSteady ? (broken ?? stale[0]) : undefined;
+}
+
 function needsLook(state: State, tracked: Tracked): boolean {
   const { workload, assessment, arriving } = tracked;
   if (!assessment || assessment.state === 'left-out' || !seesPods(state, tracked)) return false;
+  if (replacesStale(state, tracked)) return true;
   return (
     workload.progress.isBlocked || (arriving?.state === 'rolling' && isPinned(state, workload))
   );
@@ -65,7 +95,7 @@ export function podsInspected(
 ): void {
   const { workload, arriving } = tracked;
   const isSame =
-    seen.templateAnnotations[PINS] === workload.templateAnnotations[PINS] &&
+    isDeepStrictEqual(seen.templateAnnotations, workload.templateAnnotations) &&
     seen.templateDigest === workload.templateDigest;
   const all = isSame && pods ? pods : [];
   const stamps = Object.values(workload.templateAnnotations);
@@ -73,6 +103,17 @@ export function podsInspected(
     Object.values(pod.stamps).some((stamp) => stamps.includes(stamp));
   const crashing = all.find((pod) => pod.crashes && !pod.terminating && isCurrent(pod));
   if (arriving && crashing && isPinned(step.state, workload)) arriving.crashing ??= crashing.name;
+
+  const stale = replacesStale(step.state, tracked)
+    ? nextStale(all, isCurrent, workload.progress)
+    : undefined;
+  if (stale)
+    return void step.effects.push({
+      type: 'evict',
+      tracked,
+      pod: stale,
+      report: podEvicted(stale.name, 'which had the old config'),
+    });
 
   const stuck = all.some(({ terminating }) => terminating)
     ? undefined

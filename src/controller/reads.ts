@@ -4,6 +4,7 @@ import type { KubeClient } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
 import { inSlices, type SourceReader } from '../kube/sources.js';
 import type { HashKey } from '../sources/key.js';
+import { CSI } from '../sources/kinds.js';
 import { digestFor } from '../sources/large.js';
 import type { Source } from '../sources/source.js';
 import { limited, limitedByName } from '../support/limit.js';
@@ -52,7 +53,7 @@ export class Reads {
       for await (const object of readInBulk(
         this.context.client,
         objectPath(kind, namespace),
-        byName.keys(),
+        kind === CSI ? [] : byName.keys(),
         this.term,
       )) {
         const read = byName.get(object.metadata?.name ?? '');

@@ -7,7 +7,9 @@ import { parsePins } from '../pinning/pins.js';
 import { parseRefusal, refusedIds } from '../pinning/refusal.js';
 import { rollbackReport } from '../reporting/events.js';
 import { lastRevision } from '../reporting/history.js';
+import { addressOf } from '../sources/source.js';
 import type { WorkloadRecord } from '../stamping/record.js';
+import { openChange } from './announce.js';
 import { consult } from './assess.js';
 import { inputKey } from './inputs.js';
 import type { Step } from './messages.js';
@@ -73,6 +75,13 @@ export function reportRefusal(
   const last = lastRevision(record);
   const changed = (id: string, key: string) =>
     (last?.undo ? last.sources?.[id]?.keys : tracked.assessment?.differences?.get(key)?.keys) ?? [];
+  for (const id of ids)
+    openChange(step, tracked, {
+      ...addressOf(id, workload.namespace),
+      keys: changed(id, inputKey(id, workload)).filter((key) => key !== '*'),
+      moreKeys: false,
+      managers: [],
+    });
   const failure = arriving?.crashing
     ? `${arriving.crashing} kept crashing`
     : 'the rollout made no progress';

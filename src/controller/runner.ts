@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../base/errors.js';
 import type { WorkloadObject } from '../base/objects.js';
-import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
-import { describeWorkload } from '../kinds/workload.js';
+import { servedResources, type WorkloadKind } from '../kinds/table.js';
+import { Catalog, unlessAbsent } from '../kube/catalog.js';
 import { hasStatus, isRefusal, persist } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { KeyStore } from '../kube/key.js';
@@ -12,6 +12,7 @@ import type { ReflectorContext } from '../kube/reflector.js';
 import type { Snapshots } from '../kube/snapshots.js';
 import type { SourceReader } from '../kube/sources.js';
 import { WorkloadClient } from '../kube/workloads.js';
+import type { Notice } from '../reporting/notice.js';
 import type { Source } from '../sources/source.js';
 import { limited } from '../support/limit.js';
 import type { Metrics } from '../support/metrics.js';
@@ -39,6 +40,9 @@ export interface ControllerContext extends ReflectorContext, Omit<ControllerOpti
   namespaces: Namespaces;
   reader: SourceReader;
   events: EventRecorder;
+  catalog: Catalog;
+  /** Undefined while notices are off. */
+  notify?: (notice: Notice) => void;
   /** Undefined while pinning is off. */
   snapshots?: Snapshots;
   graceMs: number;
@@ -61,14 +65,17 @@ export class Runner {
     private readonly term: AbortSignal,
   ) {
     const { settings, settleMs, only, keys, client } = context;
-    const lists = WORKLOAD_KINDS.length * Math.max(only.length, 1);
-    this.state = createState({ settings, settleMs, lists }, keys.current);
+    const lists = servedResources(settings).length * Math.max(only.length, 1);
+    this.state = createState(
+      { settings, settleMs, lists, announces: context.notify !== undefined },
+      keys.current,
+    );
     setMaxListeners(0, this.#finished.signal);
     const answer = (read: Read, value: Source | null | string[] | undefined) =>
       this.#send({ type: 'read', read, value });
     this.#reads = new Reads(context, term, answer, (...failure) => this.#failed(...failure));
     this.#errands = new Errands(context, term, (...failure) => this.#failed(...failure));
-    this.#workloads = new WorkloadClient(client, this.#finished.signal);
+    this.#workloads = new WorkloadClient(client, context.catalog, this.#finished.signal);
   }
 
   /** Resolves when the term has ended. */
@@ -107,6 +114,9 @@ export class Runner {
       case 'timer':
         this.#setTimer(effect.id, effect.at);
         return;
+      case 'notify':
+        this.context.notify?.(effect.notice);
+        return;
       case 'report':
         countReport(this.context.metrics, effect.workload, effect.report);
         if (!effect.report.isQuiet) this.context.events.record(effect.workload, effect.report);
@@ -135,12 +145,16 @@ export class Runner {
         { signal: this.term },
       )) {
         for (const item of items)
-          this.#send({ type: 'workload', workload: describeWorkload(kind, item), isEarly: true });
+          this.#send({
+            type: 'workload',
+            workload: this.context.catalog.describe(kind, item),
+            isEarly: true,
+          });
       }
     };
-    await this.#lists(() => Promise.all(WORKLOAD_KINDS.map(list))).catch((error: unknown) =>
-      this.#failed({ namespace }, error),
-    );
+    await this.#lists(() =>
+      Promise.all(this.context.catalog.kinds.map((kind) => list(kind).catch(unlessAbsent))),
+    ).catch((error: unknown) => this.#failed({ namespace }, error));
   }
 
   async #write(delivery: Delivery): Promise<WriteResult> {

@@ -3,6 +3,7 @@ import type { Workload, WorkloadAddress } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
 import type { Rollout } from '../pacing/rollout.js';
 import type { Burst } from '../pacing/settle.js';
+import type { SourceChange } from '../reporting/history.js';
 import type { RolloutState, Start } from '../reporting/rollout.js';
 import type { WorkloadState } from '../reporting/standing.js';
 import type { Dependency } from '../sources/dependency.js';
@@ -71,8 +72,8 @@ export interface News {
   until: number;
 }
 
-/** Work for a workload that is no write to it: making its snapshots, or looking at its pods. */
-export type Chore = 'snapshots' | 'pods';
+/** Work for a workload that is no write to it: making its snapshots, looking at its pods, or starting what is due. */
+export type Chore = 'snapshots' | 'pods' | 'action';
 
 /** A workload as the leader knows it. None of this needs to survive a restart. */
 export interface Tracked {
@@ -122,6 +123,14 @@ export interface Input {
   dependencies?: Map<string, Dependency>;
 }
 
+export interface OpenChange {
+  source: SourceChange;
+  /** The workloads that have rolled for it, or have taken it back. */
+  members: Set<Tracked>;
+  /** An earlier notice has told of it, so only a failure is news. */
+  isTold: boolean;
+}
+
 /** One read of one input. The answer to any but its latest read is passed over. */
 export interface Read {
   input: Input;
@@ -136,6 +145,8 @@ export interface ControllerOptions {
   settleMs: number;
   /** How many lists of workloads make up the cluster. No turn is given until all are in. */
   lists: number;
+  /** Whether changes are told of in notices. */
+  announces?: boolean;
 }
 
 export interface State extends ControllerOptions {
@@ -153,6 +164,8 @@ export interface State extends ControllerOptions {
   /** Until then too: a pod that missed its pins, by the id of its workload. */
   unpinned: Map<string, string>;
   writes: WriteQueue<Tracked>;
+  /** The changes that no notice has told of yet, by the id of their source. */
+  changes: Map<string, OpenChange>;
   /** When turns in waves are next handed out. */
   planAt?: number;
 }
@@ -169,6 +182,7 @@ export const createState = (options: ControllerOptions, key: HashKey): State => 
   early: new Set(),
   unpinned: new Map(),
   writes: new WriteQueue(),
+  changes: new Map(),
 });
 
 /** Such as `Deployment/shop/web`. */

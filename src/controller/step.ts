@@ -1,7 +1,16 @@
 import { RECORD } from '../base/names.js';
+import { withDriver, type Driver } from '../kinds/driver.js';
 import type { Workload } from '../kinds/workload.js';
 import { parseRecord, rolloutOf } from '../stamping/record.js';
-import { keepSnapshots, pauseEnded, podSeenUnpinned, snapshotsMade } from './chores.js';
+import { announce, joinChange, NOTICES } from './announce.js';
+import {
+  actionEnded,
+  beginAction,
+  keepSnapshots,
+  pauseEnded,
+  podSeenUnpinned,
+  snapshotsMade,
+} from './chores.js';
 import type { WriteResult } from './deliver.js';
 import { resumeFollowing } from './follow.js';
 import {
@@ -53,6 +62,8 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
       return within('').filter(({ workload }) => workload.namespace === event.name);
     case 'workload':
       return event.isEarly ? trackEarly(step, event.workload) : track(step, event.workload);
+    case 'driver':
+      return driven(step, state.workloads.get(event.id), event.driver);
     case 'workload-deleted':
       return forget(step, state.workloads.get(event.id));
     case 'listing-workloads':
@@ -92,11 +103,12 @@ function handle(step: Step, event: ControllerEvent): Tracked[] {
 
 function choreEnded(
   step: Step,
-  event: Extract<ControllerEvent, { type: 'made' | 'inspected' | 'evicted' }>,
+  event: Extract<ControllerEvent, { type: 'made' | 'acted' | 'inspected' | 'evicted' }>,
 ): Tracked[] {
   const { tracked } = event;
   if (step.state.workloads.get(tracked.id) !== tracked) return [];
   if (event.type === 'made') snapshotsMade(step, tracked, event.error);
+  else if (event.type === 'acted') actionEnded(step, event);
   else if (event.type === 'inspected') podsInspected(step, tracked, event.seen, event.pods);
   else podEvictedOrNot(step, event);
   return [tracked];
@@ -120,9 +132,13 @@ function track(step: Step, workload: Workload): Tracked[] {
   const record = parseRecord(workload.annotations[RECORD]);
   const tracked = createTracked(workload, rolloutOf(record, workload.progress));
   resumeFollowing(step, tracked, record);
+  if (tracked.arriving?.state === 'rolling') joinChange(step, tracked, record, undefined);
   workloads.set(tracked.id, tracked);
   return [tracked];
 }
+
+const driven = (step: Step, tracked: Tracked | undefined, driver: Driver | undefined) =>
+  tracked && observe(step, tracked, withDriver(tracked.workload, driver)) ? [tracked] : [];
 
 /** The list of the whole cluster may still bring an older version, or end without this workload. */
 function trackEarly(step: Step, workload: Workload): Tracked[] {
@@ -165,7 +181,9 @@ function written(step: Step, tracked: Tracked, result: WriteResult): [] {
 function timerFired(step: Step, id: string): Tracked[] {
   const [paused, chore] = pauseEnded(step, id) ?? [];
   if (paused && chore === 'pods') lookAtPods(step, paused);
+  else if (paused && chore === 'action') beginAction(step, paused);
   else if (paused) keepSnapshots(step, paused);
+  if (id === NOTICES) announce(step);
   const tracked = step.state.workloads.get(id);
   if (id === WAVES) giveTurns(step);
   retryReads(step.state, id);

@@ -2,8 +2,9 @@
 import { messageOf } from '../base/errors.js';
 import { RECORD } from '../base/names.js';
 import type { PodObject, WorkloadObject } from '../base/objects.js';
-import { REVISIONS_API, WORKLOAD_KINDS, WORKLOAD_TABLE } from '../kinds/table.js';
+import { REVISIONS_API, workloadRow } from '../kinds/table.js';
 import { describeWorkload, templateOf, type Workload } from '../kinds/workload.js';
+import { Catalog, unlessAbsent } from '../kube/catalog.js';
 import { unlessNotFound, type KubeClient } from '../kube/client.js';
 import { objectPath, resourcePath } from '../kube/paths.js';
 import { ownerReferenceTo, type Snapshot, type Snapshots } from '../kube/snapshots.js';
@@ -18,6 +19,7 @@ interface Context {
   log: Logger;
   snapshots: Snapshots;
   graceMs: number;
+  catalog: Catalog;
 }
 
 /** Looks at each namespace that has snapshots twice in a grace period, until `term` aborts. */
@@ -45,7 +47,7 @@ export async function sweepSnapshots(context: Context, term: AbortSignal): Promi
 }
 
 async function sweep(
-  { client, log, graceMs }: Context,
+  { client, log, graceMs, catalog }: Context,
   namespace: string,
   snapshots: Snapshot[],
   before: Unneeded = new Map(),
@@ -58,20 +60,22 @@ async function sweep(
   );
   const keep = (ids: string[]) => ids.forEach((id) => unneeded.delete(id));
   const workloads = new Map<string, Workload>();
-  for (const kind of WORKLOAD_KINDS) {
-    await client.collect(objectPath(kind, namespace), { signal }, (object: WorkloadObject) => {
-      const workload = describeWorkload(kind, object);
-      workloads.set(ownerName(workload), workload);
-      keep(namedBy(templateOf(kind, object)));
-      keep(
-        Object.values(parseRecord(workload.annotations[RECORD])?.back?.sources ?? {}).map(
-          snapshotId,
-        ),
-      );
-    });
+  for (const kind of catalog.kinds) {
+    await client
+      .collect(objectPath(kind, namespace), { signal }, (object: WorkloadObject) => {
+        const workload = describeWorkload(kind, object);
+        workloads.set(ownerName(workload), workload);
+        keep(namedBy(templateOf(kind, object)));
+        keep(
+          Object.values(parseRecord(workload.annotations[RECORD])?.back?.sources ?? {}).map(
+            snapshotId,
+          ),
+        );
+      })
+      .catch(unlessAbsent);
   }
   // Each list is made after that of the objects which its own are made from, so none is missed.
-  for (const resource of new Set(WORKLOAD_KINDS.map((kind) => WORKLOAD_TABLE[kind].revisions))) {
+  for (const resource of new Set(catalog.kinds.map((kind) => workloadRow(kind).revisions))) {
     if (unneeded.size === 0) break;
     await client.collect(
       resourcePath(REVISIONS_API, resource, namespace),

@@ -1,4 +1,6 @@
+import { runnerOf } from '../kinds/driver.js';
 import { nameOf } from '../kinds/names.js';
+import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
 import { hasFailed } from '../pacing/rollout.js';
@@ -34,8 +36,10 @@ export function giveTurns(step: Step): void {
     const tracked = state.workloads.get(id);
     if (tracked) applyVerdict(step, tracked, verdict);
   }
-  for (const { at, failed } of trials)
-    if (!failed) planSoon(step, at * 1000 + state.settings.rolloutTimeout);
+  for (const { at, failed } of trials) {
+    const timesOutAt = at * 1000 + state.settings.rolloutTimeout;
+    if (!failed && timesOutAt > step.now) planSoon(step, timesOutAt);
+  }
 }
 
 function applyVerdict(step: Step, tracked: Tracked, verdict: Intent): void {
@@ -87,7 +91,12 @@ function trialOf({ state, now }: Step, tracked: Tracked): Trial | undefined {
     at: rollout.at,
     failed:
       tracked.arriving?.crashing !== undefined ||
-      hasFailed(rollout, workload.progress, state.settings.rolloutTimeout, now),
+      hasFailed(
+        rollout,
+        workload.progress,
+        workloadRow(runnerOf(workload).kind).hasSteps ? Infinity : state.settings.rolloutTimeout,
+        now,
+      ),
     retrying:
       ['reading', 'settling', 'queued', 'due', 'writing'].includes(phase.name) &&
       !workload.progress.frozen,

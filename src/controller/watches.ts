@@ -1,18 +1,21 @@
 import { versionOf } from '../base/managers.js';
 import { PINNED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
-import { allowsPinning } from '../base/settings.js';
+import { allowsPinning, type CustomKind } from '../base/settings.js';
 import type { Kind } from '../kinds/names.js';
-import { WORKLOAD_KINDS, type WorkloadKind } from '../kinds/table.js';
+import { kindFor, servedResources, workloadRow, type WorkloadKind } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
+import { Catalog } from '../kube/catalog.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import { objectPath, resourcePath } from '../kube/paths.js';
 import { RUNNING } from '../kube/pods.js';
-import { reflect, type ReflectorContext, type WatchHandler } from '../kube/reflector.js';
+import { ABSENT_MS, reflect, type ReflectorContext, type WatchHandler } from '../kube/reflector.js';
 import { parsePins } from '../pinning/pins.js';
-import { SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
+import type { PodStatusObject } from '../sources/csi.js';
+import { CSI, SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
 import { addressKey } from '../sources/source.js';
+import { sleep } from '../support/time.js';
 import type { ControllerEvent } from './messages.js';
 import { workloadId, type State } from './state.js';
 
@@ -20,6 +23,7 @@ type Context = ReflectorContext & {
   only: readonly string[];
   keys: KeyStore;
   namespaces: Namespaces;
+  catalog: Catalog;
 };
 type Send = (event: ControllerEvent) => void;
 
@@ -49,18 +53,23 @@ export async function followCluster(context: Context, state: State, send: Send, 
         }),
     ),
   );
-  await Promise.all(started);
+  await Promise.all([...started, context.catalog.ready]);
+  context.catalog.onDriver(
+    (target, driver) => send({ type: 'driver', id: workloadId(target), driver }),
+    term,
+  );
   for (const scope of scopes) {
-    for (const kind of WORKLOAD_KINDS) {
+    for (const resource of servedResources(state.settings))
+      watches.push(followWorkloads(context, send, resource, scope, term));
+    if (state.settings.csi)
       watches.push(
         reflect(
           context,
-          { path: objectPath(kind, scope) },
-          workloadHandler(send, kind, scope),
+          { path: objectPath(CSI, scope), isOptional: true },
+          mountHandler(send, scope),
           term,
         ),
       );
-    }
     if (allowsPinning(state.settings)) {
       const target = {
         path: resourcePath('v1', 'pods', scope),
@@ -126,14 +135,68 @@ function sourceHandler(
   };
 }
 
+/** A custom kind that is absent or broken counts as listed, so that it holds up no other. */
+async function followWorkloads(
+  context: Context,
+  send: Send,
+  resource: CustomKind,
+  scope: string | undefined,
+  term: AbortSignal,
+) {
+  const { catalog } = context;
+  await catalog.discover();
+  if (!kindFor(resource))
+    send({
+      type: 'listed-workloads',
+      prefix: `${resource.apiVersion}/${resource.resource}/${scope ?? ''}`,
+      ids: new Set(),
+    });
+  while (!kindFor(resource) && !term.aborted) {
+    await sleep(ABSENT_MS, term);
+    await catalog.discover();
+  }
+  const kind = kindFor(resource);
+  if (!kind) return;
+  const isOptional = workloadRow(kind).setting !== undefined;
+  await reflect(
+    context,
+    { path: objectPath(kind, scope), isOptional },
+    workloadHandler(catalog, send, kind, scope),
+    term,
+  );
+}
+
+/** Any event in a pod's status has its class read again. */
+function mountHandler(send: Send, scope: string | undefined): WatchHandler<PodStatusObject> {
+  const update = ({ metadata = {}, status }: PodStatusObject) => {
+    const name = status?.secretProviderClassName;
+    if (name)
+      send({
+        type: 'source',
+        address: { kind: CSI, namespace: metadata.namespace ?? '', name },
+        version: versionOf(metadata),
+      });
+  };
+  return {
+    update,
+    remove: update,
+    async replace(items) {
+      for await (const object of items) update(object);
+      send({ type: 'listed-sources', prefix: prefixOf(CSI, scope), ids: new Set() });
+    },
+  };
+}
+
 function workloadHandler(
+  catalog: Catalog,
   send: Send,
   kind: WorkloadKind,
   scope: string | undefined,
 ): WatchHandler<WorkloadObject> {
   const prefix = prefixOf(kind, scope);
+  let isListed = false;
   const update = (object: WorkloadObject) => {
-    const workload = describeWorkload(kind, object);
+    const workload = catalog.describe(kind, object);
     send({ type: 'workload', workload });
     return workloadId(workload);
   };
@@ -145,7 +208,13 @@ function workloadHandler(
       send({ type: 'listing-workloads', prefix });
       const ids = new Set<string>();
       for await (const object of items) ids.add(update(object));
+      isListed = true;
       send({ type: 'listed-workloads', prefix, ids });
+    },
+    failed() {
+      if (isListed || !workloadRow(kind).setting) return;
+      isListed = true;
+      send({ type: 'listed-workloads', prefix, ids: new Set() });
     },
   };
 }

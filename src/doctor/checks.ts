@@ -4,6 +4,7 @@ import { checkAnnotations } from './annotations.js';
 import { checkFlowSchema } from './fairness.js';
 import { unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
+import { checkKinds } from './kinds.js';
 import { checkCoverage, checkLeftovers } from './migration.js';
 import { checkNamespaces } from './namespaces.js';
 import { checkPinning } from './pinning.js';
@@ -24,6 +25,7 @@ const CHECKS: Record<string, Check> = {
   flowschema: checkFlowSchema,
   namespaces: checkNamespaces,
   admission: checkAdmission,
+  kinds: checkKinds,
   pinning: checkPinning,
   annotations: checkAnnotations,
   leftovers: checkLeftovers,

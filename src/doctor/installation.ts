@@ -1,6 +1,7 @@
 import { relevantAnnotations } from '../base/annotations.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
+import { Catalog } from '../kube/catalog.js';
 import type { KubeClient } from '../kube/client.js';
 import { DEFAULT_NAMESPACE, readPublished, type Published } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
@@ -111,7 +112,9 @@ export class Installation {
   readonly workloads = once(async () => {
     const { enabled, annotations } = await this.namespaces();
     const settings = await this.settings();
-    const all = settings ? await listWorkloads(this.client, settings, this.scope) : [];
+    const catalog = settings && new Catalog(this.client, settings);
+    await catalog?.discover();
+    const all = catalog ? await listWorkloads(this.client, catalog, this.scope) : [];
     return all
       .filter(({ incoming }) => enabled.includes(incoming.namespace))
       .map((write) => ({ write, inherited: annotations.get(write.incoming.namespace) ?? {} }));

@@ -1,5 +1,6 @@
 import type { PodTemplate, WorkloadObject } from '../base/objects.js';
 import type { Peer } from '../base/settings.js';
+import { findProviderClasses } from '../sources/csi.js';
 import { failed, warning, type Finding } from './finding.js';
 
 /** A workload, a Job, an Argo Rollout or a CronJob. */
@@ -73,8 +74,13 @@ export function stuckStates(object: PodOwner, place: Place): Finding[] {
   return findings;
 }
 
+/** For a server without `--csi`. Plain `auto` covers a CSI volume too, where Reloader's integration is on. */
 export function providerClasses(object: PodOwner, place: Place): Finding[] {
-  if (!reloaderTriggers(object).some((name) => name.startsWith('secretproviderclass.'))) return [];
+  const triggers = reloaderTriggers(object);
+  const isAuto =
+    triggers.includes(`${RELOADER}/auto`) &&
+    findProviderClasses(podTemplateOf(object)?.spec).length > 0;
+  if (!isAuto && !triggers.some((name) => name.startsWith('secretproviderclass.'))) return [];
   const message = `${describePlace(place)} follows a SecretProviderClass, which confighash does not watch`;
-  return [warning(message, 'sync it to a Secret, and name that in confighash.dev/extra-sources')];
+  return [warning(message, "set the chart's csi (--csi)")];
 }

@@ -1,6 +1,8 @@
-import { PEERS } from '../base/settings.js';
-import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { isDeepStrictEqual } from 'node:util';
+import { DEFAULT_SETTINGS, PEERS } from '../base/settings.js';
+import { servedResources } from '../kinds/table.js';
 import { hasStatus } from '../kube/client.js';
+import { unlessForbidden } from '../kube/installation.js';
 import { resourcePath } from '../kube/paths.js';
 import { ok, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -16,19 +18,26 @@ import { enabling } from './namespaces.js';
 
 type Kind = readonly [apiVersion: string, resource: string];
 
-const COVERED = Object.values(WORKLOAD_TABLE).map((row): Kind => [row.apiVersion, row.resource]);
-const JOBS_FIX = 'none is needed for later runs, which read config as they start';
-const UNCOVERED: [Kind, fix: string][] = [
-  [['batch/v1', 'cronjobs'], JOBS_FIX],
-  [['batch/v1', 'jobs'], JOBS_FIX],
-  [['argoproj.io/v1alpha1', 'rollouts'], 'keep that tool for it, or restart it yourself'],
+/** What Reloader acts on, and confighash doesn't by default. */
+const OPTIONAL: [Kind, fix: string][] = [
+  [
+    ['batch/v1', 'cronjobs'],
+    "set the chart's cronJobs (--cronjobs) to run it on a change; later runs read config as they start",
+  ],
+  [['batch/v1', 'jobs'], 'none is needed for later runs, which read config as they start'],
+  [['argoproj.io/v1alpha1', 'rollouts'], "set the chart's argoRollouts (--argo-rollouts)"],
 ];
+
+const coveredBy = async (installation: Installation) =>
+  servedResources((await installation.settings().catch(unlessForbidden)) ?? DEFAULT_SETTINGS).map(
+    (row): Kind => [row.apiVersion, row.resource],
+  );
 
 /** What Reloader and Wave left on workloads. */
 export async function checkLeftovers(installation: Installation): Promise<Finding[]> {
   const findings: Finding[] = [];
   const hashed: string[] = [];
-  for await (const { object, place } of objectsOf(installation, COVERED)) {
+  for await (const { object, place } of objectsOf(installation, await coveredBy(installation))) {
     findings.push(...stuckStates(object, place));
     if (hasOldHash(object)) hashed.push(describePlace(place));
   }
@@ -41,7 +50,9 @@ export async function checkLeftovers(installation: Installation): Promise<Findin
 /** Finds objects that ask Reloader or Wave for restarts that confighash will not give. */
 export async function checkCoverage(installation: Installation): Promise<Finding[]> {
   const findings = await workloadGaps(installation);
-  for (const [kind, fix] of UNCOVERED) {
+  const covered = await coveredBy(installation);
+  for (const [kind, fix] of OPTIONAL) {
+    if (covered.some((each) => isDeepStrictEqual(each, kind))) continue;
     for await (const { object, place } of objectsOf(installation, [kind])) {
       const peers = peersAskedBy(object).join(' and ');
       // A Job is skipped if it has a CronJob, which is reported in its place.
@@ -55,12 +66,12 @@ export async function checkCoverage(installation: Installation): Promise<Finding
 
 async function workloadGaps(installation: Installation): Promise<Finding[]> {
   const { enabled, excluded } = await installation.namespaces();
-  const compat = (await installation.settings())?.compat ?? [];
+  const { compat, csi } = (await installation.settings()) ?? DEFAULT_SETTINGS;
   const findings: Finding[] = [];
   const unheard = new Map(PEERS.map((peer) => [peer, [] as string[]]));
   const outside = new Set<string>();
-  for await (const { object, place } of objectsOf(installation, COVERED)) {
-    findings.push(...providerClasses(object, place));
+  for await (const { object, place } of objectsOf(installation, await coveredBy(installation))) {
+    if (!csi) findings.push(...providerClasses(object, place));
     for (const peer of peersAskedBy(object)) {
       if (!enabled.includes(place.namespace)) outside.add(place.namespace);
       if (!compat.includes(peer)) unheard.get(peer)?.push(describePlace(place));

@@ -1,7 +1,9 @@
 import { PIN, SNAPSHOT } from '../base/names.js';
 import type { KubeObject, Strings } from '../base/objects.js';
 import { allowsPinning } from '../base/settings.js';
+import { commandFor, runnerOf } from '../kinds/driver.js';
 import { nameOf } from '../kinds/names.js';
+import { workloadRow } from '../kinds/table.js';
 import { objectPath, resourcePath } from '../kube/paths.js';
 import { PodReader } from '../kube/pods.js';
 import { readPinWishes } from '../pinning/annotations.js';
@@ -16,7 +18,9 @@ const QUOTAS = ['configmaps', 'count/configmaps'];
 
 const places = (writes: Write[]) => some(writes.map(({ incoming }) => describePlace(incoming)));
 const restarting = ({ incoming }: Write) =>
-  `kubectl -n ${incoming.namespace} rollout restart ${nameOf(incoming)}`;
+  // Argo's restart makes no revision.
+  (!workloadRow(runnerOf(incoming).kind).hasSteps && commandFor(incoming, 'restart')) ||
+  `change the pod template of ${nameOf(incoming)}`;
 
 /** Whether pods can be pinned, and whether those that should be are. */
 export async function checkPinning(installation: Installation): Promise<Finding[]> {
@@ -60,8 +64,9 @@ export async function checkPinning(installation: Installation): Promise<Finding[
     )
     .map(({ write }) => write)
     .filter(
-      ({ pins, record }) =>
+      ({ pins, record, action }) =>
         !pins &&
+        !action &&
         [...(record?.entries ?? [])].some(
           ([id, { ignored }]) => isPinnable(id) && ignored.length === 0,
         ),

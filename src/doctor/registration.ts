@@ -1,4 +1,6 @@
-import { groupOf, WORKLOAD_TABLE } from '../kinds/table.js';
+import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
+import { groupOf, servedResources } from '../kinds/table.js';
+import { unlessForbidden } from '../kube/installation.js';
 import { SELECTOR, type Webhook } from '../kube/registration.js';
 import { failed, ok, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -18,7 +20,10 @@ export async function checkRegistration(installation: Installation): Promise<Fin
     const fix = 'delete a stale one, or choose with --confighash-namespace';
     findings.push(warning(`there are several (${names}), and only ${name} is checked`, fix));
   }
-  const missed = writesMissedBy(webhook);
+  const missed = writesMissedBy(
+    webhook,
+    (await installation.settings().catch(unlessForbidden)) ?? DEFAULT_SETTINGS,
+  );
   if (missed.length > 0) findings.push(failed(`${name} misses ${missed.join(', ')}`, REINSTALL));
   if (webhook.reinvocationPolicy !== 'IfNeeded') {
     const message = `${name} does not see what later webhooks add`;
@@ -34,10 +39,10 @@ export async function checkRegistration(installation: Installation): Promise<Fin
   return [ok(`${name} is registered, with failurePolicy ${String(webhook.failurePolicy)}`)];
 }
 
-function writesMissedBy({ rules = [] }: Webhook): string[] {
+function writesMissedBy({ rules = [] }: Webhook, settings: Settings): string[] {
   const has = (list: string[] = [], wanted: string) =>
     list.some((entry) => [wanted, '*', '*/*'].includes(entry));
-  return Object.values(WORKLOAD_TABLE).flatMap(({ resource, apiVersion }) =>
+  return servedResources(settings).flatMap(({ resource, apiVersion }) =>
     ['CREATE', 'UPDATE']
       .filter(
         (operation) =>

@@ -1,7 +1,7 @@
 import { at } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS } from '../base/settings.js';
-import { workloadKindOf } from '../kinds/table.js';
+import { isServed, workloadKindOf } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
 import { HashKey, KEY_BYTES } from '../sources/key.js';
 import { SOURCE_TABLE, sourceKindOf } from '../sources/kinds.js';
@@ -84,7 +84,7 @@ export class Stamper {
 
   #creation(workload: object): Write | undefined {
     const kind = workloadKindOf(workload);
-    if (!kind) return undefined;
+    if (!kind || !isServed(kind, DEFAULT_SETTINGS)) return undefined;
     try {
       const object = asStored(workload) as WorkloadObject;
       const incoming = describeWorkload(kind, object, this.#namespaceOf(workload));

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
-import { LAST_APPLIED, PINS, RECORD, REFUSED, STAMP } from '../base/names.js';
+import { DUE, LAST_APPLIED, PINS, RECORD, REFUSED, STAMP } from '../base/names.js';
 
 export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
 
@@ -27,7 +27,7 @@ export const isSecret = (object: JsonObject) =>
 export function declaredPart(object: JsonObject): JsonObject {
   return [
     ...UNDECLARED_METADATA.map((field) => ['metadata', field]),
-    ...[MANIFEST_HASH, LAST_APPLIED, RECORD, REFUSED].map((name) => [...ANNOTATIONS, name]),
+    ...[MANIFEST_HASH, LAST_APPLIED, RECORD, REFUSED, DUE].map((name) => [...ANNOTATIONS, name]),
     [...TEMPLATE_ANNOTATIONS, PINS],
   ].reduce((rest, path) => withValue(rest, path, undefined), object);
 }

@@ -50,7 +50,7 @@ function revisionOf(pod: PodObject, { metadata, spec, status = {} }: WorkloadObj
   const isTried = revision !== status.currentRevision;
   // Below a partition, a pod is made again from the revision that it has.
   const isKept = !isTried && (spec?.updateStrategy?.rollingUpdate?.partition ?? 0) > 0;
-  const isObserved = status.observedGeneration === metadata?.generation;
+  const isObserved = Number(status.observedGeneration) === metadata?.generation;
   return {
     isTried,
     isSuperseded: isObserved && revision !== (status.updateRevision ?? revision) && !isKept,

@@ -1,24 +1,18 @@
 import { UserError } from '../base/errors.js';
 import { isObjectName } from '../base/names.js';
-import { SOURCE_KINDS, SOURCE_TABLE, type SourceKind } from '../sources/kinds.js';
-import {
-  groupOf,
-  isWorkloadKind,
-  WORKLOAD_KINDS,
-  WORKLOAD_TABLE,
-  type WorkloadKind,
-} from './table.js';
+import { ALL_SOURCE_KINDS, SOURCE_TABLE, type SourceKind } from '../sources/kinds.js';
+import { groupOf, isWorkloadKind, knownKinds, workloadRow, type WorkloadKind } from './table.js';
 
 export type Kind = WorkloadKind | SourceKind;
 
-export const KINDS: Kind[] = [...SOURCE_KINDS, ...WORKLOAD_KINDS];
+const allKinds = (): Kind[] => [...ALL_SOURCE_KINDS, ...knownKinds()];
 
 export const rowOf = (kind: Kind) =>
-  isWorkloadKind(kind) ? WORKLOAD_TABLE[kind] : SOURCE_TABLE[kind];
+  isWorkloadKind(kind) ? workloadRow(kind) : SOURCE_TABLE[kind];
 
 /** The kind that kubectl would take `deploy`, `Deployment` or `deployments.apps` for. */
 export function kindNamed(text: string): Kind | undefined {
-  return KINDS.find((kind) => {
+  return allKinds().find((kind) => {
     const row = rowOf(kind);
     const group = groupOf(row);
     return [kind.toLowerCase(), row.resource, ...row.shortNames].some((name) =>

@@ -4,7 +4,7 @@ import type { Container, ObjectMeta, PodObject, Strings } from '../base/objects.
 import { parsePins, pinnedIds, snapshotId } from '../pinning/pins.js';
 import { findReferences, type Reference } from '../sources/references.js';
 import type { SourceId } from '../sources/source.js';
-import { WORKLOAD_KINDS, WORKLOAD_TABLE } from './table.js';
+import { groupOf, isWorkloadKind, knownKinds, workloadKindOf, workloadRow } from './table.js';
 
 /** A container, and the config that it reads. */
 export interface Process {
@@ -32,8 +32,6 @@ export interface Pod {
   isUnscheduled?: boolean;
 }
 
-/** The label that a Deployment adds to the pod template of each of its ReplicaSets. */
-export const TEMPLATE_HASH = 'pod-template-hash';
 const STAMP_FORMAT = /^h[0-9a-f]{23}$/;
 
 export function describePod({ metadata = {}, spec, status = {} }: PodObject): Pod {
@@ -79,14 +77,24 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
   };
 }
 
-/** A Deployment names its ReplicaSets after itself and a hash, which their pods have as a label. */
-function ownerOf({ name = '', labels, ownerReferences }: ObjectMeta): Pod['owner'] {
+/** A workload names its ReplicaSets after itself and a hash, which their pods have as a label. */
+function ownerOf({ name = '', labels = {}, ownerReferences }: ObjectMeta): Pod['owner'] {
   const owner = ownerReferences?.find(({ controller }) => controller) ?? { kind: 'Pod', name };
-  const suffix = `-${labels?.[TEMPLATE_HASH] ?? ''}`;
-  const kind = WORKLOAD_KINDS.find((each) => WORKLOAD_TABLE[each].revisions === 'replicasets');
-  return kind && owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix)
-    ? { kind, name: owner.name.slice(0, -suffix.length) }
-    : { kind: owner.kind, name: owner.name };
+  if (owner.kind !== 'ReplicaSet') {
+    // A custom kind can have the name of a built-in one.
+    const group = groupOf({ apiVersion: owner.apiVersion ?? '' });
+    const isNamesake = isWorkloadKind(owner.kind) && group !== '';
+    return {
+      kind: workloadKindOf(owner) ?? (isNamesake ? `${owner.kind}.${group}` : owner.kind),
+      name: owner.name,
+    };
+  }
+  for (const kind of knownKinds()) {
+    const hash = labels[workloadRow(kind).replicaSets?.label ?? ''];
+    if (hash && owner.name.endsWith(`-${hash}`))
+      return { kind, name: owner.name.slice(0, -hash.length - 1) };
+  }
+  return { kind: owner.kind, name: owner.name };
 }
 
 /** A ReplicaSet's name has at most 253 characters, so a very long Deployment's name is cut in it. */
@@ -94,3 +102,7 @@ const KEPT_OF_NAME = 242;
 
 /** The same for a pod's owner and for that workload itself. */
 export const ownerKey = ({ kind, name }: Pod['owner']) => `${kind}/${name.slice(0, KEPT_OF_NAME)}`;
+
+/** The same for everything that runs pods from a workload's template. */
+export const ownerKeys = (workload: Pod['owner'], driver: Pod['owner'] | undefined) =>
+  [workload, ...(driver ? [driver] : [])].map(ownerKey);

@@ -1,7 +1,8 @@
 import { unixTime } from '../base/duration.js';
 import { writtenAt } from '../base/managers.js';
 import type { WorkloadObject } from '../base/objects.js';
-import { WORKLOAD_TABLE, type Counts, type WorkloadKind } from './table.js';
+import { NO_PODS, type Counts } from './counts.js';
+import { workloadRow, type WorkloadKind } from './table.js';
 
 /** How far a workload's pods have caught up with its pod template. */
 export interface Progress {
@@ -13,6 +14,7 @@ export interface Progress {
   heldBy: 'pause' | 'OnDelete' | 'partition' | undefined;
   stuckPod: Counts['stuckPod'];
   isBlocked: boolean;
+  wanted: number;
   total: number;
   /** How many pods are from its pod template. Undefined until its controller has seen that. */
   updated: number | undefined;
@@ -34,33 +36,54 @@ export const hasCompleted = (progress: Progress) =>
 
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
   const { metadata, status = {} } = object;
-  const counts = WORKLOAD_TABLE[kind].counts(object);
+  const counts = workloadRow(kind).counts(object);
   const { wanted, due, done, total, updated, stuckPod } = counts;
   // Until its controller has seen the latest spec, the status may be about an older template.
-  const isObserved = (status.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
+  const isObserved =
+    counts === NO_PODS || Number(status.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
   const timeOf = (reason: string) => {
     const time = status.conditions?.find((each) => each.reason === reason)?.lastUpdateTime;
     return isObserved && time ? unixTime(time) : undefined;
   };
   const isComplete = isObserved && done && due > 0;
   const heldBy = holderOf(object, counts);
+  const movedAt = writtenAt(metadata, ['status']);
   return {
     state: wanted === 0 ? 'empty' : isComplete ? 'complete' : 'progressing',
     frozen: due <= 0 || heldBy === 'pause' || heldBy === 'OnDelete',
     heldBy,
     stuckPod,
     isBlocked: isObserved && counts.isBlocked === true,
+    wanted,
     total,
     updated: isObserved ? updated : undefined,
     hasArrived: isObserved && done && updated >= Math.max(total, wanted),
-    movedAt: writtenAt(metadata, ['status']),
-    failedAt: timeOf('ProgressDeadlineExceeded'),
-    completedAt: timeOf('NewReplicaSetAvailable'),
+    movedAt,
+    failedAt:
+      isObserved && counts.isFailed
+        ? Math.max(movedAt, timeOf('RolloutAborted') ?? 1)
+        : timeOf('ProgressDeadlineExceeded'),
+    completedAt: counts.isBusy ? undefined : timeOf('NewReplicaSetAvailable'),
   };
 }
 
 function holderOf({ spec }: WorkloadObject, { wanted, due }: Counts): Progress['heldBy'] {
-  if (spec?.paused) return 'pause';
-  if (spec?.updateStrategy?.type === 'OnDelete') return 'OnDelete';
+  const { paused, suspend, updateStrategy: strategy } = spec ?? {};
+  if ([paused, suspend, strategy?.paused, strategy?.rollingUpdate?.paused].includes(true))
+    return 'pause';
+  if (strategy?.type === 'OnDelete') return 'OnDelete';
   return due < wanted ? 'partition' : undefined;
 }
+
+/** The same workload when something has yet to begin, which its status can't know of. */
+export const unbegun = (progress: Progress): Progress =>
+  progress.state === 'empty'
+    ? progress
+    : {
+        ...progress,
+        state: 'progressing',
+        hasArrived: false,
+        updated: undefined,
+        failedAt: undefined,
+        completedAt: undefined,
+      };

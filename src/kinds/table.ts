@@ -1,93 +1,183 @@
 import type { WorkloadObject } from '../base/objects.js';
+import type { CustomKind, Settings } from '../base/settings.js';
+import {
+  countByConvention,
+  countDaemonSet,
+  countDeployment,
+  countRollout,
+  countStatefulSet,
+  NO_PODS,
+  type Counts,
+} from './counts.js';
 
-/** How many pods a workload wants, how many of them a rollout replaces, and whether it has. */
-export interface Counts {
-  wanted: number;
-  due: number;
-  done: boolean;
-  /** How many pods it has, and how many of them are from its pod template. */
-  total: number;
-  updated: number;
-  /** An unready pod that the controller won't replace, even for a newer template. */
-  stuckPod?: string;
-  /** It has pods to replace, and replaces none until all that it has are ready. */
-  isBlocked?: boolean;
+/** The name of a row, such as `Deployment`. A custom kind whose name is taken has its group added. */
+export type WorkloadKind = Capitalize<string>;
+
+export interface WorkloadRow extends CustomKind {
+  /** As its objects spell it. */
+  kind: string;
+  shortNames: readonly string[];
+  /** The setting that turns it on. The others are always on. */
+  setting?: 'argoRollouts' | 'cronjobs' | 'workloadKinds';
+  /**
+   * Which pod templates its controller takes for the same: equal `text`, equal `amounts` such as `1Gi`
+   * and `1073741824`, or all that Go reads as equal `types`, as with `resources: {}`.
+   */
+  equality: 'text' | 'amounts' | 'types';
+  /** The objects that keep its earlier pod templates. */
+  revisions: 'replicasets' | 'controllerrevisions';
+  /** Its ReplicaSets own its pods. Each is named by this label, and numbered by this annotation. */
+  replicaSets?: { label: string; annotation: string };
+  /** Its controller says when a rollout has failed. Otherwise `--rollout-timeout` does. */
+  hasDeadline: boolean;
+  /** Its rollouts pause at steps for as long as they like, so not even a wave times them out. */
+  hasSteps?: boolean;
+  /** What a change can do in place of a new revision: always `run` a Job, or `restart` if asked. */
+  action?: 'run' | 'restart';
+  /** The kubectl commands that restart it, and that end a pause. */
+  commands?: { restart: string; resume: string };
+  counts(object: WorkloadObject): Counts;
 }
 
 /** Where ReplicaSets and ControllerRevisions are. */
 export const REVISIONS_API = 'apps/v1';
 
-const BUILT_IN = {
+const USUAL = {
   apiVersion: 'apps/v1',
-  /** Where the pod template is. */
   templatePath: ['spec', 'template'],
-  /** Its controller takes `1Gi` and `1073741824` for the same template. Others compare the text. */
-  comparesAmounts: false,
-  /** The objects that keep its earlier pod templates. A ReplicaSet also owns the pods. */
+  equality: 'text',
   revisions: 'controllerrevisions',
-  /** Its controller says when a rollout has failed. Otherwise `--rollout-timeout` does. */
   hasDeadline: false,
+  commands: { restart: 'rollout restart KIND/NAME', resume: 'rollout resume KIND/NAME' },
 } as const;
 
-/** A row for each kind of workload that confighash stamps. A new kind is a row here, and its RBAC. */
-export const WORKLOAD_TABLE = {
-  Deployment: {
-    ...BUILT_IN,
+const ROWS: WorkloadRow[] = [
+  {
+    ...USUAL,
+    kind: 'Deployment',
     resource: 'deployments',
     shortNames: ['deploy'],
-    comparesAmounts: true,
+    equality: 'amounts',
     revisions: 'replicasets',
+    replicaSets: { label: 'pod-template-hash', annotation: 'deployment.kubernetes.io/revision' },
     hasDeadline: true,
-    counts({ spec: { replicas: due = 1 } = {}, status = {} }: WorkloadObject): Counts {
-      const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status;
-      const done = replicas === updatedReplicas && Math.min(replicas, availableReplicas) >= due;
-      return { wanted: due, due, done, total: replicas, updated: updatedReplicas };
-    },
+    counts: countDeployment,
   },
-  StatefulSet: {
-    ...BUILT_IN,
+  {
+    ...USUAL,
+    kind: 'StatefulSet',
     resource: 'statefulsets',
     shortNames: ['sts'],
-    counts({ metadata, spec = {}, status = {} }: WorkloadObject): Counts {
-      const { replicas: wanted = 1, updateStrategy, podManagementPolicy, ordinals } = spec;
-      const {
-        updatedReplicas = 0,
-        availableReplicas = 0,
-        readyReplicas = availableReplicas,
-      } = status;
-      const due = wanted - (updateStrategy?.rollingUpdate?.partition ?? 0);
-      // It updates from the last pod down, and `OrderedReady` waits for each to be ready.
-      const total = status.replicas ?? 0;
-      const isUnready = podManagementPolicy !== 'Parallel' && readyReplicas < wanted;
-      const isWaiting = isUnready && updatedReplicas > 0;
-      const ordinal = (ordinals?.start ?? 0) + Math.max(wanted - updatedReplicas, 0);
-      const stuckPod = isWaiting ? `${metadata?.name ?? ''}-${ordinal}` : undefined;
-      const done = updatedReplicas >= due && availableReplicas >= wanted;
-      const isBlocked = isUnready && updatedReplicas < total && updateStrategy?.type !== 'OnDelete';
-      return { wanted, due, done, total, updated: updatedReplicas, stuckPod, isBlocked };
-    },
+    counts: countStatefulSet,
   },
-  DaemonSet: {
-    ...BUILT_IN,
+  {
+    ...USUAL,
+    kind: 'DaemonSet',
     resource: 'daemonsets',
     shortNames: ['ds'],
-    counts({ status = {} }: WorkloadObject): Counts {
-      const { updatedNumberScheduled: updated = 0, numberAvailable = 0 } = status;
-      const { desiredNumberScheduled: due = 0, currentNumberScheduled: total = 0 } = status;
-      return { wanted: due, due, done: Math.min(updated, numberAvailable) >= due, total, updated };
-    },
+    counts: countDaemonSet,
   },
-} as const;
+  {
+    ...USUAL,
+    kind: 'Rollout',
+    apiVersion: 'argoproj.io/v1alpha1',
+    resource: 'rollouts',
+    shortNames: ['ro'],
+    setting: 'argoRollouts',
+    equality: 'types',
+    revisions: 'replicasets',
+    replicaSets: {
+      label: 'rollouts-pod-template-hash',
+      annotation: 'rollout.argoproj.io/revision',
+    },
+    hasDeadline: true,
+    hasSteps: true,
+    action: 'restart',
+    commands: { restart: 'argo rollouts restart NAME', resume: 'argo rollouts promote NAME' },
+    counts: countRollout,
+  },
+  {
+    ...USUAL,
+    kind: 'CronJob',
+    apiVersion: 'batch/v1',
+    resource: 'cronjobs',
+    shortNames: ['cj'],
+    setting: 'cronjobs',
+    templatePath: ['spec', 'jobTemplate', 'spec', 'template'],
+    action: 'run',
+    commands: undefined,
+    counts: () => NO_PODS,
+  },
+];
 
-export type WorkloadKind = keyof typeof WORKLOAD_TABLE;
-export const WORKLOAD_KINDS = Object.keys(WORKLOAD_TABLE) as WorkloadKind[];
+/** A row for each kind of workload. It grows only by `addCustomKind`. */
+const TABLE = new Map(ROWS.map((row) => [row.kind as WorkloadKind, row]));
+
+/** Adds the row for an entry of `--workload-kinds`, once the API server has told its names. */
+export function addCustomKind(
+  custom: CustomKind,
+  kind: string,
+  shortNames: readonly string[],
+): void {
+  if (kindFor(custom)) return;
+  const name = (
+    TABLE.has(kind as WorkloadKind) ? `${kind}.${groupOf(custom)}` : kind
+  ) as WorkloadKind;
+  TABLE.set(name, {
+    ...USUAL,
+    ...custom,
+    kind,
+    shortNames,
+    setting: 'workloadKinds',
+    equality: 'types',
+    commands: undefined,
+    counts: countByConvention,
+  });
+}
+
+export function workloadRow(kind: WorkloadKind): WorkloadRow {
+  const row = TABLE.get(kind);
+  if (!row) throw new Error(`${kind} is no workload kind`);
+  return row;
+}
+
+export const knownKinds = () => [...TABLE.keys()];
 
 export const isWorkloadKind = (kind: string): kind is WorkloadKind =>
-  Object.hasOwn(WORKLOAD_TABLE, kind);
+  TABLE.has(kind as WorkloadKind);
 
-/** The kind of an object, if it is a workload. */
-export const workloadKindOf = ({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }) =>
-  WORKLOAD_KINDS.find((each) => each === kind && WORKLOAD_TABLE[each].apiVersion === apiVersion);
+export function isServed(kind: WorkloadKind, settings: Settings): boolean {
+  const { setting } = workloadRow(kind);
+  if (setting !== 'workloadKinds') return setting === undefined || settings[setting];
+  return settings.workloadKinds.some((each) => kindFor(each) === kind);
+}
+
+/** The kinds that a server with these settings acts on, as far as they are known. */
+export const servedKinds = (settings: Settings) =>
+  knownKinds().filter((kind) => isServed(kind, settings));
+
+/** The same as resources, which includes custom ones whose CRD has not been seen. */
+export const servedResources = (settings: Settings): CustomKind[] => [
+  ...ROWS.filter(({ kind }) => isServed(kind as WorkloadKind, settings)),
+  ...settings.workloadKinds,
+];
+
+/** The kind of a resource, in whatever version. */
+export const kindFor = (wanted: Pick<CustomKind, 'apiVersion' | 'resource'>) =>
+  knownKinds().find(
+    (kind) =>
+      workloadRow(kind).resource === wanted.resource &&
+      groupOf(workloadRow(kind)) === groupOf(wanted),
+  );
+
+/** The kind of an object or of an owner reference, if it is a workload. */
+export function workloadKindOf({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }) {
+  if (typeof apiVersion !== 'string') return undefined;
+  return knownKinds().find(
+    (each) =>
+      workloadRow(each).kind === kind && groupOf(workloadRow(each)) === groupOf({ apiVersion }),
+  );
+}
 
 /** The API group of a table row: `apps` for `apps/v1`, and empty for `v1`. */
 export const groupOf = ({ apiVersion }: { apiVersion: string }) =>

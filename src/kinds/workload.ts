@@ -1,14 +1,15 @@
-import { createHash } from 'node:crypto';
 import { relevantAnnotations } from '../base/annotations.js';
 import { unixTime } from '../base/duration.js';
-import { at, isObject } from '../base/json.js';
+import { at } from '../base/json.js';
 import { isUndoManager, ownersOf, writtenAt } from '../base/managers.js';
-import { PINS, RECORD } from '../base/names.js';
+import { DUE, EVICT, PINS, RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
-import { parseQuantity } from '../base/quantity.js';
+import type { Settings } from '../base/settings.js';
+import { findProviderClasses } from '../sources/csi.js';
 import { findReferences, type Reference } from '../sources/references.js';
-import { progressOf, type Progress } from './progress.js';
-import { WORKLOAD_TABLE, type WorkloadKind } from './table.js';
+import { progressOf, unbegun, type Progress } from './progress.js';
+import { workloadRow, type WorkloadKind } from './table.js';
+import { digestTemplate } from './template.js';
 
 /** What confighash needs to know of a workload. It is small, so that the leader can keep them all. */
 export interface Workload {
@@ -33,13 +34,29 @@ export interface Workload {
   progress: Progress;
   /** When `kubectl rollout undo` last set its pins, in Unix seconds. */
   undoneAt?: number;
+  generation: number;
+  /** The SecretProviderClasses that its pods mount. */
+  classes?: string[];
+  /** It starts Jobs, and has no pods of its own. */
+  runsJobs?: true;
+  /** Its controller may give running pods a new stamp, and not replace them. */
+  updatesInPlace?: true;
+  /** confighash evicts its stale pods. */
+  isEvicted?: true;
+  /** The Rollout that runs its pod template. `progress` is then the Rollout's, and `own` has what that hides. */
+  driver?: {
+    kind: WorkloadKind;
+    name: string;
+    uid: string;
+    own: Pick<Workload, 'progress' | 'annotations'>;
+  };
 }
 
 /** The API server's limit, less a margin for what controllers add to copies of the annotations. */
 const ANNOTATION_BYTES = 255 * 1024;
 
 export const templateOf = (kind: WorkloadKind, object: WorkloadObject) =>
-  at(object, ...WORKLOAD_TABLE[kind].templatePath) as PodTemplate | undefined;
+  at(object, ...workloadRow(kind).templatePath) as PodTemplate | undefined;
 
 export function describeWorkload(
   kind: WorkloadKind,
@@ -47,7 +64,7 @@ export function describeWorkload(
   namespace = object.metadata?.namespace ?? '',
 ): Workload {
   const { metadata = {}, spec = {} } = object;
-  const { templatePath, comparesAmounts } = WORKLOAD_TABLE[kind];
+  const { templatePath, equality } = workloadRow(kind);
   const template = templateOf(kind, object) ?? {};
   const templateAnnotations = template.metadata?.annotations ?? {};
   const templateIsFull = bytesOf(templateAnnotations) > ANNOTATION_BYTES;
@@ -64,15 +81,46 @@ export function describeWorkload(
     onDelete: spec.updateStrategy?.type === 'OnDelete',
     deleting: metadata.deletionTimestamp !== undefined,
     room: templateIsFull ? -Infinity : ANNOTATION_BYTES - bytesOf(metadata.annotations ?? {}),
-    templateDigest: digestTemplate(template, comparesAmounts),
+    templateDigest: digestTemplate(template, equality),
     deployedAt: writtenAt(metadata, templatePath),
     progress: progressOf(kind, object),
+    generation: metadata.generation ?? 0,
   };
+  Object.assign(workload, raritiesOf(workload, object, template));
   if (templateAnnotations[PINS] === undefined) return workload;
   const undo = ownersOf(metadata, [...templatePath, 'metadata', 'annotations', PINS]).find(
     isUndoManager,
   );
   return undo ? { ...workload, undoneAt: unixTime(undo.time) } : workload;
+}
+
+/** The fields that few workloads have, and that the others shouldn't spend memory on. */
+function raritiesOf(
+  { kind, annotations, progress }: Workload,
+  { spec }: WorkloadObject,
+  template: PodTemplate,
+): Partial<Workload> {
+  const classes = findProviderClasses(template.spec);
+  const { type, rollingUpdate } = spec?.updateStrategy ?? {};
+  return {
+    ...(classes.length > 0 && { classes }),
+    ...(workloadRow(kind).action === 'run' && { runsJobs: true }),
+    ...((rollingUpdate?.podUpdatePolicy ?? type)?.startsWith('InPlace') && {
+      updatesInPlace: true,
+    }),
+    ...(DUE in annotations && { progress: unbegun(progress) }),
+  };
+}
+
+/** An `OnDelete` workload whose stale pods are evicted has a rollout like any other. */
+export function withEviction(workload: Workload, { evict }: Settings): Workload {
+  const { annotations, progress } = workload;
+  if (!evict || progress.heldBy !== 'OnDelete' || annotations[EVICT] !== 'true') return workload;
+  return {
+    ...workload,
+    isEvicted: true,
+    progress: { ...progress, heldBy: undefined, frozen: progress.wanted === 0 },
+  };
 }
 
 /** Whether its pod template can take another annotation of that length. */
@@ -85,25 +133,6 @@ function bytesOf(annotations: Strings): number {
     if (name !== RECORD) bytes += name.length + Buffer.byteLength(value);
   }
   return bytes;
-}
-
-/** Fields of a pod spec that hold a quantity, or a map of them. */
-const AMOUNTS = new Set(['limits', 'requests', 'overhead', 'sizeLimit', 'divisor']);
-
-export function digestTemplate({ metadata, spec }: PodTemplate, comparesAmounts: boolean): string {
-  const amount = (text: unknown) =>
-    typeof text === 'string' ? String(parseQuantity(text) ?? text) : text;
-  const canonical = (name: string, value: unknown) => {
-    const read = comparesAmounts && AMOUNTS.has(name) ? amount : (same: unknown) => same;
-    if (!isObject(value)) return read(value);
-    return Object.fromEntries(
-      Object.keys(value)
-        .sort()
-        .map((key) => [key, read(value[key])]),
-    );
-  };
-  const text = JSON.stringify([{ ...metadata, annotations: undefined }, spec], canonical);
-  return createHash('sha256').update(text).digest().toString('base64url', 0, 12);
 }
 
 export type WorkloadAddress = Pick<Workload, 'kind' | 'namespace' | 'name'>;

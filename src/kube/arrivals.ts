@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { groupBy } from '../base/group.js';
 import type { KubeObject } from '../base/objects.js';
-import { ownerKey, type Pod } from '../kinds/pod.js';
+import { ownerKey, ownerKeys, type Pod } from '../kinds/pod.js';
 import { judgeWorkload, type Judged, type PodSplit } from '../reporting/arrival.js';
 import {
   ageOf,
@@ -13,6 +13,7 @@ import {
   type Ages,
 } from '../reporting/staleness.js';
 import type { Verdict } from '../reporting/verdict.js';
+import { CSI } from '../sources/kinds.js';
 import { addressKey, addressOf, type SourceAddress, type SourceId } from '../sources/source.js';
 import type { Write } from '../stamping/write.js';
 import type { Inspector } from './inspector.js';
@@ -31,6 +32,14 @@ export interface Subject {
 export interface Assessed extends Subject {
   verdict: Verdict;
 }
+
+const ownersOf = ({ write, verdict }: Assessed) => ownerKeys(write.incoming, verdict.driver);
+
+export const byOwnerKey = (all: Assessed[]) =>
+  new Map(all.flatMap((each) => ownersOf(each).map((owner) => [owner, each] as const)));
+
+export const podsOf = (subject: Assessed, pods: ReadonlyMap<string, Pod[]>) =>
+  ownersOf(subject).flatMap((owner) => pods.get(owner) ?? []);
 
 /**
  * One look at how far config has got. Pods are listed after the verdicts, so a pod that the list
@@ -63,12 +72,12 @@ export class Arrivals {
     const judgeScope = async (group: [Assessed, ...Assessed[]]) => {
       const [{ write, selector }] = group;
       const { namespace } = write.incoming;
-      const byOwner = new Map(group.map((each) => [ownerKey(each.write.incoming), each]));
+      const byOwner = byOwnerKey(group);
       const pods = await this.podsByOwner({ namespace, labelSelector: selector }, (pod) =>
         this.#needsProcesses(byOwner.get(ownerKey(pod.owner)), pod),
       );
-      for (const [owner, each] of byOwner) {
-        const split = pods && (await this.#split(each, pods.get(owner) ?? []));
+      for (const each of group) {
+        const split = pods && (await this.#split(each, podsOf(each, pods)));
         judged.set(each, judgeWorkload(each.write.incoming, each.verdict, split));
       }
     };
@@ -84,6 +93,7 @@ export class Arrivals {
 
   age(address: SourceAddress): Promise<Age | null | 'unknown'> {
     const { kind, namespace, name } = address;
+    if (kind === CSI) return Promise.resolve('unknown');
     const read = () =>
       this.inspector.client
         .get<KubeObject>(objectPath(kind, namespace, name), { metadataOnly: true })

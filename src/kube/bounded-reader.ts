@@ -1,6 +1,6 @@
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { limited } from '../support/limit.js';
-import { hasStatus, type KubeClient } from './client.js';
+import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
 
 const PARALLEL_OBJECTS = 4;
 const PARALLEL_PAGES = 2;
@@ -21,6 +21,14 @@ export class BoundedReader {
       const object = await this.client.get<KubeObject>(path, { signal, timeoutMs: TIMEOUT_MS });
       return object && reduce(object);
     }, signal);
+  }
+
+  /** Runs other reads in one of the slots for pages. */
+  with<R>(
+    signal: AbortSignal,
+    work: (client: KubeClient, options: RequestOptions) => Promise<R>,
+  ): Promise<R> {
+    return this.#pages(() => work(this.client, { signal, timeoutMs: TIMEOUT_MS }), signal);
   }
 
   /** Whether the API server can read this label selector. */

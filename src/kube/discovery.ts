@@ -6,9 +6,10 @@ export interface ApiResource {
   name: string;
   kind: string;
   namespaced: boolean;
+  shortNames?: string[];
 }
 
-interface ResourceList {
+export interface ResourceList {
   resources?: ApiResource[] | null;
 }
 

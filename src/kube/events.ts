@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
-import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { Logger } from '../support/log.js';
@@ -45,7 +45,13 @@ export class EventRecorder {
       metadata: {
         name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${randomBytes(8).toString('hex')}`,
       },
-      involvedObject: { apiVersion: WORKLOAD_TABLE[kind].apiVersion, kind, namespace, name, uid },
+      involvedObject: {
+        apiVersion: workloadRow(kind).apiVersion,
+        kind: workloadRow(kind).kind,
+        namespace,
+        name,
+        uid,
+      },
       source: { component: 'confighash' },
       reportingComponent: 'confighash',
       ...{ type, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) },

@@ -1,7 +1,7 @@
 import type { PodObject, WorkloadObject } from '../base/objects.js';
 import { healthOf, type PodHealth } from '../kinds/health.js';
-import { describePod, ownerKey } from '../kinds/pod.js';
-import { selectorOf, type WorkloadAddress } from '../kinds/workload.js';
+import { describePod, ownerKey, ownerKeys } from '../kinds/pod.js';
+import { selectorOf, type Workload } from '../kinds/workload.js';
 import type { KubeClient } from './client.js';
 import { objectPath, resourcePath } from './paths.js';
 import { RUNNING } from './pods.js';
@@ -9,7 +9,7 @@ import { RUNNING } from './pods.js';
 /** How a workload's pods are doing. */
 export async function inspectPods(
   client: KubeClient,
-  address: WorkloadAddress,
+  address: Workload,
   signal: AbortSignal,
 ): Promise<PodHealth[]> {
   const { kind, namespace, name } = address;
@@ -21,7 +21,9 @@ export async function inspectPods(
     resourcePath('v1', 'pods', namespace),
     { query, signal },
     (pod: PodObject) =>
-      ownerKey(describePod({ metadata: pod.metadata }).owner) === ownerKey(address)
+      ownerKeys(address, address.driver).includes(
+        ownerKey(describePod({ metadata: pod.metadata }).owner),
+      )
         ? [healthOf(pod, object)]
         : [],
   );

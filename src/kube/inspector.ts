@@ -2,18 +2,16 @@ import { UserError } from '../base/errors.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
-import {
-  describeWorkload,
-  selectorOf,
-  type Workload,
-  type WorkloadAddress,
-} from '../kinds/workload.js';
+import { DRIVEN, targetOf } from '../kinds/driver.js';
+import { isServed, workloadRow } from '../kinds/table.js';
+import { selectorOf, type Workload, type WorkloadAddress } from '../kinds/workload.js';
 import { OBSTACLES } from '../reporting/events.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
 import { decide } from '../stamping/rule.js';
 import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import { TooManySources, Write } from '../stamping/write.js';
+import { Catalog, unlessAbsent } from './catalog.js';
 import type { KubeClient } from './client.js';
 import { eventsPath, latestEvent, type StoredEvent } from './events.js';
 import { findInstallation, unlessForbidden } from './installation.js';
@@ -26,6 +24,7 @@ import { listWorkloads } from './workloads.js';
 /** A cluster's workloads as confighash sees them, worked out from a kubeconfig by the same rule. */
 export class Inspector {
   readonly reader: SourceReader;
+  readonly settings: Settings;
   readonly #namespaces = new Map<string, Promise<EnabledNamespace | undefined>>();
   readonly #warnings = new Map<string, Promise<StoredEvent[] | undefined>>();
   /** False once an answer could not be checked against the config itself. */
@@ -33,10 +32,13 @@ export class Inspector {
 
   private constructor(
     readonly client: KubeClient,
-    readonly settings: Settings,
+    readonly catalog: Catalog,
     readonly key: HashKey | undefined,
     readonly reach: InstallationScope,
+    /** The server's settings could not be read. */
+    private readonly isGuess: boolean,
   ) {
+    this.settings = catalog.settings;
     this.reader = new SourceReader(client);
   }
 
@@ -47,27 +49,49 @@ export class Inspector {
     const key =
       published && (await readKey(client, { namespace: own, name }).catch(unlessForbidden));
     const reach = { own, only: published?.namespaces ?? [] };
-    return new Inspector(client, published ?? DEFAULT_SETTINGS, key, reach);
+    const catalog = new Catalog(
+      client,
+      published ?? { ...DEFAULT_SETTINGS, argoRollouts: true, cronjobs: true, csi: true },
+    );
+    await catalog.discover();
+    return new Inspector(client, catalog, key, reach, !published);
   }
 
   /** One workload, with a label selector that its pods and revisions match. */
-  async workload({ kind, namespace, name }: WorkloadAddress) {
-    const object = await this.client.get<WorkloadObject>(objectPath(kind, namespace, name));
+  async workload({
+    kind,
+    namespace,
+    name,
+  }: WorkloadAddress): Promise<{ object: WorkloadObject; selector?: string; write: Write }> {
+    const object = await this.client
+      .get<WorkloadObject>(objectPath(kind, namespace, name))
+      .catch(unlessAbsent);
     if (!object) throw new UserError(`there is no ${kind} ${name} in the namespace ${namespace}`);
+    const target = targetOf(object);
+    if (target !== undefined) return this.workload({ kind: DRIVEN, namespace, name: target });
+    if (kind === DRIVEN) await this.catalog.loadDrivers(namespace);
     return {
       object,
       selector: selectorOf(object),
-      write: Write.unchanged(describeWorkload(kind, object), this.settings),
+      write: Write.unchanged(this.catalog.describe(kind, object), this.settings),
     };
   }
 
   /** Every workload in a namespace, or in all, sorted. */
-  workloads(namespace: string | undefined): Promise<Write[]> {
-    return listWorkloads(this.client, this.settings, namespace);
+  async workloads(namespace: string | undefined): Promise<Write[]> {
+    const all = await listWorkloads(this.client, this.catalog, namespace);
+    // Where the settings are not known, a record shows that an optional kind is turned on.
+    return all.filter(
+      ({ incoming, record }) =>
+        !this.isGuess || record !== undefined || !workloadRow(incoming.kind).setting,
+    );
   }
 
   async inspect(write: Write): Promise<Inspection> {
-    const outside = whyOutOfScope(write.incoming.namespace, this.reach);
+    const { kind } = write.incoming;
+    const outside = isServed(kind, this.settings)
+      ? whyOutOfScope(write.incoming.namespace, this.reach)
+      : `confighash is not turned on for a ${kind}`;
     const namespace = outside ? undefined : await this.#namespace(write.incoming.namespace);
     const found = { write, namespace };
     if (!namespace) {

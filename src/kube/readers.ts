@@ -15,7 +15,7 @@ import {
 import { isYounger, needsProcesses } from '../reporting/staleness.js';
 import { findReferences } from '../sources/references.js';
 import type { SourceAddress } from '../sources/source.js';
-import type { Arrivals, Assessed } from './arrivals.js';
+import { byOwnerKey, podsOf, type Arrivals, type Assessed } from './arrivals.js';
 import type { KubeClient } from './client.js';
 import { unlessForbidden } from './installation.js';
 import { resourcePath } from './paths.js';
@@ -58,7 +58,7 @@ export async function findReaders(
   let hasPods = true;
   const readersIn = async ([namespace, group]: [string, Assessed[]]) => {
     const wantsAll = namespace === address.namespace && !watchedOnly;
-    const byOwner = new Map(group.map((each) => [ownerKey(each.write.incoming), each]));
+    const byOwner = byOwnerKey(group);
     const pods = await arrivals.podsByOwner({ namespace }, (pod) => {
       const owner = byOwner.get(ownerKey(pod.owner));
       return owner
@@ -66,13 +66,20 @@ export async function findReaders(
         : wantsAll;
     });
     hasPods &&= pods !== undefined;
-    const known = [...byOwner].map(([owner, { write, verdict }]) =>
-      judgeConsumer(inquiry, write, verdict, pods && (pods.get(owner) ?? [])),
+    const known = group.map((each) =>
+      judgeConsumer(inquiry, each.write, each.verdict, pods && podsOf(each, pods)),
     );
     if (!wantsAll) return known;
     const others = [...(pods ?? [])].filter(([owner]) => !byOwner.has(owner));
     const batch = withBatch ? await listBatch(inspector.client, namespace) : [];
-    return [...known, ...strangers(inquiry, new Map(others), batch)];
+    return [
+      ...known,
+      ...strangers(
+        inquiry,
+        new Map(others),
+        batch.filter(({ owner }) => !byOwner.has(ownerKey(owner))),
+      ),
+    ];
   };
   const readers = (await pMap(groups, readersIn, { concurrency: 4 })).flat();
   // A misspelt name must not pass for a change that has arrived everywhere.
@@ -83,7 +90,8 @@ export async function findReaders(
   return { readers: readers.filter(({ arrival }) => arrival.watched || !watchedOnly), hasPods };
 }
 
-async function listBatch(client: KubeClient, namespace: string) {
+/** The Jobs that have not ended, and the CronJobs. */
+export async function listBatch(client: KubeClient, namespace: string) {
   const lists = BATCH.map(({ kind, resource, path }) =>
     client
       .collect(resourcePath('batch/v1', resource, namespace), {}, (object: KubeObject) => {

@@ -1,9 +1,12 @@
+import { Readable } from 'node:stream';
 import { messageOf } from '../base/errors.js';
 import type { KubeObject } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
 import { backoff, jitter, sleep } from '../support/time.js';
 import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
 
+/** How often a collection is asked for whose CRD is absent. */
+export const ABSENT_MS = 5000;
 const MAX_BACKOFF_MS = 10_000;
 /** A watch that ends sooner than this counts as a failure, so that the loop never spins. */
 const MIN_WATCH_MS = 1000;
@@ -13,10 +16,14 @@ export interface WatchHandler<T> {
   replace(items: AsyncIterable<T>): Promise<void>;
   update(object: T): void;
   remove(object: T): void;
+  /** A list or a watch has failed, and will be tried again. */
+  failed?(): void;
 }
 
 export interface WatchTarget extends Pick<RequestOptions, 'query' | 'metadataOnly'> {
   path: string;
+  /** Its CRD may be absent, and the collection then counts as empty. */
+  isOptional?: boolean;
 }
 
 export interface WatchHealth {
@@ -40,7 +47,7 @@ export interface ReflectorContext {
  */
 export async function reflect<T extends KubeObject>(
   { client, log, health, watchTimeoutMs }: ReflectorContext,
-  { path, query, metadataOnly }: WatchTarget,
+  { path, query, metadataOnly, isOptional }: WatchTarget,
   handler: WatchHandler<T>,
   signal: AbortSignal,
 ): Promise<void> {
@@ -88,6 +95,14 @@ export async function reflect<T extends KubeObject>(
       await (resourceVersion === undefined ? list() : watch());
     } catch (error) {
       if (signal.aborted) break;
+      if (isOptional && hasStatus(error, 404)) {
+        resourceVersion = undefined;
+        await handler.replace(Readable.from([]));
+        health.progressed(label);
+        await sleep(ABSENT_MS, signal);
+        continue;
+      }
+      handler.failed?.();
       // List again even after a lost connection. If etcd was restored meanwhile, the API server would
       // accept a watch from our version, which is then in its future, and send nothing.
       if (!hasStatus(error, 429)) resourceVersion = undefined;

@@ -3,8 +3,8 @@ import { UserError } from '../base/errors.js';
 import { writtenAt } from '../base/managers.js';
 import { RECORD, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
-import { TEMPLATE_HASH } from '../kinds/pod.js';
-import { REVISIONS_API, WORKLOAD_TABLE } from '../kinds/table.js';
+import { runnerOf } from '../kinds/driver.js';
+import { REVISIONS_API, workloadRow } from '../kinds/table.js';
 import { describeWorkload, templateOf } from '../kinds/workload.js';
 import { validPins } from '../pinning/pins.js';
 import type { Retained } from '../reporting/history.js';
@@ -26,8 +26,8 @@ export async function listRevisions(
   write: Write,
   labelSelector: string | undefined,
 ): Promise<Retained[]> {
-  const { kind, namespace, uid } = write.incoming;
-  const path = resourcePath(REVISIONS_API, WORKLOAD_TABLE[kind].revisions, namespace);
+  const [{ kind, uid }, { namespace }] = [runnerOf(write.incoming), write.incoming];
+  const path = resourcePath(REVISIONS_API, workloadRow(kind).revisions, namespace);
   const lists = await client.collect(
     path,
     { query: { labelSelector } },
@@ -41,6 +41,8 @@ export async function listRevisions(
 
 function describeRevision(write: Write, object: RevisionObject): Retained {
   const { kind } = write.incoming;
+  const { label = '', annotation = '' } =
+    workloadRow(runnerOf(write.incoming).kind).replicaSets ?? {};
   const { annotations = {}, creationTimestamp } = object.metadata ?? {};
   // A ControllerRevision that is used again gets a new number, and keeps its annotations.
   const [createdAt, renumberedAt] = [
@@ -49,11 +51,11 @@ function describeRevision(write: Write, object: RevisionObject): Retained {
   ];
   const body = object.data ?? object;
   const template = templateOf(kind, body);
-  Reflect.deleteProperty(template?.metadata?.labels ?? {}, TEMPLATE_HASH);
+  Reflect.deleteProperty(template?.metadata?.labels ?? {}, label);
   const workload = describeWorkload(kind, body);
   const { containers = [], initContainers = [] } = template?.spec ?? {};
   return {
-    revision: object.revision ?? Number(annotations['deployment.kubernetes.io/revision'] ?? 0),
+    revision: object.revision ?? Number(annotations[annotation] ?? 0),
     at: Math.max(createdAt, renumberedAt),
     isOutdated: renumberedAt > createdAt,
     record: parseRecord(annotations[RECORD]),

@@ -40,7 +40,7 @@ export async function rollBack(
       if (!chosen.has(write.incoming.uid)) chosen.set(write.incoming.uid, { write, source });
   }
 
-  const workloads = new WorkloadClient(inspector.client);
+  const workloads = new WorkloadClient(inspector.client, inspector.catalog);
   const send = async (write: Write, dryRun: boolean) =>
     Write.unchanged(
       await workloads.patch(write.incoming, { type: 'rollback' }, dryRun),

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { SNAPSHOT, SNAPSHOT_FOR, SNAPSHOT_OF } from '../base/names.js';
 import type { KubeObject, SourceObject, WorkloadObject } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
-import { isWorkloadKind, WORKLOAD_TABLE } from '../kinds/table.js';
+import { isServed, isWorkloadKind, workloadRow } from '../kinds/table.js';
 import { describeWorkload, type Workload } from '../kinds/workload.js';
 import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
 import { snapshotOf, type OwnerReference } from '../pinning/snapshot.js';
@@ -44,8 +44,8 @@ function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
 }
 
 export const ownerReferenceTo = ({ kind, name, uid }: Workload): OwnerReference => ({
-  apiVersion: WORKLOAD_TABLE[kind].apiVersion,
-  kind,
+  apiVersion: workloadRow(kind).apiVersion,
+  kind: workloadRow(kind).kind,
   name,
   uid,
 });
@@ -128,7 +128,7 @@ export class Snapshots {
     const { client, settings } = this.context;
     const [kind = '', name = ''] = of.split('/');
     return this.#making(namespace, async () => {
-      if (!isWorkloadKind(kind)) return;
+      if (!isWorkloadKind(kind) || !isServed(kind, settings)) return;
       const object = await client.get<WorkloadObject>(objectPath(kind, namespace, name));
       const write = object && Write.unchanged(describeWorkload(kind, object), settings);
       const pins = write?.pins;

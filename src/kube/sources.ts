@@ -1,12 +1,12 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import pMap from 'p-map';
 import { versionOf } from '../base/managers.js';
 import { SNAPSHOT } from '../base/names.js';
 import type { KubeObject, SourceObject } from '../base/objects.js';
 import { scopeId, type Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
-import { SOURCE_KINDS, type SourceKind } from '../sources/kinds.js';
+import { ALL_SOURCE_KINDS, CSI, type SourceKind } from '../sources/kinds.js';
 import { covers, digestFor } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
 import {
@@ -22,6 +22,7 @@ import { limitedByName } from '../support/limit.js';
 import { TimeoutError } from '../support/time.js';
 import { parseAnswer, unlessNotFound, type KubeClient } from './client.js';
 import { FreshReads } from './fresh.js';
+import { readMounts } from './mounts.js';
 import { objectPath } from './paths.js';
 
 const PARALLEL_READS = 16;
@@ -106,7 +107,7 @@ export class SourceReader {
       };
       await pMap(ofKind, readOne, { concurrency: PARALLEL_READS });
     };
-    await Promise.all(SOURCE_KINDS.map(readKind));
+    await Promise.all(ALL_SOURCE_KINDS.map(readKind));
     return sources;
   }
 
@@ -140,6 +141,7 @@ export class SourceReader {
     const { key, address, deadline = Infinity } = wanted;
     const path = objectPath(address.kind, address.namespace, address.name);
     const options = { timeoutMs: this.timeoutMs, deadline };
+    if (address.kind === CSI) return readMounts(this.client, key, address, options);
     if (this.#cache.get(addressKey(address))?.large) {
       const head = await this.client.get<KubeObject>(path, { ...options, metadataOnly: true });
       const confirmed = this.#confirmed(wanted, head && versionOf(head.metadata));
@@ -189,7 +191,7 @@ export class SourceReader {
     wanted: number,
     deadline?: number,
   ): Promise<Versions> {
-    if (wanted < 2) return undefined;
+    if (wanted < 2 || kind === CSI) return undefined;
     const path = objectPath(kind, namespace);
     const limit = wanted * LISTED_PER_WANTED;
     if (limit <= (this.#crowded.get(path) ?? 0)) return undefined;

@@ -1,27 +1,37 @@
 import { withValue } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
-import type { Settings } from '../base/settings.js';
-import { WORKLOAD_KINDS, WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
-import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
+import { targetOf } from '../kinds/driver.js';
+import { workloadRow, type WorkloadKind } from '../kinds/table.js';
+import type { Workload, WorkloadAddress } from '../kinds/workload.js';
 import { fieldManagerFor, type Intent } from '../pacing/intent.js';
 import type { Edits } from '../stamping/patch.js';
 import { Write } from '../stamping/write.js';
+import { Catalog } from './catalog.js';
 import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
 import { objectPath } from './paths.js';
 
 const MERGE_PATCH = 'application/merge-patch+json';
 
-/** Every workload in a namespace, or in all, sorted by namespace. */
+/** Every workload in a namespace, or in all, sorted by namespace. A Rollout that runs a Deployment goes by that. */
 export async function listWorkloads(
   client: KubeClient,
-  settings: Settings,
+  catalog: Catalog,
   namespace: string | undefined,
 ): Promise<Write[]> {
+  await catalog.loadDrivers(namespace);
   const listOf = (kind: WorkloadKind) =>
-    client.collect(objectPath(kind, namespace), {}, (object: WorkloadObject) =>
-      Write.unchanged(describeWorkload(kind, object), settings),
-    );
-  const writes = (await Promise.all(WORKLOAD_KINDS.map(listOf))).flat();
+    client
+      .collect(objectPath(kind, namespace), {}, (object: WorkloadObject) =>
+        targetOf(object) === undefined
+          ? [Write.unchanged(catalog.describe(kind, object), catalog.settings)]
+          : [],
+      )
+      .catch((error: unknown) => {
+        if (!workloadRow(kind).setting || !(hasStatus(error, 403) || hasStatus(error, 404)))
+          throw error;
+        return [];
+      });
+  const writes = (await Promise.all(catalog.kinds.map(listOf))).flat(2);
   return writes.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
 }
 
@@ -29,17 +39,18 @@ export async function listWorkloads(
 export class WorkloadClient {
   constructor(
     private readonly client: KubeClient,
+    private readonly catalog: Catalog,
     private readonly signal?: AbortSignal,
   ) {}
 
   async get(address: WorkloadAddress): Promise<Workload> {
-    return describeWorkload(address.kind, await this.#request('GET', address));
+    return this.catalog.describe(address.kind, await this.#request('GET', address));
   }
 
   /** Sends a patch that changes nothing, so that the webhook stamps and no manager owns the result. */
   async patch(address: WorkloadAddress, intent: Intent, dryRun = false): Promise<Workload> {
     const query = { fieldManager: fieldManagerFor(intent), dryRun: dryRun ? 'All' : undefined };
-    return describeWorkload(
+    return this.catalog.describe(
       address.kind,
       await this.#request('PATCH', address, { query, contentType: MERGE_PATCH, body: {} }),
     );
@@ -49,7 +60,7 @@ export class WorkloadClient {
   async annotate(workload: Workload, intent: Intent, edits: Edits): Promise<Workload> {
     const { kind, resourceVersion } = workload;
     const record = { metadata: { resourceVersion, annotations: edits.workload } };
-    const path = [...WORKLOAD_TABLE[kind].templatePath, 'metadata', 'annotations'];
+    const path = [...workloadRow(kind).templatePath, 'metadata', 'annotations'];
     const body =
       Object.keys(edits.template).length > 0 ? withValue(record, path, edits.template) : record;
     const fieldManager = fieldManagerFor(intent);
@@ -59,7 +70,7 @@ export class WorkloadClient {
       body,
     });
     await this.#disown(workload, fieldManager, written);
-    return describeWorkload(kind, written);
+    return this.catalog.describe(kind, written);
   }
 
   /** Fields that confighash owned would conflict with a server-side apply of an exported manifest. */

@@ -29,6 +29,8 @@ export interface Waiting {
   released?: number;
   /** The roll is owed to `--adopt restart` rather than to a change. */
   adopt?: true;
+  /** Tells waits apart that an older release must read under one reason. */
+  detail?: 'pause-period' | 'unstable';
 }
 
 /** A roll that config alone would cause. */
@@ -45,6 +47,8 @@ export interface OwedRoll {
   isFix: boolean;
   /** It would restart no pod, so it needs no turn in a wave. */
   isIdle: boolean;
+  /** Set while its only change is to versions that change at every refresh, in Unix seconds. */
+  unstableUntil?: number;
 }
 
 export interface PacingContext {
@@ -54,7 +58,7 @@ export interface PacingContext {
   now: number;
 }
 
-type Cause = Pick<Waiting, 'reason' | 'until' | 'by' | 'change'>;
+type Cause = Pick<Waiting, 'reason' | 'until' | 'by' | 'change' | 'detail'>;
 
 export const seconds = (ms: number) => Math.ceil(ms / 1000);
 
@@ -83,6 +87,7 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
     ...before,
     until: undefined,
     change: undefined,
+    detail: undefined,
     by,
     ...cause,
     since,
@@ -102,8 +107,23 @@ function staysHalted({ waiting, config, missing }: OwedRoll, intent: Intent): bo
 }
 
 function scheduled(owed: OwedRoll, isReleased: boolean, context: PacingContext): Cause | undefined {
-  const { pacing, settings, now } = context;
+  const { pacing, now } = context;
   if (pacing.hold) return { reason: 'hold' };
+  const { unstableUntil = 0, waiting } = owed;
+  if (unstableUntil * 1000 > now && !isReleased)
+    return { reason: 'flap', detail: 'unstable', until: unstableUntil };
+  const pausedUntil = (waiting?.since ?? seconds(now)) * 1000 + pacing.pauseMs;
+  if (pacing.pauseMs > 0 && pausedUntil > now)
+    return { reason: 'min-interval', detail: 'pause-period', until: seconds(pausedUntil) };
+
+  return limited(owed, isReleased, context);
+}
+
+function limited(
+  owed: OwedRoll,
+  isReleased: boolean,
+  { pacing, settings, now }: PacingContext,
+): Cause | undefined {
   const after = (roll: number | undefined, ms: number) =>
     roll === undefined || ms === 0 ? 0 : roll * 1000 + ms;
   const { rolls: limit, periodMs } = settings.flapLimit;

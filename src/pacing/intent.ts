@@ -16,8 +16,9 @@ export interface Intent {
    * - `halt`: the rollout of the workload `by` has failed.
    * - `release`: a person lifts a halt, a refusal or the flap breaker.
    * - `rollback`: put the last good pins back. With `config`, because the rollout of that stamp failed.
+   * - `done`: the leader has begun the Job or the restart that was due.
    */
-  type: 'apply' | 'edit' | 'undo' | 'go' | 'wait' | 'halt' | 'release' | 'rollback';
+  type: 'done' | 'apply' | 'edit' | 'undo' | 'go' | 'wait' | 'halt' | 'release' | 'rollback';
   by?: string;
   /** The config that the leader decided on. If the webhook reads other config, it only waits. */
   config?: string;
@@ -25,7 +26,8 @@ export interface Intent {
 
 const FIELD_MANAGER = 'confighash';
 const MAX_LENGTH = 128;
-const OWN = /^confighash(?::(apply|go|wait|halt|release|rollback)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
+const OWN =
+  /^confighash(?::(apply|go|wait|halt|release|rollback|done)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
 
 /** Such as `confighash`, or `confighash:halt:deployment/web@h0123`. */
 export function fieldManagerFor({ type, by, config }: Intent): string {

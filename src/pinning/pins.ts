@@ -22,7 +22,7 @@ const Short = v.pipe(v.string(), v.regex(/^[0-9a-z]{1,24}$/));
 
 export const PinsFormat = v.object({
   /** The workload that they are for. */
-  of: v.pipe(v.string(), v.regex(/^\w{1,63}\/[-.a-z0-9]{1,253}$/)),
+  of: v.pipe(v.string(), v.regex(/^[-.\w]{1,317}\/[-.a-z0-9]{1,253}$/)),
   /** They are void under another stamp, or if the pinned sources are read in another way. */
   stamp: Short,
   refs: Short,

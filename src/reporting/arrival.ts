@@ -1,5 +1,6 @@
-import { nameOf } from '../kinds/names.js';
+import { commandFor } from '../kinds/driver.js';
 import type { Pod } from '../kinds/pod.js';
+import { workloadRow } from '../kinds/table.js';
 import { identityOf, type Workload } from '../kinds/workload.js';
 import type { RolloutState } from './rollout.js';
 import type { Standing } from './standing.js';
@@ -27,6 +28,8 @@ export interface Arrival extends Standing {
   refused?: string[];
   /** A pod of a revision that was taken back, and that its controller waits for. */
   stuckPod?: string;
+  /** The Rollout that runs its pods. */
+  driver?: Verdict['driver'];
 }
 
 /** An arrival, with what `wait` makes of it. */
@@ -70,6 +73,7 @@ export function judgeWorkload(
     pods: countPods(pods?.all.length ?? workload.progress.total, stale),
     rollout,
     verified: verified && unknown === undefined,
+    driver: verdict.driver,
     podsFrom: pods ? 'pods' : 'status',
     stalePods: namesOf(stalePods),
     remedy: stale > 0 ? (doubtOf(pods) ?? remedyFor(workload, verdict, stalePods)) : undefined,
@@ -162,9 +166,11 @@ export function unblocking(workload: Workload, pods: readonly Pod[] = []): strin
   return (
     progress.heldBy &&
     {
-      pause: `kubectl -n ${namespace} rollout resume ${nameOf(workload)}`,
+      pause: commandFor(workload, 'resume') ?? 'an end to its pause',
       OnDelete: `${deletion(namespace, pods)} (its strategy is OnDelete)`,
-      partition: 'a lower spec.updateStrategy.rollingUpdate.partition',
+      partition: workloadRow(workload.kind).setting
+        ? 'a lower partition'
+        : 'a lower spec.updateStrategy.rollingUpdate.partition',
     }[progress.heldBy]
   );
 }
@@ -186,7 +192,7 @@ function remedyFor(workload: Workload, verdict: Verdict, stale: readonly Pod[]):
       rolling: then('the rollout under way'),
       failed: `a fix for the failed rollout${stuck ?? ''}`,
       stalled: unblock ?? '',
-      complete: then(`kubectl -n ${namespace} rollout restart ${nameOf(workload)}`),
+      complete: then(commandFor(workload, 'restart') ?? deletion(namespace, stale)),
     }[verdict.rollout]
   );
 }

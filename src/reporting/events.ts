@@ -1,6 +1,7 @@
 import { nameOf } from '../kinds/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { WaitReason } from '../pacing/deferral.js';
+import type { Action } from '../stamping/action.js';
 import type { WorkloadRecord } from '../stamping/record.js';
 import { unblocking } from './arrival.js';
 import type { RolloutState } from './rollout.js';
@@ -51,6 +52,13 @@ export const podEvicted = (pod: string, why: string): Report => ({
 });
 export const evictionFailed = (pod: string, cause: string) =>
   warning('EvictionFailed', `Cannot evict ${pod}: ${cause}`);
+export const jobStarted = (job: string): Report => ({
+  type: 'Normal',
+  reason: 'JobStarted',
+  message: `Started the Job ${job}, since its config changed`,
+});
+export const actionFailed = (cause: string) =>
+  warning('WriteFailed', `confighash cannot start the Job or the restart that is due: ${cause}`);
 export const podUnpinned = (pod: string) =>
   warning(
     'PodUnpinned',
@@ -106,12 +114,15 @@ export function rollbackReport(
   };
 }
 
-export function rollReport(causes: Causes, isAdoption: boolean): Report {
+export function rollReport(causes: Causes, isAdoption: boolean, action?: Action): Report {
+  const what = action
+    ? { run: 'A Job is due', restart: 'Its pods are to restart' }[action]
+    : 'Pod template updated';
   const why = isAdoption ? 'it was adopted with --adopt restart' : `${nameCauses(causes)} changed`;
   return {
     type: 'Normal',
     reason: 'ConfigChanged',
-    message: `Pod template updated because ${why}`,
+    message: `${what} because ${why}`,
   };
 }
 

@@ -9,7 +9,7 @@ export function problemsOf(write: Write, namespace: Strings = {}): string[] {
   const { incoming, settings, pins } = write;
   const problems = [...write.warnings];
   const warn = (message: string) => problems.push(message);
-  readPacing(incoming.annotations, namespace, settings, warn);
+  readPacing(incoming, namespace, settings, warn);
   readPinWishes(incoming.annotations, namespace, settings, warn);
   if (!pins && PINS in incoming.templateAnnotations)
     warn(

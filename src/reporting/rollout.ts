@@ -1,5 +1,6 @@
+import { runnerOf } from '../kinds/driver.js';
 import { isUniform } from '../kinds/progress.js';
-import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { notesOf } from '../stamping/notes-format.js';
 import type { WorkloadRecord } from '../stamping/record.js';
@@ -27,10 +28,10 @@ export function startOf(record: WorkloadRecord | undefined): Start {
 }
 
 /** When a rollout fails unless its status moves, in milliseconds. Undefined if its controller says. */
-export function deadlineOf({ kind, progress }: Workload, start: Start, timeoutMs: number) {
+export function deadlineOf(workload: Workload, start: Start, timeoutMs: number) {
+  const [{ kind }, { progress }] = [runnerOf(workload), workload];
   const movedAt = Math.max(progress.movedAt, start.at);
-  if (WORKLOAD_TABLE[kind].hasDeadline || progress.updated === undefined || !movedAt)
-    return undefined;
+  if (workloadRow(kind).hasDeadline || progress.updated === undefined || !movedAt) return undefined;
   return (movedAt + 1) * 1000 + timeoutMs;
 }
 

@@ -34,6 +34,8 @@ const Format = v.object({
   pins: v.optional(v.record(v.string(), v.string())),
   /** For a pinned workload: since when all its sources have been as they are, and the unpinned ones. */
   settled: v.optional(v.object({ all: v.number(), live: v.number() })),
+  /** The Rollout that runs its pods. */
+  driver: v.optional(v.object({ kind: v.string(), name: v.string() })),
   rollout: v.picklist(ROLLOUT_STATES),
   /** How many pods are stale, going by the workload's status. */
   estimate: v.number(),
@@ -63,6 +65,7 @@ export function verdictOf({ write, standing, live }: Inspection, now: number): V
     verified: live !== undefined || standing.state === 'left-out',
     stamp,
     annotation,
+    driver: incoming.driver && { kind: incoming.driver.kind, name: incoming.driver.name },
     ...config,
     rollout: rolloutState(incoming, start, settings.rolloutTimeout, now),
     estimate: config.owed.length > 0 ? total : behind,

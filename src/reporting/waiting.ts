@@ -1,5 +1,6 @@
 import { formatTime } from '../base/duration.js';
-import { HOLD, MIN_INTERVAL, WINDOW } from '../base/names.js';
+import { HOLD, IGNORE_SOURCES, MIN_INTERVAL, WINDOW } from '../base/names.js';
+import { PAUSE_PERIOD } from '../compat/reloader.js';
 import { nameOf } from '../kinds/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Waiting } from '../pacing/deferral.js';
@@ -7,8 +8,11 @@ import { refusedIds } from '../pinning/refusal.js';
 import type { Decision } from '../stamping/decision.js';
 
 /** Why a roll waits, in the words that commands, warnings and Events all use. */
-export function describeWaiting({ reason, until, by }: Waiting): string {
+export function describeWaiting({ reason, until, by, detail }: Waiting): string {
   const time = formatTime((until ?? 0) * 1000);
+  if (detail === 'pause-period') return `${PAUSE_PERIOD} ends at ${time}`;
+  if (detail === 'unstable')
+    return `its provider reports new versions at every refresh; it rolls once they are quiet, or list the class in ${IGNORE_SOURCES}`;
   return {
     missing: 'a source is missing, so new pods could not start',
     hold: `${HOLD} is set`,

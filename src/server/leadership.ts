@@ -7,6 +7,7 @@ import { publish } from '../kube/installation.js';
 import { Election } from '../kube/lease.js';
 import { withDeadline } from '../support/time.js';
 import { VERSION } from '../support/version.js';
+import { Notifier } from './notifier.js';
 import type { Runtime } from './runtime.js';
 
 const EVENT_FLUSH_MS = 3000;
@@ -15,10 +16,15 @@ const EVENT_FLUSH_MS = 3000;
 export class Leadership {
   #runner: Runner | undefined;
 
-  constructor(private readonly runtime: Runtime) {}
+  readonly #notifier: Notifier | undefined;
+
+  constructor(private readonly runtime: Runtime) {
+    const { notifyUrlFile, notifyFormat } = runtime.options;
+    if (notifyUrlFile) this.#notifier = new Notifier(runtime, notifyUrlFile, notifyFormat);
+  }
 
   measure(): void {
-    measure(this.runtime.metrics, this.#runner?.state);
+    measure(this.runtime.metrics, this.#runner?.state, this.runtime.catalog.kinds);
   }
 
   /** Resolves once the server is draining and the Lease is released. */
@@ -31,6 +37,7 @@ export class Leadership {
       ...this.runtime,
       ...parts,
       events: new EventRecorder(client, log),
+      notify: this.#notifier?.notify,
       only: namespaces,
       settleMs: options.settle,
       graceMs: options.snapshotGrace,
@@ -48,8 +55,11 @@ export class Leadership {
       await this.#runner.run();
       this.#runner = undefined;
     }, draining);
-    await withDeadline(context.events.flushed(), EVENT_FLUSH_MS).catch(() => {
-      log.warn('stopping with Events unsent');
+    await withDeadline(
+      Promise.all([context.events.flushed(), this.#notifier?.flushed()]),
+      EVENT_FLUSH_MS,
+    ).catch(() => {
+      log.warn('stopping with Events or notices unsent');
     });
   }
 }

@@ -1,4 +1,5 @@
 import type { Settings } from '../base/settings.js';
+import type { NotifyFormat } from '../reporting/notice.js';
 
 /** The flags of `confighash serve`. Durations are in milliseconds. */
 export interface ServeOptions extends Settings {
@@ -25,4 +26,6 @@ export interface ServeOptions extends Settings {
   tlsDuration: number;
   webhookConfiguration: string;
   clientCaFile?: string;
+  notifyUrlFile?: string;
+  notifyFormat: NotifyFormat;
 }

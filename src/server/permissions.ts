@@ -1,10 +1,10 @@
-import { allowsPinning } from '../base/settings.js';
+import { allowsPinning, type CustomKind } from '../base/settings.js';
 import { rowOf, type Kind } from '../kinds/names.js';
-import { groupOf, WORKLOAD_KINDS } from '../kinds/table.js';
+import { groupOf, servedResources } from '../kinds/table.js';
 import { LEASE_NAME } from '../kube/lease.js';
 import type { Permission } from '../kube/permissions.js';
 import { REGISTRATIONS } from '../kube/registration.js';
-import { SOURCE_KINDS } from '../sources/kinds.js';
+import { CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import type { ServeOptions } from './options.js';
 
 const READ = ['get', 'list', 'watch'];
@@ -14,8 +14,8 @@ const REVIEWS: Permission[] = [
   { verbs: ['create'], group: 'authorization.k8s.io', resource: 'subjectaccessreviews' },
 ];
 
-function on(kind: Kind, verbs: string[], namespace: string | undefined): Permission {
-  const row = rowOf(kind);
+function on(kind: Kind | CustomKind, verbs: string[], namespace: string | undefined): Permission {
+  const row = typeof kind === 'string' ? rowOf(kind) : kind;
   return { verbs, group: groupOf(row), resource: row.resource, namespace };
 }
 
@@ -35,7 +35,16 @@ function optionalPermissions(options: ServeOptions): Permission[] {
     { verbs: ['list'], ...pods },
     { verbs: ['create'], ...pods, subresource: 'eviction' },
   ];
-  return [...(allowsPinning(options) ? pinning : []), ...(options.evict ? eviction : [])];
+  const jobs = [
+    { verbs: ['get', 'create', 'delete'], group: 'batch', resource: 'jobs' },
+    { verbs: ['patch'], group: 'batch', resource: 'cronjobs', subresource: 'status' },
+  ];
+  return [
+    ...(allowsPinning(options) ? pinning : []),
+    ...(options.evict ? eviction : []),
+    ...(options.cronjobs ? jobs : []),
+    ...(options.csi ? [on(CSI, ['list', 'watch'], undefined)] : []),
+  ];
 }
 
 /** What the server needs in any TLS mode. Creating the key is asked for only when it is absent. */
@@ -48,7 +57,7 @@ export function corePermissions(options: ServeOptions): Permission[] {
     { verbs: READ, group: '', resource: 'namespaces' },
     ...[...readable].flatMap((namespace) => SOURCE_KINDS.map((kind) => on(kind, READ, namespace))),
     ...scopes.flatMap((namespace) => [
-      ...WORKLOAD_KINDS.map((kind) => on(kind, [...READ, 'patch'], namespace)),
+      ...servedResources(options).map((kind) => on(kind, [...READ, 'patch'], namespace)),
       { verbs: ['create'], group: '', resource: 'events', namespace },
       ...optionalPermissions(options).map((each) => ({ ...each, namespace })),
     ]),

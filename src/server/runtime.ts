@@ -1,4 +1,5 @@
 import { settingsFrom, type Settings } from '../base/settings.js';
+import { Catalog } from '../kube/catalog.js';
 import { KubeClient } from '../kube/client.js';
 import { loadInCluster, loadKubeconfig, type KubeConfig } from '../kube/kubeconfig.js';
 import type { ReflectorContext } from '../kube/reflector.js';
@@ -10,6 +11,7 @@ import type { ServeOptions } from './options.js';
 export interface Runtime extends ReflectorContext {
   options: ServeOptions;
   settings: Settings;
+  catalog: Catalog;
   kubeconfig: KubeConfig;
   metrics: Metrics;
   /** Aborts on SIGTERM. The ports go on serving until `stopped`. */
@@ -25,13 +27,18 @@ export function createRuntime(
   const kubeconfig = options.kubeconfig
     ? loadKubeconfig({ kubeconfig: options.kubeconfig })
     : loadInCluster('pass --kubeconfig');
-  const metrics = createMetrics();
+  const [metrics, settings, client] = [
+    createMetrics(),
+    settingsFrom(options),
+    new KubeClient(kubeconfig),
+  ];
   return {
     ...signals,
     options,
-    settings: settingsFrom(options),
+    settings,
+    catalog: new Catalog(client, settings),
     kubeconfig,
-    client: new KubeClient(kubeconfig),
+    client,
     log: createLogger(options.logLevel),
     metrics,
     watchTimeoutMs: options.watchTimeout,

@@ -77,6 +77,7 @@ async function start(runtime: Runtime) {
   const reader = new SourceReader(client, READ_TIMEOUT_MS);
   const snapshots = allowsPinning(options) ? new Snapshots({ ...runtime, keys }) : undefined;
 
+  runtime.catalog.follow(runtime, options.namespaces, stopped);
   const webhook = createHttpsApp({ certificate, clientCa, draining });
   addWebhookRoute(webhook, createAdmit({ ...runtime, keys, namespaces, reader, snapshots }));
   const api = options.disableApi

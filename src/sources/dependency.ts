@@ -1,5 +1,6 @@
 import { compileGlob } from '../base/glob.js';
 import type { HashKey } from './key.js';
+import { isProviderClass } from './kinds.js';
 import type { KeyUse, Reference } from './references.js';
 import { addressOf, type Source, type SourceId } from './source.js';
 
@@ -102,6 +103,8 @@ export function digestDependency(
   source: Source | null,
 ): string | undefined {
   if (isMissing(dependency, source) || (dependency.matched && !source)) return undefined;
+  // Which of its pods' reports counts depends on the workload: see stamping/rotation.ts.
+  if (isProviderClass(dependency.id)) return undefined;
   const kept = source?.narrowed?.digests.get(scopeId(dependency));
   if (kept !== undefined) return kept;
   const { kind, namespace, name } = addressOf(dependency.id, workloadNamespace);

@@ -21,10 +21,26 @@ export const SOURCE_TABLE = {
     encodings: { data: 'base64', stringData: 'utf8' },
     refs: { env: 'secretKeyRef', envFrom: 'secretRef', volume: 'secret' },
   },
+  secretproviderclass: {
+    kind: 'SecretProviderClass',
+    apiVersion: 'secrets-store.csi.x-k8s.io/v1',
+    /** It holds no values itself. What pods have mounted for it shows in these. */
+    resource: 'secretproviderclasspodstatuses',
+    shortNames: ['secretproviderclasses'],
+    confidential: true,
+    encodings: {},
+  },
 } as const;
 
 export type SourceKind = keyof typeof SOURCE_TABLE;
-export const SOURCE_KINDS = Object.keys(SOURCE_TABLE) as SourceKind[];
+export const ALL_SOURCE_KINDS = Object.keys(SOURCE_TABLE) as SourceKind[];
+
+/** The source kind of `--csi`. */
+export const CSI = 'secretproviderclass';
+export const isProviderClass = (id: string) => id.startsWith(`${CSI}/`);
+
+/** The kinds whose objects hold their values. */
+export const SOURCE_KINDS = ALL_SOURCE_KINDS.filter((kind) => kind !== CSI);
 
 /** The source kind of an object, such as `secret` for a v1 Secret. */
 export const sourceKindOf = ({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }) =>

@@ -1,7 +1,7 @@
 import { quote, readList, type Warn } from '../base/annotations.js';
 import { isDataKey } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
-import { SOURCE_KINDS } from './kinds.js';
+import { ALL_SOURCE_KINDS, isProviderClass } from './kinds.js';
 import { isSourceId, type SourceId } from './source.js';
 
 /** One entry of `ignore-sources`: globs over `kind/name` and, optionally, over keys. */
@@ -10,7 +10,7 @@ export interface SourcePattern {
   key: string | undefined;
 }
 
-const SOURCE_GLOB = new RegExp(`^(?:${SOURCE_KINDS.join('|')}|\\*)/[-.a-z0-9*]{1,253}$`);
+const SOURCE_GLOB = new RegExp(`^(?:${ALL_SOURCE_KINDS.join('|')}|\\*)/[-.a-z0-9*]{1,253}$`);
 
 export const isKeyPattern = (text: string) => isDataKey(text.replaceAll('*', 'x'));
 
@@ -29,7 +29,7 @@ export function readExtraSources(annotations: Strings, name: string, warn: Warn)
     annotations,
     name,
     warn,
-    (source) => isSourceId(source) && source.split('/').length === 2,
+    (source) => isSourceId(source) && source.split('/').length === 2 && !isProviderClass(source),
     (key) => key === '*' || isDataKey(key),
   ).map(({ source, key }) => ({ id: source as SourceId, key: key ?? '*' }));
 }

@@ -1,10 +1,17 @@
 import { readBoolean, type Warn } from '../base/annotations.js';
 import { matchesGlob } from '../base/glob.js';
-import { ENABLED, EXTRA_SOURCES, IGNORE, IGNORE_SOURCES, SNAPSHOT_OF } from '../base/names.js';
+import {
+  ENABLED,
+  EXTRA_SOURCES,
+  IGNORE,
+  IGNORE_SOURCES,
+  ON_CHANGE,
+  SNAPSHOT_OF,
+} from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import type { Dependency } from './dependency.js';
-import { SOURCE_KINDS, type SourceKind } from './kinds.js';
+import { CSI, SOURCE_KINDS, type SourceKind } from './kinds.js';
 import {
   readExtraSources,
   readSourcePatterns,
@@ -29,6 +36,8 @@ export interface Consumer {
   references: readonly Reference[];
   /** The kind of its controlling owner. */
   owner: string | undefined;
+  classes?: readonly string[];
+  runsJobs?: boolean;
 }
 
 /** What Reloader's and Wave's annotations ask for one workload, under `--compat`. */
@@ -65,6 +74,12 @@ export class Selection {
     this.#references = new Map(workload.references.map((each) => [each.id, each]));
     this.#ignored = readSourcePatterns(annotations, IGNORE_SOURCES, warn);
     this.#extras = [...readExtraSources(annotations, EXTRA_SOURCES, warn), ...peers.extras];
+    for (const name of settings.csi ? (workload.classes ?? []) : []) {
+      const isAsked =
+        peers.follows(CSI, null) ||
+        peers.matches({ kind: CSI, namespace: workload.namespace, name });
+      if (isAsked) this.#extras.push({ id: `${CSI}/${name}`, key: '*' });
+    }
     const reason = whyLeftOut(workload, settings, peers.enabled, warn);
     this.leftOut = reason === undefined ? undefined : { reason };
   }
@@ -135,6 +150,13 @@ function whyLeftOut(workload: Consumer, settings: Settings, peerIsOn: boolean, w
   const enabled = readBoolean(workload.annotations, ENABLED, warn);
   if (readBoolean(workload.annotations, IGNORE, warn)) return `marked ${IGNORE}`;
   if (enabled === false) return `${ENABLED} is "false"`;
+  const onChange = workload.annotations[ON_CHANGE];
+  if (onChange !== undefined && (onChange !== 'run' || !workload.runsJobs))
+    warn(`${ON_CHANGE}: only "run" counts, and only on a CronJob`);
+  if (workload.runsJobs)
+    return onChange === 'run' || peerIsOn
+      ? undefined
+      : 'each of its Jobs reads the config as it starts';
   if (enabled ?? peerIsOn) return undefined;
   if (workload.owner !== undefined) return `owned by a ${workload.owner}, and not ${ENABLED}`;
   if (settings.optIn === 'annotated') return 'not annotated, and --opt-in is annotated';

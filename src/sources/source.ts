@@ -3,6 +3,7 @@ import { unixTime } from '../base/duration.js';
 import { versionOf, writtenAt } from '../base/managers.js';
 import { isNamespaceName, isObjectName, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
+import type { Mount } from './csi.js';
 import type { HashKey } from './key.js';
 import { SOURCE_TABLE, valueFields, type SourceKind } from './kinds.js';
 import { writersOf, type Writer } from './writers.js';
@@ -29,6 +30,8 @@ export interface Source {
   values: ReadonlyMap<string, string>;
   /** The keys in `binaryData`, which volumes show and the environment doesn't. */
   binary: readonly string[];
+  /** Only for a SecretProviderClass, which has no `values`. The latest is first. */
+  mounts?: readonly Mount[];
   /** Set if it has too many keys to keep. `values` then has only the `keys` that are named. */
   narrowed?: {
     keys: ReadonlySet<string>;

@@ -16,9 +16,18 @@ export function advice(
   const warnings = current.missing.map(
     (id) => `${id} or a key that it needs is missing; new pods cannot start`,
   );
-  if (incoming.onDelete && current.watched.length > 0 && outcome !== 'kept') {
+  if (
+    incoming.onDelete &&
+    !incoming.isEvicted &&
+    current.watched.length > 0 &&
+    outcome !== 'kept'
+  ) {
     warnings.push('the update strategy is OnDelete: pods keep their config until you delete them');
   }
+  if (incoming.updatesInPlace && current.watched.length > 0 && outcome !== 'kept')
+    warnings.push(
+      'it updates pods in place, so a new stamp restarts no container; use the ReCreate policy',
+    );
   if (target) {
     if (refusal)
       warnings.push(

@@ -14,6 +14,8 @@ export interface Decision {
   record: string | undefined;
   pins: string | undefined;
   refusal: string | undefined;
+  /** Set if a Job or a restart falls due with this write. */
+  due?: string;
   /** The refusal that stands. `isLost`: a snapshot that it needs is gone. */
   refused?: Refusal & { isLost?: boolean };
   /** Recorded sources that have changed. */

@@ -2,6 +2,7 @@
 // hold when it starts. The two differ if it started before confighash knew of the workload, or during
 // a change that was later taken back. The notes keep those spans of time, and each revision's cause.
 import { hasCompleted, isUniform, type Progress } from '../kinds/progress.js';
+import { workloadRow } from '../kinds/table.js';
 import type { Source, SourceId } from '../sources/source.js';
 import { changesSince, MAX_NAMED, printsFor } from './changes.js';
 import { notesOf, type Change, type Notes, type Revision, type Span } from './notes-format.js';
@@ -47,6 +48,11 @@ export function notesFor(
     return { prints, last, unsure: merge(spans), leftAt: old.leftAt, owedAt };
   }
 
+  // Its pods are not told apart by their stamp, or they can get a new one and run on.
+  const isUntold =
+    write.action === 'restart' || workloadRow(stored.kind).setting === 'workloadKinds';
+  if (isUntold && (isRoll || changes.size > 0) && (changes.size > 0 || !startsPods))
+    spans.push([0, write.action ? now : changedAt]);
   const wasLeftAt = isUniform(stored.progress) ? undefined : old.leftAt;
   // Pods of an earlier revision still run, and this may be a return to their stamp.
   if (isRoll && wasLeftAt !== undefined) spans.push([wasLeftAt, now]);

@@ -1,7 +1,7 @@
-import { PINS, RECORD, REFUSED } from '../base/names.js';
+import { DUE, PINS, RECORD, REFUSED } from '../base/names.js';
 import type { Strings, WorkloadObject } from '../base/objects.js';
 import { annotate, type AnnotationEdits, type PatchOperation } from '../base/patch.js';
-import { WORKLOAD_TABLE } from '../kinds/table.js';
+import { workloadRow } from '../kinds/table.js';
 import { templateOf } from '../kinds/workload.js';
 import type { Decision } from './decision.js';
 import type { Write } from './write.js';
@@ -25,9 +25,13 @@ export function editsFor(write: Write, decision: Decision): Edits {
       ...decision.stamps,
       [PINS]: decision.pins,
     }),
-    workload: differences([RECORD, REFUSED], annotations, {
+    workload: differences([RECORD, REFUSED, DUE], annotations, {
       [RECORD]: decision.record,
       [REFUSED]: decision.refusal,
+      [DUE]:
+        decision.outcome === 'left-out'
+          ? undefined
+          : (decision.due ?? write.stored?.annotations[DUE]),
     }),
   };
 }
@@ -51,7 +55,7 @@ export function jsonPatch(
   const podTemplate = templateOf(kind, object);
   return [
     ...(podTemplate
-      ? annotate(`/${WORKLOAD_TABLE[kind].templatePath.join('/')}`, podTemplate, template)
+      ? annotate(`/${workloadRow(kind).templatePath.join('/')}`, podTemplate, template)
       : []),
     ...annotate('', object, workload),
   ];

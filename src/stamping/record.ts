@@ -29,6 +29,7 @@ const WaitingFormat = v.looseObject({
   change: v.optional(Word),
   released: v.optional(Time),
   adopt: dispensable(v.literal(true)),
+  detail: dispensable(v.picklist(['pause-period', 'unstable'])),
 });
 
 const Format = v.looseObject({
@@ -57,6 +58,8 @@ const Format = v.looseObject({
   back: dispensable(PinsFormat),
   /** When config was last taken back. An undo that is newer has passed while the webhook was down. */
   undone: dispensable(Time),
+  /** For SecretProviderClasses: when its pods began to start, and how many rolls in a row came quickly. */
+  rotation: dispensable(v.object({ since: Time, quick: v.optional(Time) })),
   /** Read only where they are needed, by `notesOf`. */
   notes: v.optional(v.unknown()),
 });
@@ -82,6 +85,7 @@ export interface WorkloadRecord
         | 'rollout'
         | 'back'
         | 'undone'
+        | 'rotation'
         | 'notes'
       >
     > {
@@ -140,6 +144,7 @@ export function formatRecord(record: WorkloadRecord): string {
       rollout,
       back: record.back,
       undone: record.undone,
+      rotation: record.rotation,
       notes: record.notes,
     },
     ...unknown.fields,
@@ -194,6 +199,7 @@ export function parseRecord(json: string | undefined): WorkloadRecord | undefine
       keyId: stored.key,
       back: stored.back,
       undone: stored.undone,
+      rotation: stored.rotation,
       notes: stored.notes,
       entries: new Map(known.map((id) => [id, parseEntry(sources[id])])),
       missing: missing.filter(isSourceId),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { PINS, RECORD } from '../base/names.js';
+import { DUE, PINS, RECORD } from '../base/names.js';
 import { hasCompleted } from '../kinds/progress.js';
 import { hasTemplateRoom } from '../kinds/workload.js';
 import { readPacing, type Pacing } from '../pacing/annotations.js';
@@ -9,12 +9,16 @@ import { withProgress, type Rollout } from '../pacing/rollout.js';
 import { readPinWishes, type PinWishes } from '../pinning/annotations.js';
 import { formatPins } from '../pinning/pins.js';
 import { formatRefusal } from '../pinning/refusal.js';
+import type { SourceId } from '../sources/source.js';
+import { asksForRestart, formatDue } from './action.js';
 import { advice } from './advice.js';
+import { changesSince } from './changes.js';
 import { courseOf, type Course } from './course.js';
 import { carryForward, fits, GRACE_BYTES, leftOut, overLimit, type Decision } from './decision.js';
 import { notesFor, type Setting } from './notes.js';
 import { newPins, pinRecord, stampOnReturn, withSnapshots } from './pinned.js';
 import { emptyRecord, rolloutOf, type WorkloadRecord } from './record.js';
+import { rotationRecord, unstableUntil } from './rotation.js';
 import { serialize } from './serialize.js';
 import {
   compareEntries,
@@ -39,7 +43,7 @@ interface Case extends Setting {
   course: Course;
 }
 
-type Draft = Pick<Decision, 'outcome' | 'stamps' | 'changed' | 'waiting' | 'isFix'> & {
+type Draft = Pick<Decision, 'outcome' | 'stamps' | 'changed' | 'waiting' | 'isFix' | 'due'> & {
   record: WorkloadRecord;
 };
 
@@ -53,7 +57,7 @@ export function decide(write: Write, live: Facts): Decision {
   }
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message);
-  const pacing = readPacing(incoming.annotations, live.namespace.annotations, settings, warn);
+  const pacing = readPacing(incoming, live.namespace.annotations, settings, warn);
   const wishes = readPinWishes(incoming.annotations, live.namespace.annotations, settings, warn);
   const found = caseOf(write, live, wishes);
   const { facts, current, course, isKnown } = found;
@@ -62,7 +66,8 @@ export function decide(write: Write, live: Facts): Decision {
   const draft = draftFor(found, isReturn, pacing);
   if (!draft || course.isLost) return { ...carryForward(write), refused };
 
-  const isRoll = !isDeepStrictEqual(draft.stamps, write.stampsOn(stored));
+  const isRoll =
+    draft.outcome === 'rolled' || !isDeepStrictEqual(draft.stamps, write.stampsOn(stored));
   const isNew = write.startsPods || isRoll || isReturn;
   const pins = isNew ? pinsFor(found, draft, wishes.pin) : write.pins;
   const { missing, config } = current;
@@ -124,6 +129,7 @@ function caseOf(write: Write, live: Facts, wishes: PinWishes): Case {
 function pinsFor({ write, facts, current, course }: Case, { stamps }: Draft, isWanted: boolean) {
   const [stamp] = Object.values(stamps);
   const { incoming } = write;
+  if (write.action ?? asksForRestart(incoming, write.settings)) return undefined;
   // An undo to a revision from before pinning reuses that revision as it is.
   const isAsSent =
     isDeepStrictEqual(stamps, write.stampsOn(incoming)) && !(PINS in incoming.templateAnnotations);
@@ -164,12 +170,16 @@ function goBack(found: Case): Draft {
 }
 
 /** The record for pods that start now: nothing is owed any more. */
-function renewed({ facts, current, before, isHealthy }: Case): WorkloadRecord {
+function renewed(
+  { write, facts, current, before, isHealthy }: Case,
+  changed: SourceId[] = [],
+): WorkloadRecord {
   const good = isHealthy && before.entries.size > 0 ? stampFor(facts.key, before) : before.good;
   return {
     ...emptyRecord(facts.key.id),
     entries: current.entries,
     rolls: before.rolls,
+    rotation: rotationRecord(write, facts, changed),
     good: good === current.config ? undefined : good,
     unknown: { ...before.unknown, waiting: undefined },
   };
@@ -189,6 +199,16 @@ function deploy(found: Case): Draft {
     changed: [],
     record,
   });
+  if (write.action) {
+    // A CronJob's deploy starts nothing, so a change that comes with it is still owed its Job.
+    const isOwed =
+      write.action === 'run' && changesSince(write, facts, current, found.before).size > 0;
+    return {
+      ...draft('kept', undefined),
+      stamps: write.stampsOn(write.stored),
+      due: isOwed ? formatDue(facts.key, current.config, facts.now) : undefined,
+    };
+  }
   if (returnsTo(record.earlier, found)) return draft('kept', record.earlier?.stamp);
   if (current.watched.length > 0) return draft('stamped', current.config);
   return { ...draft('kept', undefined), stamps: write.stampsOn(write.stored) };
@@ -200,7 +220,7 @@ function deploy(found: Case): Draft {
  */
 function earlierRevision({ write, facts: { key }, current, before, isKnown }: Case) {
   const { stored } = write;
-  if (!stored) return undefined;
+  if (!stored || write.action) return undefined;
   const [stamp] = Object.values(write.stampsOn(stored));
   const config = isKnown || stored.references.length === 0 ? stampFor(key, before) : current.config;
   return stamp === config
@@ -249,6 +269,7 @@ function compare(found: Case, pacing: Pacing): Draft | undefined {
     adopt,
     isFix: !found.isHealthy && before.good === current.config,
     isIdle: isIdle(found),
+    unstableUntil: unstableUntil(write, facts, changed),
   };
   const waiting = deferral(owed, { pacing, settings, intent, now: facts.now });
   if (waiting) {
@@ -280,6 +301,7 @@ function effectiveIntent(write: Write, intent: Intent): Intent {
   const { stored, incoming } = write;
   const editsRecordAlone =
     incoming.annotations[RECORD] !== stored?.annotations[RECORD] &&
+    incoming.annotations[DUE] === stored?.annotations[DUE] &&
     isDeepStrictEqual(write.stampsOn(incoming), write.stampsOn(stored));
   return intent.type === 'go' && editsRecordAlone ? { type: 'wait' } : intent;
 }
@@ -292,13 +314,23 @@ function roll(found: Case, { sources, config, isIdle }: OwedRoll, isStored: bool
     unfinished,
   } = found;
   const record = {
-    ...renewed(found),
+    ...renewed(found, sources),
     rolls: withRoll(before.rolls, settings, now),
     cause: sources,
   };
   if (settings.maxConcurrentRollouts > 0) {
     const tried = [...new Set([...(unfinished?.sources ?? []), ...sources])];
     record.rollout = { at: seconds(now), sources: tried, ended: isIdle ? 'idle' : undefined };
+  }
+  if (found.write.action) {
+    const stamps = found.write.stampsOn(found.write.stored);
+    return {
+      outcome: 'rolled',
+      stamps,
+      changed: sources,
+      record,
+      due: formatDue(key, config, now),
+    };
   }
   // A stamp that was kept through a change of scope can equal the current one, and yet pods must roll.
   const stamp = isStored ? secondStamp(key, config) : config;

@@ -4,8 +4,10 @@ import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
 import { digestDependency, isMissing } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
+import { isProviderClass } from '../sources/kinds.js';
 import type { SourceId, Sources } from '../sources/source.js';
 import type { Entry, WorkloadRecord } from './record.js';
+import { rotationDigest } from './rotation.js';
 import type { Write } from './write.js';
 
 /** A namespace that has the label `confighash.dev/enabled`. */
@@ -44,7 +46,9 @@ export function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sour
     const source = sources.get(id) ?? null;
     const dependency = write.selection.dependency(id, source);
     if ('reason' in dependency) continue;
-    const digest = digestDependency(key, write.incoming.namespace, dependency, source);
+    const digest = isProviderClass(id)
+      ? rotationDigest(write, key, id, source)
+      : digestDependency(key, write.incoming.namespace, dependency, source);
     found.watched.push(id);
     if (isMissing(dependency, source)) found.missing.push(id);
     if (digest !== undefined) found.entries.set(id, { ...dependency, digest });

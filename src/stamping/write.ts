@@ -14,9 +14,10 @@ import {
 } from '../pinning/pins.js';
 import { parseRefusal, type Refusal } from '../pinning/refusal.js';
 import type { Dependency } from '../sources/dependency.js';
-import type { SourceKind } from '../sources/kinds.js';
+import { isProviderClass, type SourceKind } from '../sources/kinds.js';
 import { Selection, type Listings } from '../sources/selection.js';
 import { addressOf, type SourceId } from '../sources/source.js';
+import { actionOf, type Action } from './action.js';
 import { parseRecord, type WorkloadRecord } from './record.js';
 
 const MAX_SOURCES = 1000;
@@ -50,6 +51,8 @@ export class Write {
   readonly refusal: Refusal | undefined;
   /** The snapshots that those pins name, each with the source that it is a copy of. */
   readonly snapshots = new Map<SourceId, SourceId>();
+  /** What a change does in place of a new stamp. */
+  readonly action: Action | undefined;
   #recorded: RecordedDependency[] | undefined;
 
   constructor(
@@ -59,6 +62,8 @@ export class Write {
   ) {
     const warn = (message: string) => this.warnings.push(message);
     this.selection = new Selection(incoming, settings, readPeers(incoming, settings, warn), warn);
+    const isPinned = stored !== undefined && PINS in stored.templateAnnotations;
+    this.action = actionOf(incoming, isPinned, settings, warn);
     const record = parseRecord(stored?.annotations[RECORD]);
     this.record =
       (record?.namespace ?? incoming.namespace) === incoming.namespace ? record : undefined;
@@ -146,6 +151,7 @@ export class Write {
     return [...entries]
       .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
       .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
+      .filter(({ id }) => this.settings.csi || !isProviderClass(id))
       .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
   }
 

@@ -8,6 +8,7 @@ const MAX_WARNINGS = 10;
 export interface AdmissionRequest {
   uid: string;
   kind?: { group?: string; version?: string; kind?: string };
+  resource?: { group?: string; version?: string; resource?: string };
   subResource?: string;
   namespace?: string;
   name?: string;

@@ -3,14 +3,14 @@ import { lastManager } from '../base/managers.js';
 import { isNamespaceName, VERDICT } from '../base/names.js';
 import type { PodObject, WorkloadObject } from '../base/objects.js';
 import { annotate } from '../base/patch.js';
-import { groupOf, WORKLOAD_KINDS, WORKLOAD_TABLE, type WorkloadKind } from '../kinds/table.js';
-import { describeWorkload, type Workload } from '../kinds/workload.js';
+import { isServed, workloadKindOf, workloadRow, type WorkloadKind } from '../kinds/table.js';
+import type { Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
 import { formatVerdict, nonceIn } from '../reporting/verdict.js';
 import { describeWaiting } from '../reporting/waiting.js';
-import { jsonPatch } from '../stamping/patch.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
+import { jsonPatch } from '../stamping/patch.js';
 import { TooManySources, Write } from '../stamping/write.js';
 import { TimeoutError, withDeadline } from '../support/time.js';
 import type { AdmissionRequest, Answer } from './admission-review.js';
@@ -57,12 +57,12 @@ async function admit(
       isDryRun: request.dryRun === true,
       budgetMs,
     });
-  const kind = WORKLOAD_KINDS.find(
-    (each) => each === type?.kind && groupOf(WORKLOAD_TABLE[each]) === type.group,
-  );
-  if (!kind || (operation !== 'CREATE' && operation !== 'UPDATE')) return SKIPPED;
+  const isOwnNote = intentOf(request.options?.fieldManager, undefined, undefined).type === 'done';
+  if (isOwnNote || (operation !== 'CREATE' && operation !== 'UPDATE')) return SKIPPED;
+  const kind = await kindIn(context, request, budgetMs);
+  if (!kind) return SKIPPED;
 
-  const stored = oldObject ? describeWorkload(kind, oldObject, namespace) : undefined;
+  const stored = oldObject ? context.catalog.describe(kind, oldObject, namespace) : undefined;
   const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;
   if (!stored || nonce === undefined)
     return stamp(context, request, kind, object, stored, budgetMs);
@@ -74,6 +74,24 @@ async function admit(
   return { outcome: 'kept', patch, warnings: [] };
 }
 
+/** Undefined unless the request is for a kind that is turned on. */
+async function kindIn(
+  { catalog, settings }: AdmissionContext,
+  { kind: type = {}, resource }: AdmissionRequest,
+  budgetMs: number,
+) {
+  const find = () => workloadKindOf({ apiVersion: `${type.group ?? ''}/`, kind: type.kind });
+  // A CRD may have been installed a moment ago. Its names come from the API server, since anyone can send a review.
+  const isNew =
+    !find() && settings.workloadKinds.some((each) => each.resource === resource?.resource);
+  if (isNew || settings.argoRollouts)
+    await withDeadline(isNew ? catalog.discover() : catalog.ready, budgetMs / 2).catch(
+      () => undefined,
+    );
+  const kind = find();
+  return kind && isServed(kind, settings) ? kind : undefined;
+}
+
 async function stamp(
   context: AdmissionContext,
   request: AdmissionRequest,
@@ -83,7 +101,11 @@ async function stamp(
   budgetMs: number,
 ): Promise<Result> {
   const { namespace, name, oldObject } = request;
-  const write = new Write(stored, describeWorkload(kind, object, namespace), context.settings);
+  const write = new Write(
+    stored,
+    context.catalog.describe(kind, object, namespace),
+    context.settings,
+  );
   const answer = (decision: Decision, outcome: Outcome) => ({
     outcome,
     patch: jsonPatch(object, write, decision),
@@ -104,8 +126,7 @@ async function stamp(
       return { outcome: 'kept', patch: [], warnings: [] };
     }
     const manager =
-      request.options?.fieldManager ??
-      lastManager(object.metadata, WORKLOAD_TABLE[kind].templatePath);
+      request.options?.fieldManager ?? lastManager(object.metadata, workloadRow(kind).templatePath);
     const { decision } =
       (await withDeadline(
         readAndDecide(context, write, { intent, manager }, performance.now() + budgetMs),

@@ -1,4 +1,5 @@
 import type { Settings } from '../base/settings.js';
+import { Catalog } from '../kube/catalog.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import type { Snapshots } from '../kube/snapshots.js';
@@ -8,6 +9,7 @@ import type { Metrics } from '../support/metrics.js';
 
 export interface AdmissionContext {
   settings: Settings;
+  catalog: Catalog;
   keys: Pick<KeyStore, 'current' | 'refresh'>;
   namespaces: Pick<Namespaces, 'cached' | 'fresh'>;
   reader: Pick<SourceReader, 'readFor'>;

@@ -6,7 +6,7 @@ import { needs } from '../support/needs.js';
 import { config } from '../support/pinned.js';
 import { echoing, useRealNode } from '../support/real-node.js';
 
-needs('real-node')('pinning on a real node', () => {
+needs('real-node')('pinning and eviction on a real node', () => {
   const rig = useRealNode();
   beforeAll(async () => {
     const args = ['--settle=2s', '--pinning=configmaps', '--evict'];
@@ -92,5 +92,23 @@ needs('real-node')('pinning on a real node', () => {
     expect((await ready(scene, 'db'))[0].metadata.uid).toBe(metadata.uid);
     expect((await scene.event(db, 'RolledBack')).message).toContain('db-1 kept crashing');
     await scene.delete(db);
+  });
+
+  test('the pods of an OnDelete workload are evicted one at a time, each after the last is ready', async () => {
+    const scene = await rig.scene();
+    const spec = {
+      replicas: 2,
+      podManagementPolicy: 'Parallel',
+      updateStrategy: { type: 'OnDelete' },
+    };
+    const db = app('db', { 'confighash.dev/evict': 'true' }, 'StatefulSet', spec);
+    await scene.put(config('old'), db);
+    await wait(scene, 'sts/db');
+    await scene.put(config('new'));
+    await wait(scene, 'configmap/app');
+    expect(await rig.answers(scene, 'db')).toEqual([both('new'), both('new')]);
+    const counts = (await scene.versions(db)).map(({ status }) => status.readyReplicas ?? 0);
+    expect(Math.min(...counts.slice(counts.indexOf(2)))).toBe(1);
+    expect(await scene.events(db, 'PodEvicted')).toHaveLength(2);
   });
 });

@@ -93,6 +93,8 @@ export class Leader {
     if (effect.type === 'report') {
       if (!effect.report.isQuiet)
         this.simulation.reports.push({ name: effect.workload.name, ...effect.report });
+    } else if (effect.type === 'notify') {
+      this.simulation.notices.push(effect.notice);
     } else if (effect.type === 'timer') {
       const { id, at } = effect;
       this.#timers.set(id, effect);

@@ -25,6 +25,7 @@ export class Simulation {
   log = [];
   /** The Events that the leaders have raised. */
   reports = [];
+  notices = [];
   /** The names of the workloads, in the order in which they rolled for config. */
   rolled = [];
   /** Workloads that refuse confighash's writes. */
@@ -50,6 +51,7 @@ export class Simulation {
         ...settings,
       },
       settleMs,
+      announces: true,
     };
     this.api = new ApiServer(this.options.settings, () => this.clock.now + this.skew());
     this.api.onWrite = (...write) => this.#written(...write);

@@ -58,7 +58,10 @@ needs('control-plane', 'helm3')('confighash doctor', () => {
       },
       60_000,
     );
-    expect(report.items.map(({ status }) => status)).toEqual(Array(11).fill('ok'));
+    const unchecked = report.items
+      .filter(({ status }) => status !== 'ok')
+      .map(({ check, status }) => `${check} ${status}`);
+    expect([report.items.length, unchecked]).toEqual([14, ['kinds skipped', 'pinning skipped']]);
     expect(await scene.list('apps/v1', 'deployments')).toEqual([]);
 
     const { stdout } = await cluster.confighash(['doctor']);

@@ -9,6 +9,8 @@ let scenes = 0;
 
 export const idOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
 
+export const pluralOf = (kind) => kind.toLowerCase() + (kind.endsWith('s') ? 'es' : 's');
+
 /** One namespace of a real cluster, with every version of its workloads as a watch saw them. */
 export class Scene {
   plane;
@@ -48,7 +50,7 @@ export class Scene {
 
   path({ apiVersion, kind, metadata }, named = true) {
     const name = named ? metadata.name : undefined;
-    return resourcePath(apiVersion, `${kind.toLowerCase()}s`, this.namespace, name);
+    return resourcePath(apiVersion, pluralOf(kind), this.namespace, name);
   }
 
   /** Server-side applies the objects in order, and returns the last as stored. */

@@ -5,6 +5,7 @@ import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
 import { standingOf } from '../../src/reporting/standing.js';
 import { verdictOf } from '../../src/reporting/verdict.js';
+import { digestMounts } from '../../src/sources/csi.js';
 import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource } from '../../src/sources/source.js';
 import { jsonPatch } from '../../src/stamping/patch.js';
@@ -23,6 +24,8 @@ export class World {
   namespaceAnnotations = {};
   enabledAt = 0;
   objects = new Map();
+  /** SecretProviderClassPodStatuses, by pod. */
+  mounts = new Map();
   settings;
   stored;
   decision;
@@ -58,6 +61,8 @@ export class World {
     const listings = Object.fromEntries(write.listedKinds.map((kind) => [kind, names(kind)]));
     const read = (id) => {
       const address = addressOf(id, this.namespace);
+      if (address.kind === 'secretproviderclass')
+        return [id, digestMounts(this.key, address, [...this.mounts.values()])];
       const object = this.objects.get(`${address.kind}/${address.namespace}/${address.name}`);
       return [id, object ? digestSource(this.key, address, object) : null];
     };

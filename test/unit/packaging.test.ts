@@ -264,6 +264,11 @@ needs('helm3', 'kustomize')('the kustomization', () => {
   test.each([
     ['pinning', { pinning: ['configmaps'] }],
     ['evict', { evict: true }],
+    ['argo-rollouts', { argoRollouts: true }],
+    ['clonesets', { workloadKinds: ['apps.kruise.io/v1alpha1/clonesets'] }],
+    ['cronjobs', { cronJobs: true }],
+    ['csi', { csi: true }],
+    ['notify', { notify: { existingSecret: 'confighash-notify' } }],
   ])("the component %s is the chart's %j", async (name, values) => {
     const unordered = (objects) =>
       JSON.parse(JSON.stringify(comparable(objects)), (key, value) =>

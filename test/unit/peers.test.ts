@@ -171,20 +171,20 @@ describe('Reloader', () => {
     ).toBe(1);
   });
 
-  test('pause-period is a minimum interval', () => {
+  test('pause-period waits from the first change and then rolls once, on Deployments only', () => {
     const annotations = { [`secret.${R}/auto`]: 'true', [`deployment.${R}/pause-period`]: '1h30m' };
-    const w = new World(COMPAT).set(secret('db', { k: '1' })).write(web(annotations));
-    w.set(secret('db', { k: '2' }))
-      .nudge()
-      .set(secret('db', { k: '3' }))
-      .later(89 * 60_000)
-      .nudge();
-    expect([w.rolls, w.record.waiting.reason, w.stored.spec.paused]).toEqual([
-      1,
-      'min-interval',
-      undefined,
-    ]);
-    expect(w.later(60_000).nudge().rolls).toBe(2);
+    const open = (kind) =>
+      new World(COMPAT).set(secret('db', { k: '1' })).write({ ...web(annotations), kind });
+    const change = (w, k, minutes) =>
+      w
+        .later(minutes * 60_000)
+        .set(secret('db', { k }))
+        .nudge();
+    const w = open('Deployment');
+    expect([change(w, '2', 600).rolls, change(w, '3', 89).rolls]).toEqual([0, 0]);
+    expect([w.record.waiting.reason, w.stored.spec.paused]).toEqual(['min-interval', undefined]);
+    expect([change(w, '3', 1).rolls, change(w, '4', 600).rolls]).toEqual([1, 1]);
+    expect(change(open('StatefulSet'), '2', 0).rolls).toBe(1);
   });
 });
 

@@ -36,6 +36,14 @@ pinning: {{ join "," .pinning | quote }}
 snapshot-grace: {{ .snapshotGrace | default "10m" | quote }}
 {{- end }}
 evict: {{ if .evict }}"true"{{ end }}
+argo-rollouts: {{ if .argoRollouts }}"true"{{ end }}
+cronjobs: {{ if .cronJobs }}"true"{{ end }}
+workload-kinds: {{ join "," .workloadKinds | quote }}
+csi: {{ if .csi }}"true"{{ end }}
+{{- if (.notify).existingSecret }}
+notify-url-file: /etc/confighash/notify/url
+notify-format: {{ .notify.format | default "json" | quote }}
+{{- end }}
 lease-duration: {{ quote .leaseDuration }}
 watch-timeout: {{ quote .watchTimeout }}
 shutdown-delay: {{ quote .shutdownDelay }}

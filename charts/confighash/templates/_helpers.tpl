@@ -81,10 +81,37 @@ subjects:
   verbs: [get, list, watch]
 {{- end -}}
 
+{{/* The optional kinds of workload that are on, as a JSON list of [group, version, resource]. */}}
+{{- define "confighash.moreKinds" -}}
+{{- $kinds := list }}
+{{- if .Values.argoRollouts }}{{ $kinds = append $kinds (list "argoproj.io" "v1alpha1" "rollouts") }}{{ end }}
+{{- if .Values.cronJobs }}{{ $kinds = append $kinds (list "batch" "v1" "cronjobs") }}{{ end }}
+{{- range .Values.workloadKinds }}{{ $kinds = append $kinds (splitList "=" . | first | splitList "/") }}{{ end }}
+{{- toJson $kinds }}
+{{- end -}}
+
 {{- define "confighash.workloadRules" -}}
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
   verbs: [get, list, watch, patch]
+{{- range include "confighash.moreKinds" . | fromJsonArray }}
+- apiGroups: [{{ first . | quote }}]
+  resources: [{{ last . | quote }}]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- if .Values.cronJobs }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, create, delete]
+- apiGroups: [batch]
+  resources: [cronjobs/status]
+  verbs: [patch]
+{{- end }}
+{{- if .Values.csi }}
+- apiGroups: [secrets-store.csi.x-k8s.io]
+  resources: [secretproviderclasspodstatuses]
+  verbs: [list, watch]
+{{- end }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

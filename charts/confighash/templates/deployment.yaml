@@ -1,5 +1,6 @@
 {{- $mountsTls := ne .Values.tls.mode "selfManaged" }}
 {{- $clientCa := .Values.webhook.clientCaConfigMap }}
+{{- $notify := (.Values.notify).existingSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -92,7 +93,7 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
-      {{- if or $mountsTls $clientCa }}
+      {{- if or $mountsTls $clientCa $notify }}
           volumeMounts:
             {{- if $mountsTls }}
             - name: tls
@@ -102,6 +103,11 @@ spec:
             {{- if $clientCa }}
             - name: client-ca
               mountPath: /etc/confighash/client-ca
+              readOnly: true
+            {{- end }}
+            {{- if $notify }}
+            - name: notify
+              mountPath: /etc/confighash/notify
               readOnly: true
             {{- end }}
       volumes:
@@ -114,5 +120,10 @@ spec:
         - name: client-ca
           configMap:
             name: {{ quote $clientCa }}
+        {{- end }}
+        {{- if $notify }}
+        - name: notify
+          secret:
+            secretName: {{ quote $notify }}
         {{- end }}
       {{- end }}

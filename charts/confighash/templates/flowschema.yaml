@@ -27,6 +27,12 @@ spec:
           apiGroups: [coordination.k8s.io]
           resources: [leases]
           namespaces: ['*']
+        {{- if .Values.csi }}
+        - verbs: [list]
+          apiGroups: [secrets-store.csi.x-k8s.io]
+          resources: [secretproviderclasspodstatuses]
+          namespaces: ['*']
+        {{- end }}
         {{- if .Values.pinning }}
         - verbs: [create]
           apiGroups: ['']

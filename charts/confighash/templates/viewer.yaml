@@ -8,4 +8,9 @@ rules:
   - apiGroups: [confighash.dev]
     resources: [clusters, configmaps, secrets, deployments, statefulsets, daemonsets]
     verbs: [get, list, watch]
+  {{- range include "confighash.moreKinds" . | fromJsonArray }}
+  - apiGroups: [confighash.dev]
+    resources: [{{ last . | quote }}, {{ printf "%s.%s" (last .) (first .) | quote }}]
+    verbs: [get, list, watch]
+  {{- end }}
 {{- end }}

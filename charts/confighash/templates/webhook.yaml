@@ -19,6 +19,13 @@ webhooks:
         operations: [CREATE, UPDATE]
         resources: [deployments, statefulsets, daemonsets]
         scope: Namespaced
+      {{- range include "confighash.moreKinds" . | fromJsonArray }}
+      - apiGroups: [{{ first . | quote }}]
+        apiVersions: [{{ index . 1 | quote }}]
+        operations: [CREATE, UPDATE]
+        resources: [{{ last . | quote }}]
+        scope: Namespaced
+      {{- end }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     sideEffects: None
     reinvocationPolicy: IfNeeded

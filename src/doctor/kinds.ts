@@ -1,0 +1,39 @@
+import { DEFAULT_SETTINGS } from '../base/settings.js';
+import { servedResources } from '../kinds/table.js';
+import { hasStatus } from '../kube/client.js';
+import { groupPath, readIfServed, type ResourceList } from '../kube/discovery.js';
+import { CSI, SOURCE_TABLE } from '../sources/kinds.js';
+import { ok, skipped, warning, type Finding } from './finding.js';
+import { Installation } from './installation.js';
+
+/** Whether the cluster has each kind that is turned on. */
+export async function checkKinds(installation: Installation): Promise<Finding[]> {
+  const settings = await installation.settings();
+  if (!settings) return [skipped('no replica has published its settings')];
+  const usual = servedResources(DEFAULT_SETTINGS);
+  const optional = [
+    ...servedResources(settings).filter((each) => !usual.includes(each)),
+    ...(settings.csi ? [SOURCE_TABLE[CSI]] : []),
+  ];
+  if (optional.length === 0) return [skipped('no optional kind is turned on')];
+
+  const findings: Finding[] = [];
+  for (const { apiVersion, resource } of optional) {
+    const list = await readIfServed<ResourceList>(installation.client, groupPath(apiVersion)).catch(
+      (error: unknown) => {
+        // An aggregated API that is down.
+        if (!hasStatus(error, 503)) throw error;
+      },
+    );
+    if (!list?.resources?.some(({ name, namespaced }) => name === resource && namespaced))
+      findings.push(
+        warning(
+          `the cluster has no namespaced ${resource} in ${apiVersion}`,
+          'install its CRD, which needs no restart, or turn the kind off',
+        ),
+      );
+  }
+  return findings.length > 0
+    ? findings
+    : [ok(`the cluster has ${optional.map(({ resource }) => resource).join(', ')}`)];
+}

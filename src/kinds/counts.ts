@@ -1,0 +1,92 @@
+// How each kind's status tells of its pods.
+import type { WorkloadObject } from '../base/objects.js';
+
+/** How many pods a workload wants, how many of them a rollout replaces, and whether it has. */
+export interface Counts {
+  wanted: number;
+  due: number;
+  done: boolean;
+  /** How many pods it has, and how many of them are from its pod template. */
+  total: number;
+  updated: number;
+  /** An unready pod that the controller won't replace, even for a newer template. */
+  stuckPod?: string;
+  /** It has pods to replace, and replaces none until all that it has are ready. */
+  isBlocked?: boolean;
+  /** Its status says that the rollout has failed, whatever the conditions' reasons are. */
+  isFailed?: boolean;
+  /** It is in the middle of something that its last completed rollout says nothing of. */
+  isBusy?: boolean;
+}
+
+/** For what has no pods of its own, or doesn't say. */
+export const NO_PODS: Counts = { wanted: 0, due: 0, done: true, total: 0, updated: 0 };
+
+export function countDeployment({
+  spec: { replicas: due = 1 } = {},
+  status = {},
+}: WorkloadObject): Counts {
+  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status;
+  const done = replicas === updatedReplicas && Math.min(replicas, availableReplicas) >= due;
+  return { wanted: due, due, done, total: replicas, updated: updatedReplicas };
+}
+
+export function countStatefulSet({ metadata, spec = {}, status = {} }: WorkloadObject): Counts {
+  const { replicas: wanted = 1, updateStrategy, podManagementPolicy } = spec;
+  const { replicas: total = 0, updatedReplicas: updated = 0, availableReplicas = 0 } = status;
+  const due = wanted - (updateStrategy?.rollingUpdate?.partition ?? 0);
+  // It updates from the last pod down, and `OrderedReady` waits for each to be ready.
+  const isUnready =
+    podManagementPolicy !== 'Parallel' && (status.readyReplicas ?? availableReplicas) < wanted;
+  const stuckPod =
+    isUnready && updated > 0 ? podAt({ metadata, spec }, wanted - updated) : undefined;
+  const isBlocked = isUnready && updated < total && updateStrategy?.type !== 'OnDelete';
+  return {
+    wanted,
+    due,
+    done: updated >= due && availableReplicas >= wanted,
+    total,
+    updated,
+    stuckPod,
+    isBlocked,
+  };
+}
+
+const podAt = ({ metadata, spec }: WorkloadObject, index: number) =>
+  `${metadata?.name ?? ''}-${(spec?.ordinals?.start ?? 0) + Math.max(index, 0)}`;
+
+export function countDaemonSet({ status = {} }: WorkloadObject): Counts {
+  const { updatedNumberScheduled: updated = 0, numberAvailable = 0 } = status;
+  const { desiredNumberScheduled: due = 0, currentNumberScheduled: total = 0 } = status;
+  return { wanted: due, due, done: Math.min(updated, numberAvailable) >= due, total, updated };
+}
+
+/** Argo's phase is `Healthy` only once the last step is passed and a restart has ended. */
+export function countRollout({
+  spec: { replicas: due = 1 } = {},
+  status = {},
+}: WorkloadObject): Counts {
+  const { replicas: total = 0, updatedReplicas: updated = 0, phase } = status;
+  const done = phase === 'Healthy';
+  return { wanted: due, due, done, total, updated, isFailed: phase === 'Degraded', isBusy: !done };
+}
+
+/** A custom resource that reports as a DaemonSet does, or as a Deployment or a CloneSet does. */
+export function countByConvention(object: WorkloadObject): Counts {
+  const { spec = {}, status = {} } = object;
+  if (status.observedGeneration === undefined) return NO_PODS;
+  if (status.desiredNumberScheduled !== undefined) return countDaemonSet(object);
+  if ((status.updatedReplicas ?? status.updateRevision) === undefined) return NO_PODS;
+  const { replicas: total = 0, updatedReplicas: updated = 0 } = status;
+  const wanted = spec.replicas ?? total;
+  const due = status.expectedUpdatedReplicas ?? wanted;
+  const available = status.availableReplicas ?? status.readyReplicas ?? 0;
+  const working = status.updatedAvailableReplicas ?? status.updatedReadyReplicas ?? updated;
+  return {
+    wanted,
+    due,
+    done: working >= due && available >= wanted && total <= wanted,
+    total,
+    updated,
+  };
+}

@@ -1,0 +1,80 @@
+// An Argo Rollout with a `workloadRef` has no pod template. It runs that of a Deployment, which is
+// usually scaled to zero. The Deployment is stamped, and its progress and pods are the Rollout's.
+import { DUE, RECORD, REFUSED } from '../base/names.js';
+import type { WorkloadObject } from '../base/objects.js';
+import { unbegun } from './progress.js';
+import { workloadKindOf, workloadRow, type WorkloadKind } from './table.js';
+import { describeWorkload, type Workload } from './workload.js';
+
+export const DRIVER: WorkloadKind = 'Rollout';
+export const DRIVEN: WorkloadKind = 'Deployment';
+
+export interface Driver extends Pick<
+  Workload,
+  'namespace' | 'name' | 'uid' | 'annotations' | 'progress'
+> {
+  /** The Deployment's name, and the generation of it that the Rollout has acted on. */
+  target: string;
+  observed: number;
+}
+
+/** The name of the Deployment that a Rollout runs, if it is of that sort. */
+export function targetOf({ spec }: WorkloadObject): string | undefined {
+  const reference = spec?.workloadRef;
+  return reference && workloadKindOf({ apiVersion: 'apps/v1', ...reference }) === DRIVEN
+    ? reference.name
+    : undefined;
+}
+
+export function describeDriver(object: WorkloadObject): Driver | undefined {
+  const target = targetOf(object);
+  if (target === undefined) return undefined;
+  const { namespace, name, uid, annotations, progress } = describeWorkload(DRIVER, object);
+  const asked = Object.entries(annotations).filter(
+    ([key]) => ![RECORD, REFUSED, DUE].includes(key),
+  );
+  const observed = Number(object.status?.workloadObservedGeneration ?? 0);
+  return {
+    namespace,
+    name,
+    uid,
+    annotations: Object.fromEntries(asked),
+    progress,
+    target,
+    observed,
+  };
+}
+
+/** A workload under that driver, or under none. The driver's annotations count where it has none of its own. */
+export function withDriver(workload: Workload, driver: Driver | undefined): Workload {
+  if (!driver && !workload.driver) return workload;
+  const { progress, annotations } = workload.driver?.own ?? workload;
+  const own = { progress, annotations };
+  if (!driver) return { ...workload, ...own, driver: undefined };
+  const isSeen = driver.observed >= workload.generation && !(DUE in annotations);
+  return {
+    ...workload,
+    annotations: { ...driver.annotations, ...annotations },
+    progress: isSeen ? driver.progress : unbegun(driver.progress),
+    driver: { kind: DRIVER, name: driver.name, uid: driver.uid, own },
+  };
+}
+
+/** What runs a workload's pods: its driver, or else itself. */
+export const runnerOf = (workload: Workload): Pick<Workload, 'kind' | 'name' | 'uid'> =>
+  workload.driver ?? workload;
+
+/** Such as `kubectl -n shop rollout restart deployment/web`. Undefined if its kind has no such command. */
+export function commandFor(workload: Workload, purpose: 'restart' | 'resume'): string | undefined {
+  const { kind, name } = runnerOf(workload);
+  const command = workloadRow(kind)
+    .commands?.[purpose].replace('KIND', kind.toLowerCase())
+    .replace('NAME', name);
+  // A plugin takes no flag before its name.
+  return (
+    command &&
+    (command.startsWith('rollout')
+      ? `kubectl -n ${workload.namespace} ${command}`
+      : `kubectl ${command} -n ${workload.namespace}`)
+  );
+}

@@ -1,0 +1,128 @@
+// Starts the Job or the restart that a workload's `confighash.dev/due` asks for. Each step can be
+// repeated, so a leader that dies halfway leaves the rest to the next.
+import { formatTime } from '../base/duration.js';
+import { DUE } from '../base/names.js';
+import type { KubeObject, ObjectMeta } from '../base/objects.js';
+import { runnerOf } from '../kinds/driver.js';
+import { workloadRow } from '../kinds/table.js';
+import type { Workload } from '../kinds/workload.js';
+import { fieldManagerFor } from '../pacing/intent.js';
+import { parseDue } from '../stamping/action.js';
+import { hasStatus, KubeClient, unlessNotFound } from './client.js';
+import { objectPath, resourcePath } from './paths.js';
+
+const MERGE_PATCH = 'application/merge-patch+json';
+/** A Job's name is a label's value, and so has at most 63 characters. */
+const KEPT_OF_NAME = 52;
+
+interface CronJob extends KubeObject {
+  spec: {
+    suspend?: boolean;
+    concurrencyPolicy?: string;
+    jobTemplate: { metadata?: ObjectMeta; spec?: object };
+  };
+  status?: { active?: { name: string; uid: string }[] };
+}
+
+/** Returns the name of the Job, if it has just started one. */
+export async function performDue(
+  client: KubeClient,
+  workload: Workload,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { kind, namespace, name, annotations } = workload;
+  const path = objectPath(kind, namespace, name);
+  const object = await client.request<KubeObject>('GET', path, { signal });
+  const text = annotations[DUE];
+  if (object.metadata?.annotations?.[DUE] !== text) return undefined;
+
+  const due = parseDue(annotations);
+  const { action } = workloadRow(runnerOf(workload).kind);
+  const job =
+    due && action === 'run' ? await startJob(client, object as CronJob, due.id, signal) : undefined;
+  if (job === 'later') return undefined;
+  if (due && action === 'restart') await restart(client, workload, due.at, signal);
+
+  const pointer = `/metadata/annotations/${DUE.replace('/', '~1')}`;
+  await client
+    .request('PATCH', path, {
+      query: { fieldManager: fieldManagerFor({ type: 'done' }) },
+      contentType: 'application/json-patch+json',
+      body: [
+        { op: 'test', path: pointer, value: text },
+        { op: 'remove', path: pointer },
+      ],
+      signal,
+    })
+    .catch((error: unknown) => {
+      // Newer config has fallen due meanwhile.
+      if (!hasStatus(error, 422)) throw error;
+    });
+  return job?.name;
+}
+
+/** Argo restarts each pod that is older than `restartAt`, in the stable and the canary ReplicaSet alike. */
+async function restart(
+  client: KubeClient,
+  workload: Workload,
+  at: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const { kind, name } = runnerOf(workload);
+  await client.request('PATCH', objectPath(kind, workload.namespace, name), {
+    query: { fieldManager: fieldManagerFor({ type: 'done' }) },
+    contentType: MERGE_PATCH,
+    body: { spec: { restartAt: formatTime(at * 1000) } },
+    signal,
+  });
+}
+
+/** `later`: it is suspended, or forbids a second Job. Undefined if the Job was there already. */
+async function startJob(
+  client: KubeClient,
+  { metadata = {}, spec, status }: CronJob,
+  id: string,
+  signal: AbortSignal,
+) {
+  const { namespace = '', name: owner = '', uid, resourceVersion } = metadata;
+  const name = `${owner.slice(0, KEPT_OF_NAME).replace(/[-.]+$/, '')}-${id}`;
+  const jobs = (job?: string) => resourcePath('batch/v1', 'jobs', namespace, job);
+  const active = status?.active ?? [];
+  if (active.some((each) => each.name === name)) return undefined;
+  const found = await client.get<KubeObject>(jobs(name), { signal, metadataOnly: true });
+  if (!found && (spec.suspend || (spec.concurrencyPolicy === 'Forbid' && active.length > 0)))
+    return 'later';
+
+  for (const job of !found && spec.concurrencyPolicy === 'Replace' ? active : []) {
+    await client
+      .request('DELETE', jobs(job.name), { body: { propagationPolicy: 'Background' }, signal })
+      .catch(unlessNotFound);
+  }
+  const { labels, annotations } = spec.jobTemplate.metadata ?? {};
+  const ownerReferences = [
+    { apiVersion: 'batch/v1', kind: 'CronJob', name: owner, uid, controller: true },
+  ];
+  const body = {
+    metadata: {
+      name,
+      labels,
+      annotations: { ...annotations, 'cronjob.kubernetes.io/instantiate': 'manual' },
+      ownerReferences,
+    },
+    spec: spec.jobTemplate.spec,
+  };
+  const job = found ?? (await client.request<KubeObject>('POST', jobs(), { body, signal }));
+
+  // The CronJob's controller applies the policy to scheduled runs by this list, and takes a Job off it at its end.
+  const entry = { apiVersion: 'batch/v1', kind: 'Job', namespace, name, uid: job.metadata?.uid };
+  await client.request(
+    'PATCH',
+    `${resourcePath('batch/v1', 'cronjobs', namespace, owner)}/status`,
+    {
+      contentType: MERGE_PATCH,
+      body: { metadata: { resourceVersion }, status: { active: [...active, entry] } },
+      signal,
+    },
+  );
+  return { name };
+}

@@ -1,0 +1,132 @@
+import type { KubeObject, ObjectMeta, WorkloadObject } from '../base/objects.js';
+import type { CustomKind, Settings } from '../base/settings.js';
+import { describeDriver, DRIVEN, DRIVER, withDriver, type Driver } from '../kinds/driver.js';
+import { addCustomKind, kindFor, servedKinds, type WorkloadKind } from '../kinds/table.js';
+import {
+  describeWorkload,
+  withEviction,
+  type Workload,
+  type WorkloadAddress,
+} from '../kinds/workload.js';
+import { hasStatus, KubeClient } from './client.js';
+import { groupPath, readIfServed, type ResourceList } from './discovery.js';
+import { objectPath } from './paths.js';
+import { reflect, type ReflectorContext } from './reflector.js';
+
+/** For a kind that the cluster may not have. An unknown group's 404 has no reason. */
+export function unlessAbsent(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+}
+
+/** Which kinds of workload there are, and what an object of one means under the server's settings. */
+export class Catalog {
+  /** Resolves once `follow` has heard of the Rollouts, or has failed to. */
+  ready: Promise<unknown> = Promise.resolve();
+  /** By the namespace and name of the Deployment, and of the Rollout itself. */
+  readonly #byTarget = new Map<string, Driver>();
+  readonly #byName = new Map<string, Driver>();
+  readonly #listeners = new Set<(target: WorkloadAddress, driver: Driver | undefined) => void>();
+  #discovering: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly client: KubeClient,
+    readonly settings: Settings,
+  ) {}
+
+  get kinds(): WorkloadKind[] {
+    return servedKinds(this.settings);
+  }
+
+  describe(kind: WorkloadKind, object: WorkloadObject, namespace?: string): Workload {
+    const workload = withEviction(describeWorkload(kind, object, namespace), this.settings);
+    return kind === DRIVEN && this.#byTarget.size > 0
+      ? withDriver(workload, this.#byTarget.get(idOf(workload)))
+      : workload;
+  }
+
+  /** Learns the names of the custom kinds whose CRD is there. One that can't be asked about is passed over. */
+  async discover(): Promise<void> {
+    const learn = async (custom: CustomKind) => {
+      const list = await readIfServed<ResourceList>(this.client, groupPath(custom.apiVersion));
+      const found = list?.resources?.find(
+        ({ name, namespaced }) => name === custom.resource && namespaced,
+      );
+      if (found) addCustomKind(custom, found.kind, found.shortNames ?? []);
+    };
+    const unknown = this.settings.workloadKinds.filter((each) => !kindFor(each));
+    await (this.#discovering ??= Promise.allSettled(unknown.map(learn)).finally(
+      () => (this.#discovering = undefined),
+    ));
+  }
+
+  /** Reads once which Deployments are run by a Rollout, for a command. */
+  async loadDrivers(namespace: string | undefined): Promise<void> {
+    if (!this.settings.argoRollouts) return;
+    await this.client
+      .collect(objectPath(DRIVER, namespace), {}, (object: WorkloadObject) => this.#update(object))
+      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : unlessAbsent(error)));
+  }
+
+  /** Keeps knowing that, until `signal` aborts. `only` has the namespaces; empty is the whole cluster. */
+  follow(context: ReflectorContext, only: readonly string[], signal: AbortSignal): void {
+    if (!this.settings.argoRollouts) return;
+    const followIn = (scope: string | undefined) =>
+      new Promise<void>((resolve) => {
+        const replace = async (items: AsyncIterable<WorkloadObject>) => {
+          const gone = new Set(
+            [...this.#byName.keys()].filter(
+              (id) => scope === undefined || id.startsWith(`${scope}/`),
+            ),
+          );
+          for await (const object of items) gone.delete(this.#update(object));
+          for (const id of gone) this.#set(id, undefined);
+          resolve();
+        };
+        const remove = ({ metadata = {} }: KubeObject) => this.#set(idOf(metadata), undefined);
+        const handler = {
+          replace,
+          remove,
+          update: (object: WorkloadObject) => void this.#update(object),
+          failed: resolve,
+        };
+        void reflect(
+          context,
+          { path: objectPath(DRIVER, scope), isOptional: true },
+          handler,
+          signal,
+        ).then(resolve);
+      });
+    this.ready = Promise.all((only.length > 0 ? only : [undefined]).map(followIn));
+  }
+
+  onDriver(
+    listener: (target: WorkloadAddress, driver: Driver | undefined) => void,
+    signal: AbortSignal,
+  ): void {
+    this.#listeners.add(listener);
+    signal.addEventListener('abort', () => this.#listeners.delete(listener));
+  }
+
+  #update(object: WorkloadObject): string {
+    const id = idOf(object.metadata ?? {});
+    this.#set(id, describeDriver(object));
+    return id;
+  }
+
+  #set(id: string, driver: Driver | undefined): void {
+    const old = this.#byName.get(id);
+    if (driver) this.#byName.set(id, driver);
+    else this.#byName.delete(id);
+    if (old && old.target !== driver?.target) this.#drive(old, undefined);
+    if (driver) this.#drive(driver, driver);
+  }
+
+  #drive({ namespace, target: name }: Driver, driver: Driver | undefined): void {
+    if (driver) this.#byTarget.set(idOf({ namespace, name }), driver);
+    else this.#byTarget.delete(idOf({ namespace, name }));
+    for (const listener of this.#listeners) listener({ kind: DRIVEN, namespace, name }, driver);
+  }
+}
+
+const idOf = ({ namespace = '', name = '' }: Pick<ObjectMeta, 'namespace' | 'name'>) =>
+  `${namespace}/${name}`;

@@ -1,0 +1,51 @@
+// For two sorts of workload a change makes no new revision. A CronJob runs one Job, and an Argo Rollout
+// may ask for its pods to be restarted. The rule leaves the pod template alone, and notes what is due
+// in an annotation. The leader then does that, and removes the annotation.
+import { quote, type Warn } from '../base/annotations.js';
+import { DUE, STRATEGY } from '../base/names.js';
+import type { Strings } from '../base/objects.js';
+import type { Settings } from '../base/settings.js';
+import { ROLLOUT_STRATEGY } from '../compat/reloader.js';
+import { runnerOf } from '../kinds/driver.js';
+import { workloadRow, type WorkloadRow } from '../kinds/table.js';
+import type { Workload } from '../kinds/workload.js';
+import { seconds } from '../pacing/deferral.js';
+import { HashKey } from '../sources/key.js';
+
+export type Action = NonNullable<WorkloadRow['action']>;
+
+/** Undefined if a change is to be stamped on the pod template. */
+export function actionOf(
+  workload: Workload,
+  isPinned: boolean,
+  settings: Settings,
+  warn: Warn,
+): Action | undefined {
+  const { annotations } = workload;
+  const { action } = workloadRow(runnerOf(workload).kind);
+  const own = annotations[STRATEGY];
+  if (own !== undefined && own !== 'rollout' && (own !== 'restart' || action !== 'restart'))
+    warn(`${STRATEGY}: ${quote(own)} counts only as "restart" or "rollout", on an Argo Rollout`);
+  if (action !== 'restart') return action;
+  // Restarted pods would read their snapshots again, so one more revision must drop the pins.
+  return asksForRestart(workload, settings) && !isPinned ? action : undefined;
+}
+
+export function asksForRestart(workload: Workload, { compat }: Settings): boolean {
+  const { annotations } = workload;
+  const strategy =
+    annotations[STRATEGY] ??
+    (compat.includes('reloader') ? annotations[ROLLOUT_STRATEGY] : undefined);
+  return strategy === 'restart' && workloadRow(runnerOf(workload).kind).action === 'restart';
+}
+
+/** Such as `1893456000-3f9c2b71d0`: the time, and a digest by which a Job is named. */
+export function formatDue(key: HashKey, config: string, now: number): string {
+  const at = String(seconds(now));
+  return `${at}-${key.digest('due', [config, at]).slice(0, 10)}`;
+}
+
+export function parseDue(annotations: Strings): { at: number; id: string } | undefined {
+  const [, at, id] = /^(\d{1,11})-([0-9a-f]{10})$/.exec(annotations[DUE] ?? '') ?? [];
+  return id === undefined ? undefined : { at: Number(at), id };
+}
