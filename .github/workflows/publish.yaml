@@ -1,4 +1,4 @@
-# Publishes the image and the chart for a tag such as v0.1.0. It needs these repository settings:
+# Publishes the image, the chart and the kubectl plugin for a tag such as v0.1.0. It needs these repository settings:
 #   variables  IMAGE_REPOSITORY (HOST/PATH/confighash), CHART_REPOSITORY (HOST/PATH, on that host)
 #   secrets    REGISTRY_USERNAME, REGISTRY_PASSWORD
 name: Publish
@@ -51,3 +51,26 @@ jobs:
           yq --inplace '.image.repository = strenv(IMAGE)' charts/confighash/values.yaml
           helm package charts/confighash
           helm push "confighash-$VERSION.tgz" "oci://$CHARTS"
+
+  plugin:
+    needs: publish
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - name: Pack it for krew
+        run: |
+          npm ci
+          home="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+          npx tsx dev/krew.ts release "$home" "$home/releases/download/$GITHUB_REF_NAME"
+      - name: Attach the archive and its manifest to a release
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes release/*

@@ -53,6 +53,13 @@ export async function registerWebhook(
   });
 }
 
+export const HAS_PINS = [
+  {
+    name: 'has-pins',
+    expression: `has(object.metadata.annotations) && "${PINS}" in object.metadata.annotations`,
+  },
+];
+
 /** Points the API server at a replica. With `pinning` it also sends it the pods that have pins. */
 export async function registerConfighash(
   plane: ControlPlane,
@@ -60,13 +67,12 @@ export async function registerConfighash(
   { pinning = false } = {},
 ): Promise<void> {
   const common = { url: replica.webhookUrl, label: ENABLED };
-  const expression = `has(object.metadata.annotations) && "${PINS}" in object.metadata.annotations`;
   if (pinning)
     await registerWebhook(plane, {
       ...common,
       name: 'confighash-pods',
       forPods: true,
-      matchConditions: [{ name: 'has-pins', expression }],
+      matchConditions: HAS_PINS,
     });
   await registerWebhook(plane, { ...common, name: 'confighash' });
   await untilCalled(plane, replica);

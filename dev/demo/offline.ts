@@ -8,7 +8,7 @@ import { CHANGES, EXAMPLES, SECRET, type Say } from './changes.js';
 /** The same changes over the files in examples/, through the webhook's rule, with no cluster. */
 export async function showOffline(say: Say): Promise<void> {
   const key = randomBytes(KEY_BYTES);
-  const objects = (await readManifests({ filename: [EXAMPLES] })).map(
+  const objects = (await readManifests({ filename: [EXAMPLES] })).all.map(
     ({ object }) => object as SourceObject,
   );
 

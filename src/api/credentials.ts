@@ -25,6 +25,10 @@ export async function hashApiAccess(options: CredentialOptions) {
   if (!/^https:\/\//i.test(server) || !URL.canParse(server)) {
     throw new UserError('--server must be an https:// URL');
   }
+  if (options.as)
+    throw new UserError(
+      "the hash API does not impersonate; leave out --as, and pass that user's token",
+    );
   const isChosen = (options.kubeconfig ?? options.context) !== undefined;
   const given = tokenFile
     ? readNamed('--token-file', tokenFile)

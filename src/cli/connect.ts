@@ -1,6 +1,10 @@
+import { UserError } from '../base/errors.js';
+import type { KubeObject } from '../base/objects.js';
 import { KubeClient } from '../kube/client.js';
 import { Inspector } from '../kube/inspector.js';
+import { unlessForbidden } from '../kube/installation.js';
 import { defaultNamespace, loadKubeconfig } from '../kube/kubeconfig.js';
+import { namespacePath } from '../kube/paths.js';
 import type { ClusterOptions, InspectOptions } from './options.js';
 
 /** A client and a namespace, chosen as kubectl would. */
@@ -30,4 +34,21 @@ export function noteUnverified({ verified, reach }: Inspector): void {
   process.stderr.write(
     `note: going by the workloads' records, since confighash's Lease and key in ${reach.own}, or a source, cannot be read\n`,
   );
+}
+
+/** True also if it may not be read. */
+export async function hasNamespace(client: KubeClient, name: string): Promise<boolean> {
+  const found = await client
+    .get<KubeObject>(namespacePath(name), { metadataOnly: true })
+    .catch((error: unknown) => (unlessForbidden(error), {}));
+  return found !== undefined;
+}
+
+/** An empty answer about a misspelt namespace must not pass for good news. */
+export async function requireNamespace(
+  client: KubeClient,
+  name: string | undefined,
+): Promise<void> {
+  if (name !== undefined && !(await hasNamespace(client, name)))
+    throw new UserError(`there is no namespace ${name}`);
 }

@@ -2,24 +2,33 @@ import type { Command } from 'commander';
 import pMap from 'p-map';
 import { messageOf, UserError } from '../base/errors.js';
 import { compare, type Verdict } from '../drift/compare.js';
+import { nameOf } from '../kinds/names.js';
 import { LiveObjects } from '../kube/live-objects.js';
 import type { Manifest } from '../manifests/objects.js';
 import { connect } from './connect.js';
-import { addFileOptions, readManifests, type FileOptions } from './input.js';
-import { addClusterOptions, listOf, outputOption, type ClusterOptions } from './options.js';
-import { formatJson, printable } from './output.js';
+import {
+  addFileOptions,
+  addPruneOptions,
+  orphansOf,
+  readManifests,
+  type PruneOptions,
+} from './input.js';
+import { formatComment } from './markdown.js';
+import { addClusterOptions, addOutputOptions, listOf, type OutputOptions } from './options.js';
+import { painted, print, printable, warn } from './output.js';
 
-interface DiffFlags extends FileOptions, ClusterOptions {
-  fieldManager: string;
+interface DiffFlags extends PruneOptions, OutputOptions {
   ignoreManager?: string[];
   trustHash?: boolean;
-  output: 'table' | 'json';
 }
 
 export function register(program: Command): void {
-  addClusterOptions(addFileOptions(program.command('diff')))
+  addOutputOptions(
+    addClusterOptions(addPruneOptions(addFileOptions(program.command('diff')))),
+    'name',
+    'markdown',
+  )
     .description('compare manifests with the cluster, reading only; exits 1 if any differ')
-    .option('--field-manager <name>', 'the manager that applies the manifests', 'kubectl')
     .option(
       '--ignore-manager <names>',
       "forgive these managers' changes while the manifest is unchanged; repeatable",
@@ -29,18 +38,17 @@ export function register(program: Command): void {
       ],
     )
     .option('--trust-hash', 'take an object with an equal manifest hash as synced')
-    .addOption(outputOption())
     .action(diff);
 }
 
 const PARALLEL_READS = 6;
 
 async function diff(flags: DiffFlags): Promise<void> {
-  const manifests = await readManifests(flags);
+  const { manifests, all } = await readManifests(flags);
   const { client, namespace } = connect(flags);
-  const cluster = new LiveObjects(client, manifests, namespace, flags.namespace !== undefined);
+  const cluster = new LiveObjects(client, all, namespace, flags.namespace !== undefined);
   try {
-    const items = await pMap(
+    const items: DiffItem[] = await pMap(
       manifests,
       (manifest) =>
         check(manifest, cluster, flags).catch((error: unknown) => {
@@ -48,10 +56,22 @@ async function diff(flags: DiffFlags): Promise<void> {
         }),
       { concurrency: PARALLEL_READS },
     );
-    const coloured = process.stdout.isTTY && process.stdout.hasColors();
-    const text = flags.output === 'json' ? formatJson({ items }) : formatReport(items, coloured);
-    process.exitCode = items.every(({ state }) => state === 'synced') ? 0 : 1;
-    process.stdout.write(text);
+    for (const { kind, namespace: where, name } of await orphansOf(client, all, namespace, flags))
+      items.push({ kind, namespace: where, name, state: 'orphaned', paths: [] });
+    const differing = items.filter(({ state }) => state !== 'synced');
+    const rows = differing.map((item) => [
+      item.state,
+      item.namespace,
+      nameOf(item),
+      item.paths.join(', '),
+    ]);
+    const markdown = () =>
+      formatComment('confighash diff', countStates(items), [
+        ['STATE', 'NAMESPACE', 'OBJECT', 'PATHS'],
+        ...rows,
+      ]);
+    process.exitCode = differing.length > 0 ? 1 : 0;
+    print(flags, { data: { items }, objects: differing, markdown, text: formatReport(items) });
   } finally {
     client.close();
   }
@@ -69,33 +89,38 @@ async function check(
     fieldManager: flags.fieldManager,
     ignoreManagers: flags.ignoreManager,
     trustHash: flags.trustHash,
-    warn: (text) => process.stderr.write(`warning: ${printable(`${kind} ${name}: ${text}`)}\n`),
+    warn: (text) => warn(`${kind} ${name}: ${text}`),
   });
   return { kind, namespace, name, ...verdict };
 }
 
-interface DiffItem extends Verdict {
+interface DiffItem extends Omit<Verdict, 'state'> {
+  state: (typeof STATES)[number];
   kind: string;
   namespace: string;
   name: string;
 }
 
-/** ANSI colours: green, cyan, yellow and red. */
-const COLOURS = { synced: 32, missing: 36, outdated: 33, drifted: 31 };
+const STATES = ['synced', 'missing', 'outdated', 'drifted', 'orphaned'] as const;
 const STATE_WIDTH = 10;
 
+function countStates(items: readonly DiffItem[]): string {
+  const counts = STATES.map(
+    (state) => [items.filter((item) => item.state === state).length, state] as const,
+  );
+  return counts.flatMap(([count, state]) => (count > 0 ? `${count} ${state}` : [])).join(', ');
+}
+
 /** A line for each object, its paths below it, and a count of each state. */
-export function formatReport(items: readonly DiffItem[], coloured: boolean): string {
-  const paint = (state: DiffItem['state'], text: string) =>
-    coloured ? `\x1b[${COLOURS[state]}m${text}\x1b[0m` : text;
+export function formatReport(
+  items: readonly DiffItem[],
+  stream?: Partial<NodeJS.WriteStream>,
+): string {
   const lines = items.flatMap(({ state, kind, namespace, name, paths }) => [
-    paint(state, state.padEnd(STATE_WIDTH)) +
+    painted(state, stream) +
+      ' '.repeat(STATE_WIDTH - state.length) +
       printable(`${kind} ${namespace}${namespace && '/'}${name}`),
     ...paths.map((path) => ' '.repeat(STATE_WIDTH + 2) + printable(path)),
   ]);
-  const counts = Object.keys(COLOURS).flatMap((state) => {
-    const { length } = items.filter((item) => item.state === state);
-    return length > 0 ? `${length} ${state}` : [];
-  });
-  return `${lines.join('\n')}\n\n${counts.join(', ')}\n`;
+  return `${lines.join('\n')}\n\n${countStates(items)}\n`;
 }

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { examine } from '../doctor/checks.js';
 import type { Finding } from '../doctor/finding.js';
 import { Installation } from '../doctor/installation.js';
-import { connect } from './connect.js';
-import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable } from './output.js';
+import { connect, requireNamespace } from './connect.js';
+import { addInspectOptions, type ClusterOptions, type InspectOptions } from './options.js';
+import { print } from './output.js';
 
 export function register(program: Command): void {
   const command = addInspectOptions(program.command('doctor'))
@@ -22,19 +22,29 @@ async function doctor(options: InspectOptions): Promise<void> {
     options.namespace,
     options.confighashNamespace,
   );
-  const items = await examine(installation);
+  await requireNamespace(client, options.namespace);
+  const items = (await examine(installation)).map((item) => ({
+    ...item,
+    fix: item.fix && inSameCluster(item.fix, options),
+  }));
   client.close();
 
   const rows = items.flatMap(({ check, status, message, fix }) => [
     [check, status, message],
     ...(fix === undefined ? [] : [['', '', `fix: ${fix}`]]),
   ]);
-  process.stdout.write(
-    options.output === 'json'
-      ? formatJson({ items })
-      : formatTable([['CHECK', 'STATUS', 'DETAIL'], ...rows]),
-  );
+  print(options, { data: { items }, table: [['CHECK', 'STATUS', 'DETAIL'], ...rows] });
   const has = (status: Finding['status']) => items.some((item) => item.status === status);
   if (has('failed')) process.exitCode = 1;
   else if (has('unknown')) process.exitCode = 2;
+}
+
+/** A command that is pasted must reach the cluster that was examined, and not the current context's. */
+function inSameCluster(fix: string, { kubeconfig, context }: ClusterOptions): string {
+  const quoted = (text: string) =>
+    /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  const flags = Object.entries({ kubeconfig, context }).flatMap(([name, value]) =>
+    value === undefined ? [] : ` --${name}=${quoted(value)}`,
+  );
+  return fix.replace(/\bkubectl(?= )/g, () => `kubectl${flags.join('')}`);
 }

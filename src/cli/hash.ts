@@ -8,22 +8,27 @@ import { isObjectName } from '../base/names.js';
 import { kindNamed, rowOf } from '../kinds/names.js';
 import { isWorkloadKind, workloadRow } from '../kinds/table.js';
 import { CSI } from '../sources/kinds.js';
-import { addClusterOptions, flag, objectName, outputOption } from './options.js';
-import { formatJson, formatTable, printable, streamingTable } from './output.js';
+import {
+  addClusterOptions,
+  addOutputOptions,
+  flag,
+  objectName,
+  type OutputOptions,
+} from './options.js';
+import { formatStreamed, isData, print, printable, streamingTable } from './output.js';
 import { learnKinds } from './targets.js';
 
-interface HashOptions extends CredentialOptions {
+interface HashOptions extends CredentialOptions, OutputOptions {
   namespace?: string;
   allNamespaces?: boolean;
   selector?: string;
   watch?: boolean;
-  output: 'table' | 'json';
 }
 
 const CHOICES = 'cluster, configmap, secret, deployment, statefulset or daemonset';
 
 export function register(program: Command): void {
-  addClusterOptions(program.command('hash'))
+  addOutputOptions(addClusterOptions(program.command('hash')))
     .description('ask the hash API for the hash of a cluster, ConfigMap, Secret or workload')
     .argument('<kind>', `${CHOICES}; or KIND/NAME, such as deploy/web`)
     .argument('[name]', 'one object (default: every cluster or workload)', objectName)
@@ -38,7 +43,6 @@ export function register(program: Command): void {
     .option('-A, --all-namespaces', 'list every namespace, as a list of clusters does without -n')
     .option('-l, --selector <labels>', 'list only objects with these labels')
     .option('-w, --watch', 'print the current state, then each change')
-    .addOption(outputOption())
     .action(hash);
 }
 
@@ -74,7 +78,7 @@ async function hash(target: string, second: string | undefined, options: HashOpt
   const path = `/v1/${namespace === undefined ? '' : `namespaces/${namespace}/`}${resource}`;
   const query = { path, labelSelector: options.selector };
   if (options.watch) return follow(client, query, kind, name, options);
-  print(
+  show(
     name === undefined ? await client.list(query) : await client.item(`${path}/${name}`),
     kind,
     namespace,
@@ -82,18 +86,19 @@ async function hash(target: string, second: string | undefined, options: HashOpt
   );
 }
 
-function print(
+function show(
   answer: Item | Item[],
   kind: View,
   namespace: string | undefined,
-  { output }: HashOptions,
+  options: HashOptions,
 ): void {
   const items = [answer].flat();
-  if (output === 'json')
-    process.stdout.write(formatJson(Array.isArray(answer) ? { items } : answer));
-  else if (items.length > 0) {
-    process.stdout.write(formatTable([headingsOf(kind), ...items.map((i) => cellsOf(kind, i))]));
-  } else process.stderr.write(`No ${kind.resource} in ${namespace ?? 'any namespace'}.\n`);
+  if (items.length === 0 && !isData(options))
+    process.stderr.write(`No ${kind.resource} in ${namespace ?? 'any namespace'}.\n`);
+  print(options, {
+    data: Array.isArray(answer) ? { items } : answer,
+    table: [headingsOf(kind), ...items.map((item) => cellsOf(kind, item))],
+  });
 }
 
 /** Prints one line an event. */
@@ -102,15 +107,15 @@ async function follow(
   query: Query,
   kind: View,
   name: string | undefined,
-  { output }: HashOptions,
+  options: HashOptions,
 ): Promise<void> {
-  const format = streamingTable(['EVENT   ', ...headingsOf(kind)]);
+  const format = streamingTable(['EVENT   ', ...headingsOf(kind)], options);
   const note = (cause: string) => process.stderr.write(`note: ${printable(cause)}; reconnecting\n`);
   for await (const event of client.watch(query, note)) {
     if (name !== undefined && event.object.name !== name) continue;
     process.stdout.write(
-      output === 'json'
-        ? `${JSON.stringify(event)}\n`
+      isData(options)
+        ? formatStreamed(event, options)
         : format([[event.type, ...cellsOf(kind, event.object)]]),
     );
   }

@@ -14,7 +14,7 @@ import {
 import { rolloutState, startOf } from '../reporting/rollout.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable, printableLines } from './output.js';
+import { isData, print, printableLines } from './output.js';
 import { learnKinds, workloadsAmong } from './targets.js';
 
 interface HistoryOptions extends InspectOptions {
@@ -65,21 +65,21 @@ async function history(args: string[], options: HistoryOptions): Promise<void> {
   const rollout = rolloutState(incoming, startOf(record), settings.rolloutTimeout, Date.now());
   const items = historyOf(retained, namespace, isCurrent ? rollout : undefined);
 
-  if (options.output === 'json') process.stdout.write(formatJson({ ...address, items }));
-  else if (items.length === 0)
+  if (items.length === 0 && !isData(options))
     process.stderr.write(`Kubernetes keeps no revision of ${nameOf(address)}.\n`);
-  else
-    process.stdout.write(
-      formatTable([['REVISION', 'TIME', 'CAUSE', 'OUTCOME', 'CHANGES'], ...items.flatMap(rowsOf)]),
-    );
+  print(options, {
+    data: { ...address, items },
+    table: [['REVISION', 'TIME', 'CAUSE', 'OUTCOME', 'CHANGES'], ...items.flatMap(rowsOf)],
+  });
 }
 
 async function showDiff(
   client: KubeClient,
   namespace: string,
   retained: Retained[],
-  { diff, output }: HistoryOptions,
+  options: HistoryOptions,
 ): Promise<void> {
+  const { diff } = options;
   const named = (Array.isArray(diff) ? diff : []).map((number) => {
     const found = retained.find(({ revision }) => revision === number);
     if (found) return found;
@@ -95,13 +95,10 @@ async function showDiff(
   const texts = items.map(
     ({ source, key, change, diff: text }) => text ?? `${source}:${key} ${change}\n`,
   );
-  if (output === 'json')
-    process.stdout.write(formatJson({ from: from.revision, to: to.revision, items }));
-  else
-    process.stdout.write(
-      printableLines(texts.join('')) ||
-        `Revisions ${from.revision} and ${to.revision} pin the same content.\n`,
-    );
+  const text =
+    printableLines(texts.join('')) ||
+    `Revisions ${from.revision} and ${to.revision} pin the same content.\n`;
+  print(options, { data: { from: from.revision, to: to.revision, items }, text });
 }
 
 /** One row for each thing that changed. */

@@ -1,45 +1,125 @@
 import { Option, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { isNamespaceName, isObjectName } from '../base/names.js';
+import type { KubeObject } from '../base/objects.js';
+import { compileSelector } from '../base/selector.js';
+import { DEFAULT_MANAGER } from '../drift/ownership.js';
+import { isHelmHook } from '../drift/tool-marks.js';
+import { KubeClient } from '../kube/client.js';
+import { findOrphans, type Orphan } from '../kube/orphans.js';
 import { parseDocuments, type Document } from '../manifests/documents.js';
 import { manifestsOf, type Manifest } from '../manifests/objects.js';
 import { readFiles } from '../support/files.js';
 import { keepHeapSmall } from '../support/heap.js';
+import { buildKustomization } from '../support/kustomize.js';
+import { repeated, selectorOption, type ClusterOptions } from './options.js';
+import { warn } from './output.js';
 
 /** Parsing a YAML document takes some hundred times its size in memory. */
 const LARGE_FILE = 256 * 1024;
 
 export interface FileOptions {
-  filename: string[];
+  filename?: string[];
+  kustomize?: string;
   recursive?: boolean;
 }
 
 /** kubectl's flags for naming manifests. */
-export function addFileOptions(command: Command, { required = true } = {}): Command {
-  const filename = new Option(
-    '-f, --filename <path>',
-    'a YAML or JSON file, a folder, or - for standard input; repeatable',
-  )
-    .argParser((path: string, earlier: string[] | undefined) => [...(earlier ?? []), path])
-    .makeOptionMandatory(required);
+export function addFileOptions(command: Command): Command {
   return command
-    .addOption(filename)
+    .option(
+      '-f, --filename <path>',
+      'a YAML or JSON file, a folder, or - for standard input; repeatable',
+      repeated,
+    )
+    .addOption(
+      new Option(
+        '-k, --kustomize <folder>',
+        'a kustomization, built by your kubectl or kustomize',
+      ).conflicts(['filename', 'recursive']),
+    )
     .option('-R, --recursive', 'also read the folders inside folders');
 }
 
 /** The documents of each file that the flags name. */
-export async function readDocuments({ filename, recursive = false }: FileOptions) {
+export async function readDocuments({ filename, kustomize, recursive = false }: FileOptions) {
+  if (!filename && kustomize === undefined)
+    throw new UserError('name the manifests with -f, --filename or -k, --kustomize');
   const files: Document[][] = [];
-  for await (const file of readFiles(filename, recursive)) {
+  for await (const file of kustomize === undefined
+    ? readFiles(filename ?? [], recursive)
+    : [await buildKustomization(kustomize)]) {
     if (file.text.length > LARGE_FILE) keepHeapSmall();
     files.push(parseDocuments(file));
   }
   return files;
 }
 
-/** Every object in the files, folders and standard input (`-`), with Lists flattened. */
-export const readManifests = async (options: FileOptions) =>
-  manifestsOf((await readDocuments(options)).flat());
+/** Every object in the input, with Lists flattened. Helm's hooks are left out, and so is what `-l` doesn't select. */
+export async function readManifests(options: FileOptions & { selector?: string }) {
+  const all = manifestsOf((await readDocuments(options)).flat());
+  const applied = all.filter(({ object }) => !isHelmHook(object));
+  if (applied.length < all.length) process.stderr.write("note: Helm's hooks are left out\n");
+  const matches = options.selector === undefined ? undefined : compileSelector(options.selector);
+  const manifests = applied.filter(
+    ({ object }) => matches?.((object as KubeObject).metadata?.labels) ?? true,
+  );
+  // A gate must not pass for a misspelt selector.
+  if (manifests.length === 0 && matches)
+    throw new UserError('no object in the input has the labels of -l');
+  return { manifests, all };
+}
+
+export interface PruneOptions extends FileOptions, ClusterOptions {
+  prune?: boolean;
+  selector?: string;
+  fieldManager: string;
+}
+
+export function addPruneOptions(command: Command): Command {
+  return command
+    .addOption(selectorOption('only the objects with these labels'))
+    .option(
+      '--prune',
+      'also the live objects with the labels of -l that the manifests no longer have',
+    )
+    .option(
+      '--field-manager <name>',
+      'the manager that applies the manifests, such as helm',
+      DEFAULT_MANAGER,
+    )
+    .hook('preAction', () => {
+      const { prune, selector } = command.opts<PruneOptions>();
+      if (prune && selector === undefined)
+        throw new UserError('--prune needs -l, to tell which live objects are yours');
+    });
+}
+
+/** What `--prune` would delete, in the default namespace and in those that the manifests name. */
+export async function orphansOf(
+  client: KubeClient,
+  manifests: Manifest[],
+  fallback: string,
+  { prune, selector, fieldManager }: PruneOptions,
+): Promise<Orphan[]> {
+  if (!prune || selector === undefined) return [];
+  const declared = manifests.map(({ object: { apiVersion, kind, metadata } }) => ({
+    apiVersion,
+    kind,
+    namespace: metadata.namespace || fallback,
+    name: metadata.name ?? '',
+  }));
+  return findOrphans(
+    client,
+    {
+      selector,
+      fieldManager,
+      declared,
+      namespaces: [...new Set([fallback, ...declared.map(({ namespace }) => namespace)])],
+    },
+    warn,
+  );
+}
 
 /** Where a manifest's object goes. `flag` is `-n`, which must agree with the manifest. */
 export function addressIn(

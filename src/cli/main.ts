@@ -1,7 +1,10 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { basename } from 'node:path';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { VERSION } from '../support/version.js';
+import { commandFirst } from './arguments.js';
+import { examplesFor } from './examples.js';
 import { printable } from './output.js';
 
 /** Exit code 1 is reserved for results, such as differences or failed checks. */
@@ -26,13 +29,26 @@ const COMMANDS = {
   hash: () => import('./hash.js'),
   stamp: () => import('./stamp.js'),
   diff: () => import('./diff.js'),
+  version: () => import('./version.js'),
+  completion: () => import('./completion.js'),
 };
 
+// kubectl asks a plugin for completions by running a program with this name.
+const isKubectls = basename(process.argv[1] ?? '').startsWith('kubectl_complete');
+const args = isKubectls
+  ? ['__complete', ...process.argv.slice(2)]
+  : commandFirst(process.argv.slice(2));
+
 // Load only the command that was asked for, so that the server doesn't keep the others in memory.
-const named = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
+const named = Object.entries(COMMANDS).filter(([name]) => name === args[0]);
 for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) {
   (await load()).register(program);
 }
+for (const command of program.commands) command.addHelpText('after', examplesFor(command.name()));
+program.addHelpText(
+  'after',
+  '\nFlags such as -n, --context and -o may come before the command.\n\nExamples:\n  confighash -n shop status\n  confighash wait --help',
+);
 
 process.stdout.on('error', (error) => {
   if (codeOf(error) !== 'EPIPE') throw error;
@@ -40,7 +56,11 @@ process.stdout.on('error', (error) => {
 });
 
 try {
-  await program.parseAsync();
+  if (args[0] === '__complete') {
+    const answer = await (await COMMANDS.completion()).complete(program, args.slice(1));
+    // A request that has timed out would keep the shell waiting.
+    process.stdout.write(answer, () => process.exit());
+  } else await program.parseAsync(args, { from: 'user' });
 } catch (error) {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : ERROR_EXIT_CODE);
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);

@@ -1,6 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDuration } from '../base/duration.js';
 import { isAnnotationName, isNamespaceName, isObjectName } from '../base/names.js';
+import { compileSelector } from '../base/selector.js';
+import type { KubeconfigChoice } from '../kube/kubeconfig.js';
 
 export function integer(min: number, max: number) {
   return (text: string): number => {
@@ -55,38 +57,57 @@ export function flag(
   return fallback === undefined ? option : option.default(parse(fallback), fallback || 'none');
 }
 
-export interface ClusterOptions {
-  kubeconfig?: string;
-  context?: string;
+export interface ClusterOptions extends KubeconfigChoice {
   namespace?: string;
 }
+
+export const repeated = (text: string, earlier: string[] | undefined) => [...(earlier ?? []), text];
+
+export const labelSelector = checked(
+  (text) => compileSelector(text) !== undefined,
+  'a label selector, such as app=web,tier!=db',
+);
+
+export const selectorOption = (description: string) =>
+  new Option('-l, --selector <labels>', description).argParser(labelSelector);
 
 /** kubectl's flags for choosing a cluster and a namespace. */
 export function addClusterOptions(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG or ~/.kube/config)')
     .option('--context <name>', 'the kubeconfig context')
+    .option('--as <user>', 'the user to act as')
+    .option('--as-group <group>', 'a group to act as; repeatable', repeated)
     .option('-n, --namespace <name>', "the namespace (default: the context's)", namespaceName);
 }
 
-export const outputOption = () =>
-  new Option('-o, --output <format>', 'the output format')
-    .choices(['table', 'json'])
-    .default('table');
+export interface OutputOptions {
+  output: 'table' | 'wide' | 'json' | 'yaml' | 'name' | 'markdown';
+  headers: boolean;
+}
 
-export interface InspectOptions extends ClusterOptions {
+/** `more` has the formats that not every command has. */
+export function addOutputOptions(command: Command, ...more: ('name' | 'markdown')[]): Command {
+  const formats = ['table', 'wide', 'json', 'yaml', ...more];
+  return command
+    .addOption(
+      new Option('-o, --output <format>', 'the output format').choices(formats).default('table'),
+    )
+    .option('--no-headers', "leave out a table's headings");
+}
+
+export interface InspectOptions extends ClusterOptions, OutputOptions {
   confighashNamespace?: string;
   allNamespaces?: boolean;
-  output: 'table' | 'json';
+  selector?: string;
 }
 
 /** The flags of the commands that look at a cluster's workloads. */
-export function addInspectOptions(command: Command): Command {
-  return addClusterOptions(command)
-    .option(
-      '--confighash-namespace <name>',
-      'where confighash runs (default: found from its webhook)',
-      namespaceName,
-    )
-    .addOption(outputOption());
+export function addInspectOptions(command: Command, ...formats: ('name' | 'markdown')[]): Command {
+  addClusterOptions(command).option(
+    '--confighash-namespace <name>',
+    'where confighash runs (default: found from its webhook)',
+    namespaceName,
+  );
+  return addOutputOptions(command, ...formats);
 }

@@ -1,70 +1,128 @@
 import type { Command } from 'commander';
-import { messageOf, UserError } from '../base/errors.js';
-import { checkedSource } from '../drift/declared.js';
 import { nameOf } from '../kinds/names.js';
-import { previewApply } from '../kube/plan.js';
-import type { Manifest } from '../manifests/objects.js';
-import { sourceKindOf, type SourceKind } from '../sources/kinds.js';
-import { inspecting } from './connect.js';
-import { addFileOptions, addressIn, readManifests, type FileOptions } from './input.js';
-import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable } from './output.js';
+import { workloadKindOf } from '../kinds/table.js';
+import type { Orphan } from '../kube/orphans.js';
+import { Planner } from '../kube/plan.js';
+import { listSome } from '../reporting/arrival.js';
+import { isOfKind, type PlanItem } from '../reporting/plan.js';
+import { withKeys } from '../reporting/standing.js';
+import { sourceKindOf } from '../sources/kinds.js';
+import { hasNamespace, inspecting } from './connect.js';
+import {
+  addFileOptions,
+  addPruneOptions,
+  addressIn,
+  orphansOf,
+  readManifests,
+  type PruneOptions,
+} from './input.js';
+import { formatComment } from './markdown.js';
+import { addInspectOptions, listOf, oneOf, type InspectOptions } from './options.js';
+import { print, warn } from './output.js';
 
-interface PlanOptions extends InspectOptions, FileOptions {
-  fieldManager: string;
+interface PlanOptions extends InspectOptions, PruneOptions {
+  failOn?: string[];
 }
 
+const GATES = ['missing', 'roll', 'wait', 'create', 'delete', 'run'] as const;
+
 export function register(program: Command): void {
-  addInspectOptions(addFileOptions(program.command('plan')))
-    .description('show which workloads would roll if these ConfigMaps and Secrets were applied')
-    .option('--field-manager <name>', 'who would apply them; its keys that they omit go', 'kubectl')
+  addInspectOptions(addPruneOptions(addFileOptions(program.command('plan'))), 'name', 'markdown')
+    .description('show what applying these manifests would roll or break, reading only')
+    .option('--fail-on <effects>', `exit 1 for any of: ${GATES.join(', ')}`, listOf(oneOf(GATES)))
     .action(plan);
 }
 
 async function plan(options: PlanOptions): Promise<void> {
-  const manifests = await readManifests(options);
-  const items = await inspecting(options, (inspector, fallback) => {
-    const sources = manifests.flatMap(({ object, origin }) => {
-      const kind = sourceKindOf(object);
-      return kind ? declaredSource(kind, { object, origin }, fallback, options.namespace) : [];
-    });
-    if (sources.length === 0) throw new UserError('the input has no ConfigMap or Secret');
-    if (sources.length < manifests.length) {
-      process.stderr.write('note: only the ConfigMaps and Secrets in the input are considered\n');
-    }
-    return previewApply(inspector, sources, options.fieldManager);
+  const { manifests, all } = await readManifests(options);
+  const { items, orphans } = await inspecting(options, async (inspector, fallback) => {
+    const relevant = manifests.filter(
+      ({ object }) =>
+        object.metadata.name &&
+        (sourceKindOf(object) ?? workloadKindOf(object) ?? object.kind === 'Job'),
+    );
+    const placed = relevant.map((each) => ({
+      ...each,
+      ...addressIn(each, fallback, options.namespace),
+    }));
+    const isCreated = all.some(
+      ({ object }) => object.kind === 'Namespace' && object.metadata.name === fallback,
+    );
+    // In a misspelt namespace all would be new, and nothing would roll.
+    if (
+      !isCreated &&
+      placed.some(({ namespace }) => namespace === fallback) &&
+      !(await hasNamespace(inspector.client, fallback))
+    )
+      warn(`there is no namespace ${fallback}, so all of it would be new`);
+    const pruned = await orphansOf(inspector.client, all, fallback, options);
+    return {
+      orphans: pruned,
+      items: await new Planner(inspector, {
+        manifests: placed,
+        orphans: pruned,
+        fieldManager: options.fieldManager,
+        warn,
+      }).plan(),
+    };
   });
 
-  if (options.output === 'json') process.stdout.write(formatJson({ items }));
-  else if (items.length === 0) process.stdout.write('No workload would roll.\n');
-  else {
-    const rows = items.map((item) => [
-      item.namespace,
-      nameOf(item),
-      item.effect,
-      item.sources
-        .map((each) => nameOf(each) + (each.keys.length > 0 ? ` (${each.keys.join(', ')})` : ''))
-        .join(', '),
-      [item.reason, item.pinned && 'pinned, so old pods keep the old config']
-        .filter(Boolean)
-        .join('; '),
-    ]);
-    process.stdout.write(
-      formatTable([['NAMESPACE', 'WORKLOAD', 'EFFECT', 'CHANGES', 'REASON'], ...rows]),
-    );
-  }
+  const table = [
+    ['NAMESPACE', 'WORKLOAD', 'EFFECT', 'PODS', 'CHANGES', 'REASON'],
+    ...items.map((item) => rowOf(item, options.output === 'wide')),
+  ];
+  const summary = summarize(items, orphans);
+  const markdown = () => formatComment('confighash plan', summary, table);
+  print(options, {
+    data: { items, pruned: options.prune && orphans },
+    objects: items,
+    markdown,
+    table,
+  });
+  if (['table', 'wide'].includes(options.output) && (options.headers || items.length === 0))
+    process.stdout.write(`${items.length > 0 ? '\n' : ''}${summary}\n`);
+  if (items.some((item) => options.failOn?.some((gate) => isOfKind(item, gate))))
+    process.exitCode = 1;
 }
 
-function declaredSource(
-  kind: SourceKind,
-  { object, origin }: Manifest,
-  fallback: string,
-  flag: string | undefined,
-) {
-  const address = { kind, ...addressIn({ object, origin }, fallback, flag) };
-  try {
-    return { address, manifest: checkedSource(address, object) };
-  } catch (error) {
-    throw new UserError(`${origin}: ${messageOf(error)}`);
-  }
+function rowOf(
+  { effect, pods, sources, paths = [], reason, pinned, ...item }: PlanItem,
+  isWide: boolean,
+): string[] {
+  const fields = paths.map((path) => path.replace(/^.*?template\.(?:spec\.)?/, ''));
+  const template =
+    paths.length > 0 ? `pod template (${isWide ? fields.join(', ') : listSome(fields)})` : [];
+  const changes = [...sources.map((each) => withKeys(nameOf(each), each.keys)), template].flat();
+  const reasons = [reason, pinned && 'pinned, so old pods keep the old config'];
+  return [
+    item.namespace,
+    nameOf(item),
+    effect,
+    String(pods),
+    changes.join(', '),
+    reasons.filter(Boolean).join('; '),
+  ];
+}
+
+/** Such as `2 workloads would roll (5 pods). 1 workload could not start (2 pods).` */
+function summarize(items: PlanItem[], orphans: Orphan[]): string {
+  const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+  const verbs = {
+    missing: 'could not start',
+    roll: 'would roll',
+    wait: 'would wait',
+    create: 'would be created',
+    delete: 'would be deleted',
+    run: 'would run a Job',
+  };
+  const sentences = GATES.flatMap((effect) => {
+    const those = items.filter((item) => item.effect === effect);
+    const pods = those.reduce((sum, item) => sum + item.pods, 0);
+    return those.length > 0
+      ? `${counted(those.length, 'workload')} ${verbs[effect]}${pods > 0 ? ` (${counted(pods, 'pod')})` : ''}.`
+      : [];
+  });
+  if (!items.some(({ cause }) => cause)) sentences.push('No workload would roll.');
+  if (orphans.length > 0) sentences.push(`${counted(orphans.length, 'object')} would be pruned.`);
+  return sentences.join(' ');
 }

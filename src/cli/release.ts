@@ -10,19 +10,20 @@ import { WorkloadClient } from '../kube/workloads.js';
 import { refusedIds } from '../pinning/refusal.js';
 import { parseRecord } from '../stamping/record.js';
 import type { Write } from '../stamping/write.js';
-import { connect } from './connect.js';
-import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable } from './output.js';
+import { connect, requireNamespace } from './connect.js';
+import { addInspectOptions, selectorOption, type InspectOptions } from './options.js';
+import { formatTable, isData, print } from './output.js';
 import { learnKinds } from './targets.js';
 
 export function register(program: Command): void {
-  addInspectOptions(program.command('release'))
+  addInspectOptions(program.command('release'), 'name')
     .description('let rolls go on that a failed rollout, a rollback or the flap breaker holds back')
     .argument(
       '[kind/name...]',
       'workloads, or sources whose consumers to release (default: all that a failure holds back)',
     )
     .option('-A, --all-namespaces', 'look in every namespace')
+    .addOption(selectorOption('only the workloads with these labels'))
     .action(release);
 }
 
@@ -52,10 +53,11 @@ async function release(targets: string[], options: InspectOptions): Promise<void
     return isNamed(write) && (live?.decision ?? write.record)?.waiting?.reason === 'flap';
   };
   const chosen = await pMap(
-    await inspector.workloads(scope),
+    await inspector.workloads(scope, options.selector),
     async (write) => ((await isHeldBack(write)) ? write : pMapSkip),
     { concurrency: 8 },
   );
+  if (chosen.length === 0) await requireNamespace(client, scope);
   const unknown = wanted.find((name) => !chosen.some((write) => namesOf(write).includes(name)));
   if (unknown !== undefined) {
     throw new UserError(
@@ -74,11 +76,11 @@ async function release(targets: string[], options: InspectOptions): Promise<void
   const items = await pMap(chosen, releaseOne, { concurrency: 8 });
   client.close();
 
-  if (options.output === 'json') process.stdout.write(formatJson({ items }));
-  else if (items.length === 0)
+  if (items.length === 0 && !isData(options))
     process.stderr.write(`No roll is halted in ${scope ?? 'any namespace'}.\n`);
-  else
-    process.stdout.write(
-      formatTable(items.map((item) => [item.namespace, nameOf(item), 'released'])),
-    );
+  print(options, {
+    data: { items },
+    objects: items,
+    text: formatTable(items.map((item) => [item.namespace, nameOf(item), 'released'])),
+  });
 }

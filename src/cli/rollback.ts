@@ -4,7 +4,7 @@ import { Inspector } from '../kube/inspector.js';
 import { rollBack } from '../kube/rollback.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable } from './output.js';
+import { print } from './output.js';
 import { learnKinds, parseTargets } from './targets.js';
 
 interface RollbackOptions extends InspectOptions {
@@ -12,7 +12,7 @@ interface RollbackOptions extends InspectOptions {
 }
 
 export function register(program: Command): void {
-  addInspectOptions(program.command('rollback'))
+  addInspectOptions(program.command('rollback'), 'name')
     .description("put a pinned workload's last good config back, and keep the present config out")
     .argument('<kind/name...>', 'workloads, or ConfigMaps whose consumers to roll back')
     .option('--dry-run', 'show what it would do')
@@ -31,10 +31,10 @@ async function rollback(args: string[], options: RollbackOptions): Promise<void>
     item.result + (options.dryRun ? ' (dry run)' : ''),
     item.reason,
   ]);
-  process.stdout.write(
-    options.output === 'json'
-      ? formatJson({ items })
-      : formatTable([['WORKLOAD', 'RESULT', 'REASON'], ...rows]),
-  );
+  print(options, {
+    data: { items },
+    objects: items,
+    table: [['WORKLOAD', 'RESULT', 'REASON'], ...rows],
+  });
   if (items.some(({ result }) => result === 'failed')) process.exitCode = 1;
 }

@@ -1,6 +1,6 @@
+import type { Command } from 'commander';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import type { Command } from 'commander';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { withValue, type JsonObject } from '../base/json.js';
 import { STAMP } from '../base/names.js';
@@ -17,7 +17,7 @@ import { manifestsOf, mapManifests, type Manifest } from '../manifests/objects.j
 import { KEY_BYTES } from '../sources/key.js';
 import { addFileOptions, readDocuments, type FileOptions } from './input.js';
 import { namespaceName } from './options.js';
-import { printable } from './output.js';
+import { warn } from './output.js';
 
 interface StampFlags extends FileOptions {
   configHash?: boolean;
@@ -66,10 +66,8 @@ function annotated(manifest: Manifest, stamper: Stamper | undefined): JsonObject
 
 function stampOf({ object, origin }: Manifest, stamper: Stamper): string | undefined {
   const subject = `${object.kind} ${object.metadata.name ?? ''}`;
-  const warn = (message: string) =>
-    process.stderr.write(`warning: ${printable(`${subject}: ${message}`)}\n`);
   try {
-    return stamper.stamp(object, warn);
+    return stamper.stamp(object, (message) => warn(`${subject}: ${message}`));
   } catch (error) {
     const advice = error instanceof KeyNeeded ? '; pass --key-file' : '';
     throw new UserError(`${origin}: ${subject}: ${messageOf(error)}${advice}`);

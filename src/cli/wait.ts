@@ -2,25 +2,28 @@ import { Option, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
+import { identityOf } from '../kinds/workload.js';
+import { KubeClient } from '../kube/client.js';
 import { Gate, type Gated, type Target } from '../kube/gate.js';
+import { Inspector } from '../kube/inspector.js';
 import { describeArrival } from '../reporting/arrival.js';
 import { sourceKindOf } from '../sources/kinds.js';
 import { describeStale } from './arrivals.js';
 import { connect } from './connect.js';
 import { addFileOptions, addressIn, readManifests, type FileOptions } from './input.js';
-import { addInspectOptions, duration, type InspectOptions } from './options.js';
-import { formatJson, printable } from './output.js';
+import { addInspectOptions, duration, selectorOption, type InspectOptions } from './options.js';
+import { isData, print, printable } from './output.js';
 import { poll } from './poll.js';
 import { createProgress } from './progress.js';
 import { learnKinds, parseTargets } from './targets.js';
 
-interface WaitOptions extends InspectOptions, Partial<FileOptions> {
+interface WaitOptions extends InspectOptions, FileOptions {
   timeout: number;
   watchedOnly?: boolean;
 }
 
 export function register(program: Command): void {
-  addInspectOptions(addFileOptions(program.command('wait'), { required: false }))
+  addInspectOptions(addFileOptions(program.command('wait')))
     .description(
       'wait until every pod runs with the current config: exit 0 then, 1 if not, 2 if unknown',
     )
@@ -30,6 +33,10 @@ export function register(program: Command): void {
         .argParser(duration())
         .default(600_000, '10m'),
     )
+    .addOption(
+      selectorOption('the workloads with these labels; with -f, only the objects that have them'),
+    )
+    .option('-A, --all-namespaces', 'with -l, look in every namespace')
     .option('--watched-only', 'leave out the readers that confighash does not roll')
     .action(wait);
 }
@@ -37,9 +44,9 @@ export function register(program: Command): void {
 async function wait(args: string[], options: WaitOptions): Promise<void> {
   const deadline = performance.now() + options.timeout;
   const { client, namespace } = connect(options);
-  const targets = await targetsOf(args, options, namespace);
+  const targets = await targetsOf(args, options, namespace, client);
   const gate = new Gate(client, targets, options);
-  const isJson = options.output === 'json';
+  const isJson = isData(options);
   const show = isJson ? undefined : createProgress(process.stdout);
   const lineOf = ({ arrival, source }: Gated) => {
     const where = arrival.namespace === namespace ? '' : ` in ${arrival.namespace}`;
@@ -56,15 +63,15 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
   }
   client.close();
   if (isJson)
-    process.stdout.write(
-      formatJson({
+    print(options, {
+      data: {
         items: all.map(({ arrival, source, outlook }) => ({
           ...arrival,
           source,
           done: outlook === 'done',
         })),
-      }),
-    );
+      },
+    });
 
   const ends = [
     { blockers: those('failed'), code: 1, text: 'the change cannot arrive' },
@@ -92,10 +99,18 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
 
 async function targetsOf(
   args: string[],
-  { filename, ...options }: WaitOptions,
+  options: WaitOptions,
   namespace: string,
+  client: KubeClient,
 ): Promise<Target[]> {
-  const manifests = filename ? await readManifests({ ...options, filename }) : [];
+  const hasFiles = (options.filename ?? options.kustomize) !== undefined;
+  if (options.selector !== undefined && !hasFiles && args.length === 0)
+    return selected(client, options.allNamespaces ? undefined : namespace, options);
+  if (options.allNamespaces ?? (options.selector !== undefined && !hasFiles))
+    throw new UserError(
+      '-A and -l choose workloads by themselves; use -l, and leave out the names',
+    );
+  const { manifests } = hasFiles ? await readManifests(options) : { manifests: [] };
   const custom = manifests
     .filter(({ object }) => object.apiVersion.includes('.') && object.spec)
     .map(({ object }) => `${object.kind}/`);
@@ -113,8 +128,21 @@ async function targetsOf(
       ...new Map(targets.map((each) => [`${each.namespace} ${nameOf(each)}`, each])).values(),
     ];
   throw new UserError(
-    filename
+    hasFiles
       ? 'the input has no workload, ConfigMap or Secret'
       : 'name what to wait for, such as secret/db or deploy/web, or use -f',
   );
+}
+
+async function selected(
+  client: KubeClient,
+  scope: string | undefined,
+  { confighashNamespace, selector }: WaitOptions,
+): Promise<Target[]> {
+  const writes = await (
+    await Inspector.open(client, confighashNamespace)
+  ).workloads(scope, selector);
+  if (writes.length === 0)
+    throw new UserError(`no workload in ${scope ?? 'any namespace'} has the labels of -l`);
+  return writes.map(({ incoming }) => identityOf(incoming));
 }

@@ -22,11 +22,11 @@ import type { Write } from '../stamping/write.js';
 import { ARRIVAL_HEADINGS, arrivalCells, describePinTrouble, NO_PODS_NOTE } from './arrivals.js';
 import { inspecting } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatJson, formatTable } from './output.js';
+import { formatTable, print, type Printable } from './output.js';
 import { learnKinds } from './targets.js';
 
 export function register(program: Command): void {
-  addInspectOptions(program.command('why'))
+  addInspectOptions(program.command('why'), 'name')
     .description("show a workload's sources and pods, or every reader of a ConfigMap or Secret")
     .argument('<kind/name>', 'such as deploy/web or secret/db')
     .argument('[name]', 'its name, if the kind stands alone')
@@ -38,21 +38,16 @@ export function register(program: Command): void {
 async function why(target: string, options: InspectOptions): Promise<void> {
   await learnKinds([target], options);
   const { kind, name } = parseTarget(target);
-  const { json, text } = await inspecting(options, (inspector, namespace) => {
+  const explanation = await inspecting(options, (inspector, namespace) => {
     const arrivals = new Arrivals(inspector, new PodReader(inspector.client), ownVerdict);
     return isWorkloadKind(kind)
       ? explainWorkload(arrivals, { kind, namespace, name })
       : explainSource(arrivals, { kind, namespace, name });
   });
-  process.stdout.write(options.output === 'json' ? formatJson(json) : text);
+  print(options, explanation);
 }
 
-interface Explanation {
-  json: object;
-  text: string;
-}
-
-async function explainSource(arrivals: Arrivals, address: SourceAddress): Promise<Explanation> {
+async function explainSource(arrivals: Arrivals, address: SourceAddress): Promise<Printable> {
   const found = await findReaders(arrivals, address, { withBatch: true });
   if (!found.hasPods) process.stderr.write(NO_PODS_NOTE);
   const readers = found.readers.map(({ arrival }) => arrival);
@@ -76,11 +71,11 @@ async function explainSource(arrivals: Arrivals, address: SourceAddress): Promis
     ],
     ...(written ? [['Last written:', `${written.time} by ${written.manager}`]] : []),
   ];
-  const body = rows.length > 0 ? formatTable(table) : 'Nothing reads it.\n';
-  return { json: { ...address, written, readers }, text: `${formatTable(summary)}\n${body}` };
+  const text = `${formatTable(summary)}\n${rows.length > 0 ? '' : 'Nothing reads it.\n'}`;
+  return { data: { ...address, written, readers }, objects: readers, text, table };
 }
 
-async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Promise<Explanation> {
+async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Promise<Printable> {
   const { inspector } = arrivals;
   const { write, object, selector } = await inspector.workload(address);
   const inspection = await inspector.inspect(write);
@@ -112,13 +107,11 @@ async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Pr
     keys.join(', '),
     reason ?? ignoredKeys.join(', '),
   ]);
-  const table =
-    rows.length > 0
-      ? `\n${formatTable([['SOURCE', 'STATE', ...(write.pins ? ['SNAPSHOT'] : []), 'KEYS', 'IGNORED'], ...rows])}`
-      : '';
   return {
-    json: { ...arrival, stamp: verdict.stamp, lastRoll, sources: [...sources.values()], warnings },
-    text: formatTable(summary) + table,
+    data: { ...arrival, stamp: verdict.stamp, lastRoll, sources: [...sources.values()], warnings },
+    objects: [...sources.values()],
+    text: formatTable(summary) + (rows.length > 0 ? '\n' : ''),
+    table: [['SOURCE', 'STATE', ...(write.pins ? ['SNAPSHOT'] : []), 'KEYS', 'IGNORED'], ...rows],
   };
 }
 

@@ -1,6 +1,7 @@
 import { RECORD } from '../base/names.js';
 import { withDriver, type Driver } from '../kinds/driver.js';
 import type { Workload } from '../kinds/workload.js';
+import { reportsBetween } from '../reporting/events.js';
 import { parseRecord, rolloutOf } from '../stamping/record.js';
 import { announce, joinChange, NOTICES } from './announce.js';
 import {
@@ -132,6 +133,10 @@ function track(step: Step, workload: Workload): Tracked[] {
   const record = parseRecord(workload.annotations[RECORD]);
   const tracked = createTracked(workload, rolloutOf(record, workload.progress));
   resumeFollowing(step, tracked, record);
+  // A new leader doesn't repeat what the last has told.
+  if (record && isListed(step.state) && step.state.namespaces.has(workload.namespace))
+    for (const report of reportsBetween(undefined, record))
+      step.effects.push({ type: 'report', workload, report });
   if (tracked.arriving?.state === 'rolling') joinChange(step, tracked, record, undefined);
   workloads.set(tracked.id, tracked);
   return [tracked];

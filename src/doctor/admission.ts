@@ -38,7 +38,9 @@ export async function checkAdmission(installation: Installation): Promise<Findin
   const namespace = installation.scope ?? enabled[0];
   if (namespace === undefined) return skipped('there is no enabled namespace to try it in');
   if (!enabled.includes(namespace)) {
-    const fix = excluded.has(namespace) ? 'choose another with -n' : enabling(namespace);
+    const fix = excluded.has(namespace)
+      ? 'choose another with -n'
+      : await enabling(installation, namespace);
     return failed(`${namespace} is not enabled`, fix);
   }
 

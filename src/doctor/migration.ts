@@ -84,7 +84,9 @@ async function workloadGaps(installation: Installation): Promise<Finding[]> {
   }
   for (const name of outside) {
     const isOffLimits = excluded.has(name) || installation.isOffLimits(name);
-    const fix = isOffLimits ? 'it is out of reach, so keep that tool there' : enabling(name);
+    const fix = isOffLimits
+      ? 'it is out of reach, so keep that tool there'
+      : await enabling(installation, name);
     findings.push(warning(`${name} has annotated workloads, but is not enabled`, fix));
   }
   return findings;

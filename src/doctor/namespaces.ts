@@ -1,8 +1,27 @@
-import { ENABLED } from '../base/names.js';
+import pMap from 'p-map';
+import { ENABLED, HOLD } from '../base/names.js';
+import { DEFAULT_SETTINGS } from '../base/settings.js';
+import { servedKinds, type WorkloadKind } from '../kinds/table.js';
+import { unlessForbidden } from '../kube/installation.js';
+import { objectPath } from '../kube/paths.js';
 import { ok, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
+import { peersAskedBy, type PodOwner } from './leftovers.js';
 
-export const enabling = (name: string) => `kubectl label namespace ${name} ${ENABLED}=true`;
+const labelling = (name: string) => `kubectl label namespace ${name} ${ENABLED}=true`;
+
+/** Where Reloader or Wave is at work, the hold comes first, or both tools would roll for one change. */
+export async function enabling({ client }: Installation, name: string): Promise<string> {
+  const asks = (kind: WorkloadKind) =>
+    client.collect(
+      objectPath(kind, name),
+      {},
+      (object: PodOwner) => peersAskedBy(object).length > 0,
+    );
+  const found = await Promise.all(servedKinds(DEFAULT_SETTINGS).map(asks)).catch(unlessForbidden);
+  if (found && !found.flat().includes(true)) return labelling(name);
+  return `kubectl annotate --overwrite namespace ${name} ${HOLD}=true && ${labelling(name)} # lift the hold once the other tool is gone`;
+}
 
 export async function checkNamespaces(installation: Installation): Promise<Finding[]> {
   const { enabled, excluded } = await installation.namespaces();
@@ -11,10 +30,16 @@ export async function checkNamespaces(installation: Installation): Promise<Findi
   return [
     enabled.length > 0
       ? ok(`enabled in ${some(enabled)}`)
-      : warning('no namespace is enabled', enabling('NAMESPACE')),
-    ...unlabelled.map((name) =>
-      warning(`${name} is in --namespaces but is not labelled`, enabling(name)),
-    ),
+      : warning('no namespace is enabled', labelling('NAMESPACE')),
+    ...(await pMap(
+      unlabelled,
+      async (name) =>
+        warning(
+          `${name} is in --namespaces but is not labelled`,
+          await enabling(installation, name),
+        ),
+      { concurrency: 4 },
+    )),
     ...[...excluded].map(([name, reason]) => {
       const unlabel = `kubectl label namespace ${name} ${ENABLED}-`;
       const fix = installation.isOffLimits(name)

@@ -1,6 +1,6 @@
 import { ownersOf } from '../base/managers.js';
-import type { SourceObject, Strings } from '../base/objects.js';
-import { lastAppliedOf } from './ownership.js';
+import type { ManagedFields, SourceObject, Strings } from '../base/objects.js';
+import { DEFAULT_MANAGER, lastAppliedOf } from './ownership.js';
 
 /**
  * A ConfigMap or Secret as an apply would leave it. A key that the manifest omits goes only if the
@@ -11,7 +11,9 @@ export function afterApply(
   manifest: SourceObject,
   manager: string,
 ): SourceObject {
-  const last = lastAppliedOf(live) as SourceObject | undefined;
+  // Only kubectl goes by its copy of the last manifest.
+  const last =
+    manager === DEFAULT_MANAGER ? (lastAppliedOf(live) as SourceObject | undefined) : undefined;
   const merge = (
     path: string[],
     before: Strings | undefined,
@@ -48,4 +50,11 @@ export function afterApply(
 function ownedOnlyBy(manager: string, live: SourceObject | undefined, path: string[]): boolean {
   const owners = ownersOf(live?.metadata, path);
   return owners.length > 0 && owners.every((owner) => owner.manager === manager);
+}
+
+/** A client-side apply drops a null from a map, where a server-side one stores an empty value. */
+export function dropsNulls(live: SourceObject | undefined, manager: string): boolean {
+  const isApplier = ({ manager: name, operation }: ManagedFields) =>
+    name === manager && operation === 'Apply';
+  return manager === DEFAULT_MANAGER && !live?.metadata?.managedFields?.some(isApplier);
 }

@@ -162,3 +162,9 @@ export const ADDED_ENTRIES = [
 
 /** Kinds in which it fills whole maps that way: requests from limits, labels from the template. */
 export const KINDS_WITH_FILLED_MAPS: readonly unknown[] = ['Pod', 'Job', 'ReplicationController'];
+
+/** Deprecated fields that the server sets to the value of their successor. */
+const OVERRULED = { PodSpec: { serviceAccount: 'serviceAccountName' } };
+
+export const overrulerOf = ({ type = '' }: Schema, field: string) =>
+  at(OVERRULED, type, field) as string | undefined;

@@ -3,6 +3,7 @@ import { at, isObject, withValue, type Json, type JsonObject } from '../base/jso
 import { PINS, RECORD, STAMP } from '../base/names.js';
 import { parseRecord } from '../stamping/record.js';
 import { fieldPath, findDifferences, type Difference } from './differences.js';
+import { fieldStep } from './fields.js';
 import {
   ANNOTATIONS,
   declaredPart,
@@ -13,6 +14,7 @@ import {
 } from './manifest-hash.js';
 import { DEFAULT_MANAGER, Ownership } from './ownership.js';
 import { findSchema } from './schema.js';
+import { toolMarks } from './tool-marks.js';
 
 export interface CompareOptions {
   /** The server's answer to `GET /openapi/v3/apis/GROUP/VERSION`, or `/openapi/v3/api/v1`. */
@@ -23,7 +25,7 @@ export interface CompareOptions {
   ignoreManagers?: readonly string[];
   /** Takes an equal manifest hash as proof of all that it covers. */
   trustHash?: boolean;
-  /** Hears of a change by an ignored manager that could not be forgiven. */
+  /** Hears of what is declared and has no effect, and of an ignored manager's change that can't be forgiven. */
   warn?: (message: string) => void;
 }
 
@@ -53,8 +55,9 @@ export function compare(
   if (!schema) throw new Error('the OpenAPI document has no schema for this apiVersion and kind');
 
   const ownership = new Ownership(actual, schema.root, options.fieldManager ?? DEFAULT_MANAGER);
+  const marks = toolMarks(declared, actual, options.fieldManager ?? DEFAULT_MANAGER);
   const evidence = gatherEvidence(declared, actual, ownership.lastApplied);
-  const skipped = skippedPaths(declared, actual, schema.separateStatus);
+  const skipped = [...marks, ...skippedPaths(declared, actual, schema.separateStatus)];
   const comparable = (object: JsonObject) =>
     skipped.reduce((rest, path) => withValue(rest, path, undefined), declaredPart(object));
   const isTrusted = options.trustHash === true && evidence.sameHash;
@@ -70,13 +73,61 @@ export function compare(
     if (path === STAMP_PATH) return { path, isEdit: true };
     if (isTrusted && !isValue) return [];
     const history = isValue ? evidence.secretValues : evidence.manifest;
-    return judge(difference, history, ownership, options);
+    return isServersDoing(difference, history, ownership, options)
+      ? []
+      : judge(difference, history, ownership, options);
   });
+  for (const key of leftoverKeys(declared, actual, ownership)) {
+    if (!judged.some(({ path }) => path === pathOf('data', key)))
+      options.warn?.(
+        `the key ${key} is still live, since an apply never removes one that came from stringData`,
+      );
+  }
 
   const paths = [...new Set(judged.map(({ path }) => path))];
   if (evidence.newHash) return { state: 'outdated', paths: paths.length > 0 ? paths : [HASH_PATH] };
   if (paths.length === 0) return { state: 'synced', paths };
   return { state: judged.some(({ isEdit }) => isEdit) ? 'outdated' : 'drifted', paths };
+}
+
+/** Whether the server would overrule or drop the declared value again, so that an apply changes nothing. */
+function isServersDoing(
+  { kind, path, owned, absent, isNull, overruledBy }: Difference,
+  history: History,
+  ownership: Ownership,
+  { warn }: CompareOptions,
+): boolean {
+  if (isNull) return !ownership.isServerSide;
+  const inVain = (why: string) => (warn?.(`${path} has no effect: ${why}`), true);
+  if (overruledBy?.isDeclared) return true;
+  if (overruledBy && !absent && !ownership.held.reaches(overruledBy.steps))
+    return inVain(`the server keeps ${overruledBy.steps.at(-1)?.slice(2) ?? ''} in its place`);
+  // A field that is deleted by hand loses its owner, and one that the server drops doesn't.
+  if (absent)
+    return (
+      ownership.isApplied(absent.steps) &&
+      (history === 'unchanged' || absent.isGated) &&
+      inVain('the server drops it')
+    );
+  // An edit by anyone else would have taken the field from the applier.
+  return (
+    kind === 'changed' &&
+    history === 'unchanged' &&
+    owned !== undefined &&
+    ownership.isApplied(owned) &&
+    inVain('the server or a webhook stores another value')
+  );
+}
+
+/** A Secret's keys that the manifest doesn't have, and that no other manager has set. */
+function leftoverKeys(declared: JsonObject, live: JsonObject, { held }: Ownership): string[] {
+  if (!isSecret(declared)) return [];
+  const isOthers = (key: string) =>
+    ['data', 'stringData'].some((field) => held.reaches([fieldStep(field), fieldStep(key)]));
+  const wanted = withStringData(declared);
+  return Object.keys(at(live, 'data') ?? {}).filter(
+    (key) => at(wanted, 'data', key) === undefined && !isOthers(key),
+  );
 }
 
 /** Returns nothing if a difference doesn't count, or else whether an edit to the manifest caused it. */

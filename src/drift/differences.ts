@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at, isObject, type Json, type JsonObject } from '../base/json.js';
-import { ADDED_ENTRIES, meansUnset, unpublishedDefault } from './built-ins.js';
+import { ADDED_ENTRIES, meansUnset, overrulerOf, unpublishedDefault } from './built-ins.js';
 import { fieldStep, itemStep, keyOf, type Fields } from './fields.js';
 import { canonical } from './manifest-hash.js';
 import type { Ownership } from './ownership.js';
@@ -16,6 +16,12 @@ export interface Difference {
   path: string;
   /** The field whose manager caused it. Undefined for an absent field or an order, which nobody owns. */
   owned: readonly string[] | undefined;
+  /** Set for a declared field that is absent: where it would be owned, and whether it has a feature gate. */
+  absent?: { steps: readonly string[]; isGated: boolean };
+  /** It is absent, and declared as null in a map. */
+  isNull?: boolean;
+  /** The field beside it whose value the server puts in its place, and whether the manifest has that. */
+  overruledBy?: { steps: readonly string[]; isDeclared: boolean };
 }
 
 /** A position in the two objects. */
@@ -82,7 +88,10 @@ function compareValues(declared: Json, live: Json | undefined, place: Place): Di
     const hasEntries = isGranular(declared, schema) && !schema.isStruct && !isEmpty(declared);
     const entries = hasEntries ? compareValues(declared, emptyLike(declared), place) : [];
     if (entries.length > 0) return entries;
-    return place.whole ? changed(place) : unowned(place);
+    const absent = { steps: place.steps, isGated: schema.isGated };
+    return place.whole
+      ? changed(place)
+      : [{ kind: 'changed', path: place.path, owned: undefined, absent }];
   }
   if (isObject(declared) && isObject(live)) {
     return compareObjects(declared, live, schema.isAtomic ? replacing(place) : place);
@@ -104,11 +113,12 @@ function compareObjects(declared: JsonObject, live: JsonObject, place: Place): D
     const isNamed = parent.names(name);
     const schema = parent.field(name);
     const here = enter(place, fieldStep(name), fieldPath(place.path, name), schema, !isNamed);
-    if (wanted === null && parent.builtIn && parent.isMap) {
-      return compareValues(schema.type === 'Quantity' ? '0' : '', actual, here);
-    }
+    if (wanted === null && parent.builtIn && parent.isMap) return compareNull(actual, here);
     if (wanted != null && !meansUnset(parent, name, wanted) && !isDropped(wanted, schema)) {
-      return compareValues(wanted, actual, here);
+      return compareValues(wanted, actual, here).map((each) => ({
+        ...each,
+        ...overruling(place, name, declared),
+      }));
     }
     if (actual == null) return [];
     const fallback =
@@ -118,6 +128,28 @@ function compareObjects(declared: JsonObject, live: JsonObject, place: Place): D
     if (place.includesDefaults && ADDED_ENTRIES.includes(name)) return [];
     return isDefault(field, here) ? [] : removal(actual, here, isNamed, parent.builtIn);
   });
+}
+
+/** A server-side apply stores a null in a map as a zero, and a client-side one drops it. */
+function compareNull(live: Json | undefined, place: Place): Difference[] {
+  const differences = compareValues(place.schema.type === 'Quantity' ? '0' : '', live, place);
+  return differences.map((each) => ({ ...each, isNull: live === undefined }));
+}
+
+function overruling(
+  { schema, steps, whole }: Place,
+  name: string,
+  declared: JsonObject,
+): Partial<Difference> {
+  const winner = whole ? undefined : overrulerOf(schema, name);
+  return winner
+    ? {
+        overruledBy: {
+          steps: [...steps, fieldStep(winner)],
+          isDeclared: Boolean(declared[winner]),
+        },
+      }
+    : {};
 }
 
 /** A live field to which the manifest gives no value. */

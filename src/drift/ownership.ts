@@ -13,6 +13,9 @@ export const DEFAULT_MANAGER = 'kubectl';
 const CLIENT_SIDE = 'kubectl-client-side-apply';
 const KUBECTL_WRITERS = [CLIENT_SIDE, 'kubectl-create', 'kubectl-replace'];
 
+export const writerNames = (manager: string) =>
+  manager === DEFAULT_MANAGER ? [manager, ...KUBECTL_WRITERS] : [manager];
+
 /** Who wrote what in a live object, from the point of view of the manager that applies it. */
 export class Ownership {
   /** The fields of the manifest that was last applied. */
@@ -23,13 +26,16 @@ export class Ownership {
   readonly includesDefaults: boolean;
   /** The manifest itself, where a client-side apply left it. */
   readonly lastApplied: JsonObject | undefined;
+  /** It was last applied on the server, which stores a null in a map as a zero. */
+  readonly isServerSide: boolean;
   readonly #own: Fields;
+  readonly #applied: Fields;
   readonly #others: ManagedFields[];
 
   constructor(live: JsonObject, schema: Schema, manager: string) {
     const { metadata } = live as KubeObject;
     const entries = metadata?.managedFields ?? [];
-    const names = manager === DEFAULT_MANAGER ? [manager, ...KUBECTL_WRITERS] : [manager];
+    const names = writerNames(manager);
     const writers = entries.filter(
       (each) => !each.subresource && names.includes(each.manager ?? ''),
     );
@@ -43,6 +49,8 @@ export class Ownership {
     const own = !isClientSide ? applies : this.lastApplied ? [...writers, ...annotators] : writers;
     this.#others = entries.filter((each) => !own.includes(each));
     this.#own = new Fields(treesOf(own));
+    this.#applied = new Fields(treesOf(isClientSide ? annotators : applies));
+    this.isServerSide = !isClientSide;
     this.held = new Fields(treesOf(this.#others));
 
     this.includesDefaults = applies.length === 0 && !this.lastApplied;
@@ -58,6 +66,11 @@ export class Ownership {
     const [first, ...rest] = steps;
     const isWritten = first === 'f:data' && this.#own.reaches(['f:stringData', ...rest]);
     return isWritten && !this.held.reaches(steps);
+  }
+
+  /** Whether an apply itself was the last to write a field. `kubectl replace` and an undo are no apply. */
+  isApplied(steps: readonly string[]): boolean {
+    return this.#applied.reaches(steps);
   }
 
   /** The other managers that hold a field. */

@@ -3,6 +3,10 @@ import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 /** Types that the server decodes into Go structs. Custom resources stay JSON. */
 const BUILT_IN = /^io\.k8s\.(?:api|apimachinery|apiextensions-apiserver|kube-aggregator)\./;
 
+export const mentionsGate = (description: Json | undefined) =>
+  typeof description === 'string' &&
+  /feature[- ]?(?:gate|flag)|\b(?:alpha|beta)[- ](?:field|level|feature)/i.test(description);
+
 /** One place in an OpenAPI v3 document, with its reference followed. */
 export class Schema {
   /** The last part of a built-in type's name, such as `Container`. */
@@ -33,6 +37,11 @@ export class Schema {
 
   get format(): Json | undefined {
     return this.#get('format');
+  }
+
+  /** Its description speaks of a feature gate. While that is off, the server drops the field. */
+  get isGated(): boolean {
+    return this.builtIn && mentionsGate(at(this.#node, 'description'));
   }
 
   /** An object with named fields, as against a map. */

@@ -4,6 +4,7 @@ import { createSecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeConfig } from './kubeconfig.js';
+import { Login } from './login.js';
 
 const CREDENTIALS_MS = 60_000;
 
@@ -43,6 +44,7 @@ export class Connection {
   }
 
   forgetCredentials(): void {
+    if (this.config instanceof Login) this.config.forgetCredentials();
     this.#credentials = undefined;
   }
 
@@ -74,7 +76,7 @@ export class Connection {
     const headers = Object.entries(options.headers ?? {}).map(([name, value]) => [
       name,
       // A token file often ends in a newline.
-      String(value).trim(),
+      Array.isArray(value) ? value : String(value).trim(),
     ]);
     return {
       agent: this.#agentFor(options),

@@ -7,6 +7,7 @@ export interface ApiResource {
   kind: string;
   namespaced: boolean;
   shortNames?: string[];
+  verbs?: string[];
 }
 
 export interface ResourceList {

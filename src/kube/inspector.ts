@@ -78,8 +78,8 @@ export class Inspector {
   }
 
   /** Every workload in a namespace, or in all, sorted. */
-  async workloads(namespace: string | undefined): Promise<Write[]> {
-    const all = await listWorkloads(this.client, this.catalog, namespace);
+  async workloads(namespace: string | undefined, selector?: string): Promise<Write[]> {
+    const all = await listWorkloads(this.client, this.catalog, namespace, selector);
     // Where the settings are not known, a record shows that an optional kind is turned on.
     return all.filter(
       ({ incoming, record }) =>

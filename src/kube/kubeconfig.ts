@@ -6,23 +6,30 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
 import { UserError } from '../base/errors.js';
 import { readNamed } from '../support/files.js';
+import { Login, type UserExtras } from './login.js';
+import { proxyFor } from './proxy.js';
 
 export { KubeConfig };
 
 export interface KubeconfigChoice {
   kubeconfig?: string;
   context?: string;
+  /** The user and the groups to act as. */
+  as?: string;
+  asGroup?: string[];
 }
 
 /** As kubectl does: the flag, else `$KUBECONFIG`, else `~/.kube/config`, else the pod's account. */
-export function loadKubeconfig({ kubeconfig, context }: KubeconfigChoice): KubeConfig {
-  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const defaults = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
-  const files = kubeconfig === undefined ? defaults.filter(existsSync) : [kubeconfig];
-  if (files.length === 0) return loadInCluster('pass --kubeconfig or set KUBECONFIG');
+export function loadKubeconfig(choice: KubeconfigChoice): KubeConfig {
+  const { kubeconfig, context } = choice;
+  if (choice.asGroup && !choice.as) throw new UserError('--as-group needs --as');
+  const files = filesOf(kubeconfig);
+  if (files.length === 0)
+    return loginFor(loadInCluster('pass --kubeconfig or set KUBECONFIG'), [], choice);
 
   // Lookups take the first entry with a name, so the first file wins.
-  const configs = files.map(loadFile);
+  const loaded = files.map(loadFile);
+  const configs = loaded.map((each) => each.config);
   const config = new KubeConfig();
   config.loadFromOptions({
     clusters: configs.flatMap((each) => each.clusters),
@@ -39,7 +46,75 @@ export function loadKubeconfig({ kubeconfig, context }: KubeconfigChoice): KubeC
   if (!config.getCurrentCluster()) {
     throw new UserError(`context "${currentContext}" names a cluster that ${where} doesn't have`);
   }
-  return config;
+  return loginFor(
+    config,
+    loaded.map(({ raw }) => raw),
+    choice,
+  );
+}
+
+function filesOf(kubeconfig: string | undefined): string[] {
+  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  const defaults = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
+  return kubeconfig === undefined ? defaults.filter(existsSync) : [kubeconfig];
+}
+
+export const contextNames = ({ kubeconfig }: KubeconfigChoice) =>
+  filesOf(kubeconfig).flatMap((file) => loadFile(file).config.contexts.map(({ name }) => name));
+
+/** The current context alone, with what kubectl takes from its flags and from the environment. */
+function loginFor(
+  config: KubeConfig,
+  raws: RawKubeconfig[],
+  { as, asGroup }: KubeconfigChoice,
+): Login {
+  const {
+    cluster: clusterName,
+    user: userName,
+    namespace,
+  } = config.getContextObject(config.currentContext) ?? {};
+  const given = config.getCurrentCluster() ?? { name: '', server: '', skipTLSVerify: false };
+  if (!URL.canParse(given.server))
+    throw new UserError(`the server of the cluster "${given.name}" is not a URL`);
+  // Over plain HTTP, as to `kubectl proxy`, kubectl sends no credentials.
+  const isPlain = given.server.startsWith('http:');
+  const cluster = {
+    ...given,
+    skipTLSVerify: given.skipTLSVerify || isPlain,
+    caFile: given.caFile ?? (given.caData ? undefined : process.env.SSL_CERT_FILE || undefined),
+    // Go lets a SOCKS proxy resolve names.
+    proxyUrl: (given.proxyUrl ?? (raws.length > 0 ? proxyFor(given.server) : undefined))?.replace(
+      /^socks5:/,
+      'socks5h:',
+    ),
+  };
+  const user = {
+    ...(isPlain ? {} : config.getCurrentUser()),
+    name: 'user',
+    exec: undefined,
+    impersonateUser: undefined,
+  };
+  const login = new Login();
+  login.loadFromOptions({
+    clusters: [cluster],
+    users: [user],
+    contexts: [{ name: config.currentContext, cluster: cluster.name, user: user.name, namespace }],
+    currentContext: config.currentContext,
+  });
+
+  const extras =
+    raws.flatMap(({ users }) => users ?? []).find(({ name }) => name === userName)?.user ?? {};
+  const { extensions } =
+    raws.flatMap(({ clusters }) => clusters ?? []).find(({ name }) => name === clusterName)
+      ?.cluster ?? {};
+  const forPlugin = extensions?.find(
+    ({ name }) => name === 'client.authentication.k8s.io/exec',
+  )?.extension;
+  login.use(
+    { ...extras, ...(isPlain && { exec: undefined }), ...(as && { as, 'as-groups': asGroup }) },
+    forPlugin,
+  );
+  return login;
 }
 
 /** The pod's ServiceAccount. `advice` says what to do outside a pod. */
@@ -59,16 +134,22 @@ export function defaultNamespace(config: KubeConfig): string {
 
 interface RawKubeconfig {
   users?: {
-    user?: { tokenFile?: string; 'auth-provider'?: unknown; exec?: { command: string } };
+    name?: string;
+    user?: UserExtras & { tokenFile?: string; 'auth-provider'?: unknown };
+  }[];
+  clusters?: {
+    name?: string;
+    cluster?: { extensions?: { name?: string; extension?: unknown }[] };
   }[];
 }
 
-function loadFile(file: string): KubeConfig {
+function loadFile(file: string): { config: KubeConfig; raw: RawKubeconfig } {
   const text = readNamed('the kubeconfig', file);
   const folder = dirname(resolve(file));
   const config = new KubeConfig();
+  let raw: RawKubeconfig;
   try {
-    const raw = (parse(text, { merge: true, logLevel: 'error' }) ?? {}) as RawKubeconfig;
+    raw = (parse(text, { merge: true, logLevel: 'error' }) ?? {}) as RawKubeconfig;
     for (const { user } of raw.users ?? []) {
       // The library knows token files only as an auth provider, and leaves commands relative.
       if (user?.tokenFile) {
@@ -82,5 +163,5 @@ function loadFile(file: string): KubeConfig {
     throw new UserError(`${file} is not a valid kubeconfig; "kubectl config view" shows why`);
   }
   config.makePathsAbsolute(folder);
-  return config;
+  return { config, raw };
 }

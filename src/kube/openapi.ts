@@ -3,9 +3,12 @@ import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { at, isObject, type Json } from '../base/json.js';
+import { mentionsGate } from '../drift/schema.js';
 import type { KubeClient } from './client.js';
 import { groupPath, readIfServed } from './discovery.js';
 
+/** It changes with what `trimmed` keeps. */
+const CACHE_FORMAT = 2;
 const ROOT = '/openapi/v3';
 
 /**
@@ -36,7 +39,7 @@ export class OpenApi {
     this.#index ??= readIfServed<object>(this.client, ROOT);
     const version = at(await this.#index, 'paths', group.slice(1), 'serverRelativeURL');
     if (typeof version !== 'string' || !version.includes('hash=')) return this.#fetch(group);
-    const file = cacheFile(this.client.server + group);
+    const file = cacheFile(`${CACHE_FORMAT} ${this.client.server}${group}`);
     const cached = readCache(file);
     const kept = at(cached, 'document');
     if (at(cached, 'version') === version && isObject(kept)) return kept;
@@ -64,7 +67,8 @@ function trimmed(document: Json): object {
 function withoutProse(schema: Json): Json {
   if (!isObject(schema)) return schema;
   const { properties, ...rest } = schema;
-  delete rest.description;
+  if (mentionsGate(rest.description)) rest.description = 'It has a feature gate.';
+  else delete rest.description;
   for (const keyword of ['items', 'additionalProperties']) {
     if (rest[keyword]) rest[keyword] = withoutProse(rest[keyword]);
   }

@@ -17,14 +17,18 @@ export async function listWorkloads(
   client: KubeClient,
   catalog: Catalog,
   namespace: string | undefined,
+  labelSelector?: string,
 ): Promise<Write[]> {
   await catalog.loadDrivers(namespace);
   const listOf = (kind: WorkloadKind) =>
     client
-      .collect(objectPath(kind, namespace), {}, (object: WorkloadObject) =>
-        targetOf(object) === undefined
-          ? [Write.unchanged(catalog.describe(kind, object), catalog.settings)]
-          : [],
+      .collect(
+        objectPath(kind, namespace),
+        { query: { labelSelector } },
+        (object: WorkloadObject) =>
+          targetOf(object) === undefined
+            ? [Write.unchanged(catalog.describe(kind, object), catalog.settings)]
+            : [],
       )
       .catch((error: unknown) => {
         if (!workloadRow(kind).setting || !(hasStatus(error, 403) || hasStatus(error, 404)))

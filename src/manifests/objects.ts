@@ -59,7 +59,7 @@ function checked(object: JsonObject, origin: string): ManifestObject {
   expect(has('kind'), 'it has no kind');
   expect(
     object.kind !== 'Kustomization' || !/^kustomize\.config\./.test(object.apiVersion as string),
-    'it is a Kustomization; pipe "kustomize build" to -f -',
+    'it is a Kustomization; use -k, or pipe "kustomize build" to -f -',
   );
   for (const field of ['name', 'namespace']) {
     const isUnset = at(object, 'metadata', field) == null;

@@ -28,7 +28,7 @@ export function preview(write: Write, facts: Facts, replaced: Sources): Preview 
     if (source === undefined) return [];
     const keys = changedKeys(dependency, old, source);
     const isOwed = before.changed.includes(id) || after.changed.includes(id);
-    return isOwed && (keys.length > 0 || !old) ? [{ id, keys }] : [];
+    return isOwed && (keys.length > 0 || !old !== !source) ? [{ id, keys }] : [];
   });
   const refused = refusedIds(after.refused).filter((id) => replaced.has(id));
   if (after.refused && refused.length > 0 && sources.length === 0) {

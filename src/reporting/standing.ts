@@ -1,5 +1,4 @@
 import type { Waiting } from '../pacing/deferral.js';
-import type { SourceId } from '../sources/source.js';
 import type { Decision } from '../stamping/decision.js';
 import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import type { Write } from '../stamping/write.js';
@@ -36,7 +35,8 @@ export function standingOf(write: Write, decision: Decision, keyId: string): Sta
     changed.length > 0
       ? ({ state: 'pending', reason: `${changed.join(', ')} changed` } as const)
       : undefined;
-  const owed = withRefusal(obstacle(missing, changed, waiting) ?? pending, write, decision.refused);
+  const needed = missing.map((id) => withKeys(id, decision.lacking?.[id] ?? []));
+  const owed = withRefusal(obstacle(needed, changed, waiting) ?? pending, write, decision.refused);
   if (owed) return owed;
   if (record === undefined) return NO_SOURCE;
   return write.record?.keyId === keyId ? { state: 'current' } : UNRECORDED;
@@ -56,6 +56,10 @@ export function recordedStanding(write: Write): Standing {
   );
 }
 
+/** Such as `secret/db (user, password)`. */
+export const withKeys = (id: string, keys: readonly string[]) =>
+  keys.length > 0 ? `${id} (${keys.join(', ')})` : id;
+
 function withRefusal(
   standing: Standing | undefined,
   { incoming }: Write,
@@ -67,7 +71,7 @@ function withRefusal(
 }
 
 function obstacle(
-  missing: SourceId[],
+  missing: string[],
   changed: string[],
   waiting: Waiting | undefined,
 ): Standing | undefined {

@@ -82,18 +82,21 @@ export function changedKeys(
   return [...keys].filter((key) => old.get(key) !== current.get(key)).sort();
 }
 
-/** Whether the source, or a key of it, is absent so that new pods could not start. */
-export function isMissing(dependency: Dependency, source: Source | null): boolean {
-  const { reference } = dependency;
-  if (!reference?.required) return false;
-  if (!source) return true;
-  const absent = (key: string) => !source.values.has(key) && !isIgnored(dependency, key);
-  const hidden = (key: string) => source.binary.includes(key) && !isIgnored(dependency, key);
-  return (
-    reference.files.required.some(absent) ||
-    reference.env.required.some((key) => absent(key) || hidden(key))
-  );
+/** The keys that a pod needs in order to start, and that the source lacks. */
+export function missingKeys(dependency: Dependency, source: Source | null): string[] {
+  const { env, files } = dependency.reference ?? {};
+  const absent = (key: string) => !source?.values.has(key);
+  const keys = [
+    ...(files?.required.filter(absent) ?? []),
+    ...(env?.required.filter((key) => absent(key) || source?.binary.includes(key)) ?? []),
+  ];
+  return [...new Set(keys)].filter((key) => !isIgnored(dependency, key)).sort();
 }
+
+/** Whether the source, or a key of it, is absent so that new pods could not start. */
+export const isMissing = (dependency: Dependency, source: Source | null) =>
+  dependency.reference?.required === true &&
+  (!source || missingKeys(dependency, source).length > 0);
 
 /** The digest of what is watched of a source, or undefined while there is nothing to compare. */
 export function digestDependency(

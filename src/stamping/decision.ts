@@ -3,6 +3,7 @@ import type { Strings } from '../base/objects.js';
 import type { Waiting } from '../pacing/deferral.js';
 import type { Refusal } from '../pinning/refusal.js';
 import type { SourceId } from '../sources/source.js';
+import type { Survey } from './survey.js';
 import type { Write } from './write.js';
 
 /** What the workload must carry when it is stored. */
@@ -21,6 +22,7 @@ export interface Decision {
   /** Recorded sources that have changed. */
   changed: SourceId[];
   missing: SourceId[];
+  lacking?: Survey['lacking'];
   waiting?: Waiting;
   /** The stamp that the config gives now. Undefined if it was not read. */
   config?: string;

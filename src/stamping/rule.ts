@@ -87,7 +87,7 @@ export function decide(write: Write, live: Facts): Decision {
   warnings.push(...write.warnings, ...advice(write, current, course, draft));
   return {
     ...draft,
-    ...{ record, refusal, refused, missing, config },
+    ...{ record, refusal, refused, missing, config, lacking: current.lacking },
     pins: isNew ? pins && formatPins(pins) : stored?.templateAnnotations[PINS],
     warnings: [...new Set(warnings)],
   };

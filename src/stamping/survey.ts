@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Strings } from '../base/objects.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
-import { digestDependency, isMissing } from '../sources/dependency.js';
+import { digestDependency, isMissing, missingKeys } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
 import type { SourceId, Sources } from '../sources/source.js';
@@ -35,6 +35,8 @@ export interface Survey {
   watched: SourceId[];
   entries: Map<SourceId, Entry>;
   missing: SourceId[];
+  /** The keys that are lacking, for each missing source that exists. */
+  lacking?: Record<string, string[]>;
   /** The stamp that this config gives. */
   config: string;
 }
@@ -50,7 +52,10 @@ export function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sour
       ? rotationDigest(write, key, id, source)
       : digestDependency(key, write.incoming.namespace, dependency, source);
     found.watched.push(id);
-    if (isMissing(dependency, source)) found.missing.push(id);
+    if (isMissing(dependency, source)) {
+      found.missing.push(id);
+      if (source) (found.lacking ??= {})[id] = missingKeys(dependency, source);
+    }
     if (digest !== undefined) found.entries.set(id, { ...dependency, digest });
   }
   return { ...found, config: stampFor(key, found) };

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { codeOf, UserError } from '../base/errors.js';
 import type { TextFile } from '../manifests/documents.js';
 
-const MAX_MEBIBYTES = 32;
+export const MAX_MEBIBYTES = 32;
 const EXTENSION = /\.(?:json|ya?ml)$/;
 
 /** The text of a small file. `what` says in an error which one it is, such as `--token-file`. */

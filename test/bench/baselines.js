@@ -1,5 +1,5 @@
 // The servers that confighash is measured against. Each runs as a process of its own:
-//   baselines.js idle|floor|patching|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
+//   baselines.js idle|floor|patching|pinning|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Agent, createServer, get } from 'node:https';
@@ -79,7 +79,21 @@ function patchingFloor() {
   };
 }
 
+/** The least that pinning a pod takes of the API server: a patch of its references, with no work behind it. */
+const pinningFloor = () => {
+  const patch = [
+    ...[0, 1].map((index) => ({
+      op: 'add',
+      path: `/spec/containers/0/envFrom/${index}/configMapRef/name`,
+      value: 'copy',
+    })),
+    { op: 'add', path: '/metadata/annotations/pinned', value: 'true' },
+  ];
+  return () => ({ patchType: 'JSONPatch', patch: btoa(JSON.stringify(patch)) });
+};
+
 const designs = {
+  pinning: pinningFloor,
   idle: () => () => ({}),
   floor: freshReadFloor,
   patching: patchingFloor,

@@ -126,7 +126,7 @@ needs('control-plane')('status, why and plan', () => {
       ...secret('db', {}),
       stringData: { password: 'planted' },
     });
-    expect(stdout).toMatch(/deployment\/web +roll +secret\/db \(password\)\n/);
+    expect(stdout).toMatch(/deployment\/web +roll +1 +secret\/db \(password\)\n/);
     expect(stdout).not.toContain('planted');
     const ours = cluster.plane
       .requests()
@@ -141,7 +141,7 @@ needs('control-plane')('status, why and plan', () => {
     const results = [
       await run('admin', 'why', 'pod/web'),
       await run('admin', 'why', 'deploy/nope'),
-      await plan('admin', web),
+      await plan('admin', web, '--prune'),
       await plan('admin', configMap('app', { port: 80 })),
       await plan('admin', { ...secret('db', {}), data: { password: 'not base64!' } }),
       await plan('admin', configMap('app', {}, { namespace: 'other' })),
@@ -150,7 +150,7 @@ needs('control-plane')('status, why and plan', () => {
       [
         /is not KIND\/NAME/,
         /no Deployment nope/,
-        /no ConfigMap or Secret/,
+        /--prune needs -l/,
         /plan.json.*data.port of configmap\/app is not a string/,
         /data.password of secret\/db is not base64$/,
         /but -n says/,

@@ -438,5 +438,7 @@ needs('control-plane')('diff', () => {
 
 test('on a terminal the state is coloured', () => {
   const item = { kind: 'Namespace', namespace: '', name: 'a', state: 'drifted', paths: [] };
-  expect(formatReport([item], true)).toBe('\x1b[31mdrifted   \x1b[0mNamespace a\n\n1 drifted\n');
+  expect(formatReport([item], { hasColors: () => true })).toBe(
+    '\x1b[31mdrifted\x1b[39m   Namespace a\n\n1 drifted\n',
+  );
 });

@@ -1,0 +1,51 @@
+import { messageOf, UserError } from '../base/errors.js';
+import type { SourceObject, WorkloadObject } from '../base/objects.js';
+import { targetOf } from '../kinds/driver.js';
+import { workloadKindOf } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
+import type { Manifest } from '../manifests/objects.js';
+import type { Consuming } from '../reporting/plan.js';
+import { findReferences } from '../sources/references.js';
+import type { SourceAddress } from '../sources/source.js';
+import { asStored, checkedSource } from './declared.js';
+
+export const JOB_TEMPLATE = ['spec', 'template'] as const;
+
+/** What a manifest's pods would read. Undefined if it is no workload and no Job. */
+export function declaredSubject({
+  object,
+  origin,
+  namespace,
+  name,
+}: Manifest & { namespace: string; name: string }): Consuming | undefined {
+  const kind = workloadKindOf(object);
+  try {
+    const stored = asStored(object) as WorkloadObject;
+    if (kind)
+      return targetOf(stored) === undefined ? describeWorkload(kind, stored, namespace) : undefined;
+    if (object.kind !== 'Job' || object.apiVersion !== 'batch/v1') return undefined;
+    return {
+      kind: 'Job',
+      namespace,
+      name,
+      runsJobs: true,
+      references: findReferences(stored.spec?.template?.spec),
+    };
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    throw new UserError(`${origin}: a field of its pod template has the wrong type`);
+  }
+}
+
+/** A manifest's ConfigMap or Secret, as the server would take it. */
+export function declaredSource(
+  address: SourceAddress,
+  { object, origin }: Manifest,
+  isClientSide: boolean,
+): SourceObject {
+  try {
+    return checkedSource(address, isClientSide ? (asStored(object) as object) : object);
+  } catch (error) {
+    throw new UserError(`${origin}: ${messageOf(error)}`);
+  }
+}

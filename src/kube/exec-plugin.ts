@@ -1,0 +1,89 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+import * as v from 'valibot';
+import { codeOf, UserError } from '../base/errors.js';
+import { parseAs } from '../base/format.js';
+
+/** A kubeconfig user's `exec`. */
+export interface ExecConfig {
+  apiVersion?: string;
+  command: string;
+  args?: string[] | null;
+  env?: { name: string; value: string }[] | null;
+  installHint?: string;
+  interactiveMode?: string;
+  provideClusterInfo?: boolean;
+}
+
+const Answer = v.object({
+  status: v.object({
+    token: v.optional(v.string()),
+    clientCertificateData: v.optional(v.string()),
+    clientKeyData: v.optional(v.string()),
+    expirationTimestamp: v.nullish(v.string()),
+  }),
+});
+type Credential = v.InferOutput<typeof Answer>['status'];
+
+/** Runs a credential plugin as kubectl does. client-node hides its prompts, and tells it nothing of the cluster. */
+export class ExecPlugin {
+  #credential: Promise<Credential> | undefined;
+
+  /** `cluster` is for a plugin that asks for it. */
+  constructor(
+    private readonly config: ExecConfig,
+    private readonly cluster: () => object,
+  ) {}
+
+  async credential(): Promise<Credential> {
+    const kept = await this.#credential?.catch(() => undefined);
+    if (kept && !(Date.parse(kept.expirationTimestamp ?? '') <= Date.now())) return kept;
+    return (this.#credential = this.#run());
+  }
+
+  /** The API server has refused it, though it may not have expired. */
+  forget(): void {
+    this.#credential = undefined;
+  }
+
+  async #run(): Promise<Credential> {
+    const { apiVersion, command, args, env, installHint, interactiveMode, provideClusterInfo } =
+      this.config;
+    const interactive =
+      interactiveMode !== 'Never' && (process.stdin.isTTY as boolean | undefined) === true;
+    if (interactiveMode === 'Always' && !interactive)
+      throw new UserError(`the kubeconfig's plugin ${command} needs a terminal on standard input`);
+    const info = {
+      apiVersion,
+      kind: 'ExecCredential',
+      spec: { interactive, cluster: provideClusterInfo ? this.cluster() : undefined },
+    };
+    const child = spawn(command, args ?? [], {
+      env: {
+        ...process.env,
+        ...Object.fromEntries((env ?? []).map(({ name, value }) => [name, value])),
+        KUBERNETES_EXEC_INFO: JSON.stringify(info),
+      },
+      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
+    });
+    const [output] = await Promise.all([text(child.stdout), once(child, 'close')]).catch(
+      (error: unknown) => {
+        const cause =
+          codeOf(error) === 'ENOENT'
+            ? `is not installed${installHint ? `: ${installHint.replace(/\s+/g, ' ').trim()}` : ''}`
+            : `cannot be run: ${codeOf(error)}`;
+        throw new UserError(`the kubeconfig's plugin ${command} ${cause}`);
+      },
+    );
+    if (child.exitCode !== 0)
+      throw new UserError(
+        `the kubeconfig's plugin ${command} failed with ${child.signalCode ?? `exit code ${String(child.exitCode)}`}`,
+      );
+    const { status } = parseAs(Answer, output) ?? {};
+    if (status?.token ?? status?.clientCertificateData) return status;
+    throw new UserError(
+      `the kubeconfig's plugin ${command} printed no ExecCredential with a token or a certificate`,
+    );
+  }
+}

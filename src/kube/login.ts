@@ -1,0 +1,74 @@
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { readFileSync } from 'node:fs';
+import type { RequestOptions } from 'node:https';
+import { ExecPlugin, type ExecConfig } from './exec-plugin.js';
+
+/** The fields of a kubeconfig's user that client-node passes over, or handles unlike kubectl. */
+export interface UserExtras {
+  exec?: ExecConfig;
+  as?: string;
+  'as-uid'?: string;
+  'as-groups'?: string[];
+  'as-user-extra'?: Record<string, string[]>;
+}
+
+/** A kubeconfig that logs in as kubectl would. */
+export class Login extends KubeConfig {
+  #extras: UserExtras = {};
+  #plugin: ExecPlugin | undefined;
+
+  /** `pluginConfig` is the cluster's extension for a credential plugin. */
+  use(extras: UserExtras, pluginConfig: unknown): void {
+    this.#extras = extras;
+    const describe = () => {
+      const { server, caData, caFile, skipTLSVerify, tlsServerName, proxyUrl } =
+        this.getCurrentCluster() ?? {};
+      const ca = caData ?? (caFile && readFileSync(caFile, 'base64'));
+      return {
+        server,
+        'certificate-authority-data': ca,
+        'insecure-skip-tls-verify': skipTLSVerify,
+        'tls-server-name': tlsServerName,
+        'proxy-url': proxyUrl,
+        config: pluginConfig,
+      };
+    };
+    this.#plugin = extras.exec && new ExecPlugin(extras.exec, describe);
+  }
+
+  forgetCredentials(): void {
+    this.#plugin?.forget();
+  }
+
+  override async applyToHTTPSOptions(options: RequestOptions): Promise<void> {
+    const {
+      token,
+      clientCertificateData: cert,
+      clientKeyData: key,
+    } = (await this.#plugin?.credential()) ?? {};
+    const {
+      as: user,
+      'as-uid': uid,
+      'as-groups': groups,
+      'as-user-extra': extra = {},
+    } = this.#extras;
+    const headers = {
+      Authorization: token && `Bearer ${token}`,
+      'Impersonate-User': user,
+      'Impersonate-Uid': uid,
+      'Impersonate-Group': groups,
+      ...Object.fromEntries(
+        Object.entries(extra).map(([name, values]) => [
+          `Impersonate-Extra-${encodeURIComponent(name)}`,
+          values,
+        ]),
+      ),
+    };
+    Object.assign(options, {
+      cert,
+      key,
+      headers: Object.fromEntries(Object.entries(headers).filter(([, value]) => value?.length)),
+    });
+    await super.applyToHTTPSOptions(options);
+  }
+}

@@ -1,0 +1,111 @@
+import pMap from 'p-map';
+import type { Warn } from '../base/annotations.js';
+import type { KubeObject, ObjectMeta } from '../base/objects.js';
+import { writerNames } from '../drift/ownership.js';
+import { isHelmHook } from '../drift/tool-marks.js';
+import { groupOf } from '../kinds/table.js';
+import { listSome } from '../reporting/arrival.js';
+import { PARALLEL } from './arrivals.js';
+import { ApiError, KubeClient } from './client.js';
+import { groupPath, type ResourceList } from './discovery.js';
+import { resourcePath } from './paths.js';
+
+/** A live object that the manifests no longer have. The namespace of a cluster-scoped one is empty. */
+export interface Orphan {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+export interface PruneScope {
+  selector: string;
+  fieldManager: string;
+  /** Where to look, beside cluster-scoped objects. */
+  namespaces: string[];
+  /** The objects that are declared. One that names no namespace has the default. */
+  declared: Orphan[];
+}
+
+/** The objects with these labels that the field manager has applied, and that are not declared. */
+export async function findOrphans(
+  client: KubeClient,
+  scope: PruneScope,
+  warn: Warn,
+): Promise<Orphan[]> {
+  const { selector, fieldManager, namespaces, declared } = scope;
+  const idOf = (object: Orphan, namespace: string) =>
+    [groupOf(object), object.kind, namespace, object.name].join('/');
+  const kept = new Set(declared.flatMap((each) => [idOf(each, each.namespace), idOf(each, '')]));
+  const unseen = new Set<string>();
+  const orElse = (what: string) => (error: unknown) => {
+    if (!(error instanceof ApiError) || ![403, 404, 405, 503].includes(error.status)) throw error;
+    if (error.status === 403 || error.status === 503) unseen.add(what);
+    return [];
+  };
+
+  const { groups } = await client.request<{
+    groups: { preferredVersion: { groupVersion: string } }[];
+  }>('GET', '/apis');
+  const resourcesIn = async (apiVersion: string) => {
+    const { resources } = await client.request<ResourceList>('GET', groupPath(apiVersion));
+    const listable = (resources ?? []).filter(
+      ({ verbs }) => verbs?.includes('list') && verbs.includes('delete'),
+    );
+    return listable.flatMap((resource) =>
+      (resource.namespaced ? namespaces : [undefined]).map((namespace) => ({
+        ...resource,
+        apiVersion,
+        namespace,
+      })),
+    );
+  };
+  const versions = ['v1', ...groups.map(({ preferredVersion }) => preferredVersion.groupVersion)];
+  const collections = await pMap(
+    versions,
+    (version) => resourcesIn(version).catch(orElse(version)),
+    PARALLEL,
+  );
+
+  const found = await pMap(
+    collections.flat(),
+    ({ apiVersion, kind, name: resource, namespace }) =>
+      client
+        .collect(
+          resourcePath(apiVersion, resource, namespace),
+          { query: { labelSelector: selector }, metadataOnly: true },
+          ({ metadata = {} }: KubeObject) => {
+            const orphan = {
+              apiVersion,
+              kind,
+              namespace: namespace ?? '',
+              name: metadata.name ?? '',
+            };
+            return isApplied(metadata, fieldManager) && !kept.has(idOf(orphan, orphan.namespace))
+              ? [orphan]
+              : [];
+          },
+        )
+        .catch(orElse(resource)),
+    PARALLEL,
+  );
+  if (unseen.size > 0)
+    warn(
+      `orphans were not looked for among ${listSome([...unseen].sort())}, which cannot be listed`,
+    );
+  return found.flat(2);
+}
+
+/** What a controller makes has its owner's labels too, and is not to be pruned. */
+function isApplied(metadata: ObjectMeta, manager: string): boolean {
+  const { ownerReferences, deletionTimestamp, managedFields = [] } = metadata;
+  if (
+    deletionTimestamp ||
+    ownerReferences?.some(({ controller }) => controller) ||
+    isHelmHook({ metadata })
+  )
+    return false;
+  return managedFields.some(
+    (each) => !each.subresource && writerNames(manager).includes(each.manager ?? ''),
+  );
+}
