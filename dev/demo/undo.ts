@@ -2,7 +2,7 @@ import type { PodObject, SourceObject } from '../../src/base/objects.js';
 import { objectPath } from '../../src/kube/paths.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { waitFor } from '../cluster/process.js';
-import { NAMESPACE, type Say } from './changes.js';
+import type { Say } from './changes.js';
 import { terminal } from './terminal.js';
 
 const TYPO = 'inof';
@@ -10,12 +10,15 @@ const COLUMNS =
   'POD:.metadata.name,PHASE:.status.phase,READS:.spec.containers[0].envFrom[0].configMapRef.name';
 
 /** The demo's application fails on a log level that it doesn't know. */
-export async function wouldStart({ client }: ControlPlane, { spec }: PodObject): Promise<boolean> {
+export async function wouldStart(
+  { client }: ControlPlane,
+  { metadata, spec }: PodObject,
+): Promise<boolean> {
   const name = spec?.containers?.[0]?.envFrom?.[0]?.configMapRef?.name;
   const settings =
     name === undefined
       ? undefined
-      : await client.get<SourceObject>(objectPath('configmap', NAMESPACE, name));
+      : await client.get<SourceObject>(objectPath('configmap', metadata?.namespace, name));
   return settings?.data?.LOG_LEVEL !== TYPO;
 }
 

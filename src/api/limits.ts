@@ -1,4 +1,4 @@
-/** The limits of the hash API on one replica. docs/hash-api.md states each of these. */
+/** The limits of the hash API on one replica. docs/reference/hash-api.md states each of these. */
 
 export interface Rate {
   perSecond: number;

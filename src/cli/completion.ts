@@ -94,6 +94,14 @@ async function candidates(
   if (typed.startsWith('-')) return [...options.flatMap(({ long }) => long ?? []), '--help'];
   if (!command) return program.commands.map((each) => each.name());
 
+  return argumentsFor(command, cluster, typed);
+}
+
+async function argumentsFor(
+  command: Command,
+  cluster: ClusterOptions,
+  typed: string,
+): Promise<string[]> {
   const [argument] = command.registeredArguments;
   if (!argument?.name().startsWith('kind')) return argument?.argChoices ?? [];
   const [type = '', name] = typed.split('/');
@@ -110,7 +118,7 @@ async function candidates(
     .map((each) => `${each.toLowerCase()}/`)
     .filter((each) => each.startsWith(typed));
   // A shell would put a space after the only kind, so that goes on to its names.
-  return matching.length === 1 ? candidates(program, before, matching[0] ?? '') : matching;
+  return matching.length === 1 ? argumentsFor(command, cluster, matching[0] ?? '') : matching;
 }
 
 async function namesAt(

@@ -87,7 +87,12 @@ async function workloadGaps(installation: Installation): Promise<Finding[]> {
     const fix = isOffLimits
       ? 'it is out of reach, so keep that tool there'
       : await enabling(installation, name);
-    findings.push(warning(`${name} has annotated workloads, but is not enabled`, fix));
+    findings.push(
+      warning(
+        `${name} has annotated workloads, but is not enabled${isOffLimits ? '' : '; hold it until the other tool is gone'}`,
+        fix,
+      ),
+    );
   }
   return findings;
 }

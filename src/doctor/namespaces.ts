@@ -20,7 +20,7 @@ export async function enabling({ client }: Installation, name: string): Promise<
     );
   const found = await Promise.all(servedKinds(DEFAULT_SETTINGS).map(asks)).catch(unlessForbidden);
   if (found && !found.flat().includes(true)) return labelling(name);
-  return `kubectl annotate --overwrite namespace ${name} ${HOLD}=true && ${labelling(name)} # lift the hold once the other tool is gone`;
+  return `kubectl annotate --overwrite namespace ${name} ${HOLD}=true && ${labelling(name)}`;
 }
 
 export async function checkNamespaces(installation: Installation): Promise<Finding[]> {

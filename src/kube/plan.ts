@@ -179,6 +179,19 @@ export class Planner {
     });
   }
 
+  /** The sources that the change touches and, for a new pod template, all that it needs. */
+  async #sourcesOf(subject: Consuming | undefined, isNew: boolean) {
+    const sources = new Map<SourceId, Versions>();
+    for (const { id, required } of subject?.references ?? []) {
+      const address = addressOf(id, subject?.namespace ?? '');
+      const versions =
+        this.#planned.get(addressKey(address)) ??
+        (isNew && required ? await this.#read(address) : undefined);
+      if (versions) sources.set(id, versions);
+    }
+    return sources;
+  }
+
   /** How a manifest differs from its live object, by the comparison that `diff` makes. */
   async #editOf({ kind, namespace, name }: Consuming, { object: given }: Manifest) {
     const object = { ...given, metadata: { ...given.metadata, namespace } };

@@ -24,8 +24,6 @@ export class Notifier {
     private readonly format: NotifyFormat,
   ) {
     this.#url();
-    for (const outcome of ['sent', 'failed', 'dropped'])
-      context.metrics.notifications.inc({ outcome }, 0);
   }
 
   readonly notify = (notice: Notice): void => {

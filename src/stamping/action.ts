@@ -2,7 +2,7 @@
 // may ask for its pods to be restarted. The rule leaves the pod template alone, and notes what is due
 // in an annotation. The leader then does that, and removes the annotation.
 import { quote, type Warn } from '../base/annotations.js';
-import { DUE, STRATEGY } from '../base/names.js';
+import { DUE, PINS, STRATEGY } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import { ROLLOUT_STRATEGY } from '../compat/reloader.js';
@@ -17,7 +17,7 @@ export type Action = NonNullable<WorkloadRow['action']>;
 /** Undefined if a change is to be stamped on the pod template. */
 export function actionOf(
   workload: Workload,
-  isPinned: boolean,
+  stored: Workload | undefined,
   settings: Settings,
   warn: Warn,
 ): Action | undefined {
@@ -28,7 +28,9 @@ export function actionOf(
     warn(`${STRATEGY}: ${quote(own)} counts only as "restart" or "rollout", on an Argo Rollout`);
   if (action !== 'restart') return action;
   // Restarted pods would read their snapshots again, so one more revision must drop the pins.
-  return asksForRestart(workload, settings) && !isPinned ? action : undefined;
+  return asksForRestart(workload, settings) && !stored?.templateAnnotations[PINS]
+    ? action
+    : undefined;
 }
 
 export function asksForRestart(workload: Workload, { compat }: Settings): boolean {

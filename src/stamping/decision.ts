@@ -75,3 +75,9 @@ export function fits({ incoming }: Write, record = '', refusal = '', grace = 0):
   const added = record.length + refusal.length - (incoming.annotations[REFUSED]?.length ?? 0);
   return added <= 0 || added <= incoming.room + grace;
 }
+
+/** The answer if the record doesn't fit. After a deploy, the old one would describe other pods. */
+export function withoutRoom(write: Write): Decision {
+  const decision = overLimit(write, 'the annotations leave no room for the record');
+  return write.startsPods ? { ...decision, record: undefined } : decision;
+}

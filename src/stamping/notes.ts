@@ -48,11 +48,7 @@ export function notesFor(
     return { prints, last, unsure: merge(spans), leftAt: old.leftAt, owedAt };
   }
 
-  // Its pods are not told apart by their stamp, or they can get a new one and run on.
-  const isUntold =
-    write.action === 'restart' || workloadRow(stored.kind).setting === 'workloadKinds';
-  if (isUntold && (isRoll || changes.size > 0) && (changes.size > 0 || !startsPods))
-    spans.push([0, write.action ? now : changedAt]);
+  if (changes.size > 0 || !startsPods) spans.push(...untoldSpans(write, changedAt, now));
   const wasLeftAt = isUniform(stored.progress) ? undefined : old.leftAt;
   // Pods of an earlier revision still run, and this may be a return to their stamp.
   if (isRoll && wasLeftAt !== undefined) spans.push([wasLeftAt, now]);
@@ -64,6 +60,12 @@ export function notesFor(
     unsure: merge(spans),
     leftAt: wasLeftAt ?? (isRoll ? changedAt : undefined),
   };
+}
+
+/** A restart leaves the stamp as it is, and a custom controller may give running pods the new one. */
+function untoldSpans({ action, incoming }: Write, changedAt: number, now: number): Span[] {
+  if (action === 'restart') return [[0, now]];
+  return workloadRow(incoming.kind).setting === 'workloadKinds' ? [[0, changedAt]] : [];
 }
 
 const timeOfChange =

@@ -70,7 +70,7 @@ export interface Entry extends Scope {
   digest: string;
 }
 
-/** The value of the `confighash.dev/sources` annotation. docs/how-it-works.md gives its format. */
+/** The value of the `confighash.dev/sources` annotation. docs/reference/how-it-works.md gives its format. */
 export interface WorkloadRecord
   extends
     Pick<Stored, 'rolls' | 'cause'>,

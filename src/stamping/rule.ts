@@ -14,7 +14,14 @@ import { asksForRestart, formatDue } from './action.js';
 import { advice } from './advice.js';
 import { changesSince } from './changes.js';
 import { courseOf, type Course } from './course.js';
-import { carryForward, fits, GRACE_BYTES, leftOut, overLimit, type Decision } from './decision.js';
+import {
+  carryForward,
+  fits,
+  GRACE_BYTES,
+  leftOut,
+  withoutRoom,
+  type Decision,
+} from './decision.js';
 import { notesFor, type Setting } from './notes.js';
 import { newPins, pinRecord, stampOnReturn, withSnapshots } from './pinned.js';
 import { emptyRecord, rolloutOf, type WorkloadRecord } from './record.js';
@@ -80,10 +87,7 @@ export function decide(write: Write, live: Facts): Decision {
   const notes = () => notesFor(found, after, isRoll, isReturn);
   const record = serialize(write, facts, after, draft.stamps, { isRebound, notes });
   const refusal = course.refusal && formatRefusal(course.refusal);
-  if (!fits(write, record, refusal, isKnown ? GRACE_BYTES : 0)) {
-    const decision = overLimit(write, 'the annotations leave no room for the record');
-    return write.startsPods ? { ...decision, record: undefined } : decision;
-  }
+  if (!fits(write, record, refusal, isKnown ? GRACE_BYTES : 0)) return withoutRoom(write);
   warnings.push(...write.warnings, ...advice(write, current, course, draft));
   return {
     ...draft,

@@ -62,8 +62,7 @@ export class Write {
   ) {
     const warn = (message: string) => this.warnings.push(message);
     this.selection = new Selection(incoming, settings, readPeers(incoming, settings, warn), warn);
-    const isPinned = stored !== undefined && PINS in stored.templateAnnotations;
-    this.action = actionOf(incoming, isPinned, settings, warn);
+    this.action = actionOf(incoming, stored, settings, warn);
     const record = parseRecord(stored?.annotations[RECORD]);
     this.record =
       (record?.namespace ?? incoming.namespace) === incoming.namespace ? record : undefined;

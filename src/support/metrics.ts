@@ -19,6 +19,13 @@ export function createMetrics() {
     new Gauge(config(name, help, labels));
 
   gauge('build_info', 'The running version.', 'version').set({ version: VERSION }, 1);
+  const notifications = counter(
+    'notifications_total',
+    'Notices of changes, by outcome.',
+    'outcome',
+  );
+  for (const outcome of ['sent', 'failed', 'dropped']) notifications.inc({ outcome }, 0);
+
   return {
     registry,
     admissions: counter('admissions_total', 'Reviews answered, by outcome.', 'outcome'),
@@ -35,7 +42,7 @@ export function createMetrics() {
     rollbacks: counter('rollbacks_total', 'Changes that were taken back.', 'kind'),
     refused: gauge('refusing_workloads', 'Workloads that keep out config which was taken back.'),
     evictions: counter('evictions_total', 'Pods evicted.'),
-    notifications: counter('notifications_total', 'Notices of changes, by outcome.', 'outcome'),
+    notifications,
     stalePods: gauge('stale_pods', 'Pods that may run with old config.', 'cause'),
     staleSeconds: gauge('stale_seconds', 'The longest that any of them has been stale.', 'cause'),
     deferrals: counter('rolls_deferred_total', 'Times that a roll began to wait.', 'reason'),

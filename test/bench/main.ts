@@ -43,6 +43,8 @@ for (const name of names) {
     bar && `bar ${bar}`,
     met ? '' : 'MISSED',
   ]);
-  process.stdout.write(rows.length > 0 ? formatTable(cells) : 'skipped: see docs/performance.md\n');
+  process.stdout.write(
+    rows.length > 0 ? formatTable(cells) : 'skipped: see docs/reference/performance.md\n',
+  );
 }
 process.exit(missed ? 1 : 0);

@@ -63,6 +63,7 @@ export const benchPinning = () =>
       {
         measure: 'The same, against a webhook that sends a fixed patch',
         result: `${times(ours / floor)} (${seconds(ours)} against ${seconds(floor)})`,
+        bar: '',
         met: true,
       },
     ];

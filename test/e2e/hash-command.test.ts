@@ -242,7 +242,7 @@ needs('control-plane')("the hash API's clients", () => {
 
   test("the docs' examples run as written", async () => {
     const { plane } = cluster;
-    const page = readFileSync('docs/hash-api.md', 'utf8');
+    const page = readFileSync('docs/reference/hash-api.md', 'utf8');
     const blocks = (language) =>
       [...page.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(
         ([, code]) => code,

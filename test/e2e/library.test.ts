@@ -45,7 +45,7 @@ function compile(name, source) {
   );
 }
 
-const example = /```ts\n(.*?)```/s.exec(readFileSync('docs/library.md', 'utf8'))[1];
+const example = /```ts\n(.*?)```/s.exec(readFileSync('docs/reference/library.md', 'utf8'))[1];
 
 describe('the built package', () => {
   test('exports four functions', async () => {

@@ -5,7 +5,7 @@ import { reading, recordOf, secret, workload } from '../support/objects.js';
 
 const HOLD = 'confighash.dev/hold';
 
-needs('control-plane')('the steps of docs/migration.md', () => {
+needs('control-plane')('the steps of docs/guides/migration.md', () => {
   const cluster = useCluster({ serve: ['--compat=reloader,wave', '--opt-in=annotated'] });
 
   test('restart nothing and miss nothing', async () => {

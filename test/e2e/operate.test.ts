@@ -8,7 +8,7 @@ import { needs } from '../support/needs.js';
 import { base64, keyOf, reading, recordOf, secret, workload } from '../support/objects.js';
 import { postToWebhook, reviewOf } from '../support/reviews.js';
 
-const MANUAL = readFileSync('docs/operate.md', 'utf8');
+const MANUAL = readFileSync('docs/reference/operate.md', 'utf8');
 const section = (title) => MANUAL.split('\n## ').find((text) => text.startsWith(`${title}\n`));
 const all = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
 const firstColumn = (title) => all(section(title), /^\| `(\w+)`/gm).sort();

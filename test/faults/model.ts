@@ -1,5 +1,5 @@
 // What pods should be running. It shares no code with confighash and knows nothing of digests.
-// Each allowance that is marked "limit" is one that docs/limits.md states.
+// Each allowance that is marked "limit" is one that docs/reference/limits.md states.
 
 const MISSING = Symbol('missing');
 

@@ -1,5 +1,5 @@
 // What confighash promises, in terms of plain values. It shares no code with confighash, and knows
-// nothing of digests or records. Each allowance marked "limit" is one that docs/limits.md states.
+// nothing of digests or records. Each allowance marked "limit" is one that docs/reference/limits.md states.
 
 import { isPinned, PinOracle } from './pins.js';
 

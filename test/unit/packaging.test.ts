@@ -215,7 +215,7 @@ needs('helm3')('on managed clusters', () => {
 
   test('the port that the manual gives for Fargate takes the place of 10250 (C8)', async () => {
     const [, port] = /Fargate.*`webhook\.port: (\d+)`/.exec(
-      readFileSync('docs/install.md', 'utf8'),
+      readFileSync('docs/guides/tools-and-clouds.md', 'utf8'),
     );
     expect(JSON.stringify(await render({ webhook: { port: Number(port) } }))).not.toContain(
       '10250',
