@@ -1,5 +1,5 @@
 /** The flags that may come before the command, and that take the next word as their value. */
-const WITH_VALUE = [
+export const WITH_VALUE = [
   '--kubeconfig',
   '--context',
   '--as',

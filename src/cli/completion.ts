@@ -31,9 +31,10 @@ _confighash() {
 if [[ $funcstack[1] == _confighash ]]; then _confighash; else compdef _confighash confighash; fi
 `,
   fish: `function __confighash
-  set -l lines (confighash __complete (commandline -opc)[2..] (commandline -ct | string collect -a) 2>/dev/null)
+  set -l typed (commandline -ct)
+  set -l lines (confighash __complete (commandline -opc)[2..] "$typed" 2>/dev/null)
   if test "$lines[-1]" = :0
-    __fish_complete_path (commandline -ct)
+    __fish_complete_path "$typed"
   else
     string match -v ':*' -- $lines
   end

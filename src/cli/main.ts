@@ -3,7 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { basename } from 'node:path';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { VERSION } from '../support/version.js';
-import { commandFirst } from './arguments.js';
+import { commandFirst, WITH_VALUE } from './arguments.js';
 import { examplesFor } from './examples.js';
 import { printable } from './output.js';
 
@@ -60,7 +60,8 @@ try {
     const answer = await (await COMMANDS.completion()).complete(program, args.slice(1));
     // A request that has timed out would keep the shell waiting.
     process.stdout.write(answer, () => process.exit());
-  } else await program.parseAsync(args, { from: 'user' });
+  } else if (WITH_VALUE.includes(args[0] ?? '')) program.help({ error: true });
+  else await program.parseAsync(args, { from: 'user' });
 } catch (error) {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : ERROR_EXIT_CODE);
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);

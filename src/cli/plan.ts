@@ -1,12 +1,15 @@
 import type { Command } from 'commander';
-import { nameOf } from '../kinds/names.js';
-import { workloadKindOf } from '../kinds/table.js';
+import { InvalidArgumentError } from 'commander';
+import { secretMadeFor } from '../drift/declared-workload.js';
+import { nameOf, parseTarget } from '../kinds/names.js';
+import { isWorkloadKind, workloadKindOf } from '../kinds/table.js';
 import type { Orphan } from '../kube/orphans.js';
 import { Planner } from '../kube/plan.js';
 import { listSome } from '../reporting/arrival.js';
 import { isOfKind, type PlanItem } from '../reporting/plan.js';
 import { withKeys } from '../reporting/standing.js';
 import { sourceKindOf } from '../sources/kinds.js';
+import { addressKey } from '../sources/source.js';
 import { hasNamespace, inspecting } from './connect.js';
 import {
   addFileOptions,
@@ -22,14 +25,26 @@ import { print, warn } from './output.js';
 
 interface PlanOptions extends InspectOptions, PruneOptions {
   failOn?: string[];
+  provided?: string[];
 }
 
 const GATES = ['missing', 'roll', 'wait', 'create', 'delete', 'run'] as const;
+
+function sourceName(text: string): string {
+  const { kind, name } = parseTarget(text);
+  if (isWorkloadKind(kind)) throw new InvalidArgumentError('Use secret/NAME or configmap/NAME.');
+  return addressKey({ kind, namespace: '', name });
+}
 
 export function register(program: Command): void {
   addInspectOptions(addPruneOptions(addFileOptions(program.command('plan'))), 'name', 'markdown')
     .description('show what applying these manifests would roll or break, reading only')
     .option('--fail-on <effects>', `exit 1 for any of: ${GATES.join(', ')}`, listOf(oneOf(GATES)))
+    .option(
+      '--provided <sources>',
+      'sources that something makes later, and that are never missing, such as secret/db',
+      listOf(sourceName),
+    )
     .action(plan);
 }
 
@@ -55,12 +70,20 @@ async function plan(options: PlanOptions): Promise<void> {
       !(await hasNamespace(inspector.client, fallback))
     )
       warn(`there is no namespace ${fallback}, so all of it would be new`);
+    const made = manifests.flatMap(({ object }) => {
+      const name = secretMadeFor(object);
+      return name === undefined
+        ? []
+        : addressKey({ kind: 'secret', namespace: object.metadata.namespace || fallback, name });
+    });
+    const provided = new Set([...made, ...(options.provided ?? [])]);
     const pruned = await orphansOf(inspector.client, all, fallback, options);
     return {
       orphans: pruned,
       items: await new Planner(inspector, {
         manifests: placed,
         orphans: pruned,
+        provided,
         fieldManager: options.fieldManager,
         warn,
       }).plan(),

@@ -1,9 +1,10 @@
 import { messageOf, UserError } from '../base/errors.js';
+import { at } from '../base/json.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
 import { targetOf } from '../kinds/driver.js';
-import { workloadKindOf } from '../kinds/table.js';
+import { groupOf, workloadKindOf } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
-import type { Manifest } from '../manifests/objects.js';
+import type { Manifest, ManifestObject } from '../manifests/objects.js';
 import type { Consuming } from '../reporting/plan.js';
 import { findReferences } from '../sources/references.js';
 import type { SourceAddress } from '../sources/source.js';
@@ -48,4 +49,19 @@ export function declaredSource(
   } catch (error) {
     throw new UserError(`${origin}: ${messageOf(error)}`);
   }
+}
+
+/** Where an operator's resource names the Secret that it will make. Without that field, the Secret has its name. */
+const MAKERS: Record<string, string[]> = {
+  'cert-manager.io/Certificate': ['spec', 'secretName'],
+  'external-secrets.io/ExternalSecret': ['spec', 'target', 'name'],
+  'bitnami.com/SealedSecret': ['spec', 'template', 'metadata', 'name'],
+  'secrets.hashicorp.com/VaultStaticSecret': ['spec', 'destination', 'name'],
+};
+
+/** The name of the Secret that an operator will make for this object, if it is of such a kind. */
+export function secretMadeFor(object: ManifestObject): string | undefined {
+  const path = MAKERS[`${groupOf(object)}/${object.kind}`];
+  const name = path && (at(object, ...path) ?? object.metadata.name);
+  return typeof name === 'string' ? name : undefined;
 }

@@ -1,71 +1,42 @@
-import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
-import { relevantAnnotations, type Warn } from '../base/annotations.js';
+import { relevantAnnotations } from '../base/annotations.js';
 import { at, type JsonObject } from '../base/json.js';
 import { DUE, RECORD, REFUSED } from '../base/names.js';
-import type { KubeObject, SourceObject, Strings } from '../base/objects.js';
-import { afterApply, dropsNulls } from '../drift/applied.js';
+import type { KubeObject, Strings } from '../base/objects.js';
 import { compare } from '../drift/compare.js';
-import { declaredSource, declaredSubject, JOB_TEMPLATE } from '../drift/declared-workload.js';
+import { declaredSubject, JOB_TEMPLATE } from '../drift/declared-workload.js';
 import { asStored } from '../drift/declared.js';
 import { fieldPath } from '../drift/differences.js';
 import { ANNOTATIONS } from '../drift/manifest-hash.js';
-import { nameOf } from '../kinds/names.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
 import type { Manifest, ManifestObject } from '../manifests/objects.js';
-import { planItem, type Consuming, type PlanItem, type Versions } from '../reporting/plan.js';
-import { preview, rekeyed, type Preview } from '../reporting/preview.js';
-import { HashKey, KEY_BYTES } from '../sources/key.js';
-import { sourceKindOf } from '../sources/kinds.js';
-import {
-  addressKey,
-  addressOf,
-  digestSource,
-  idAt,
-  type Source,
-  type SourceAddress,
-  type SourceId,
-} from '../sources/source.js';
+import { planItem, type Consuming, type PlanItem } from '../reporting/plan.js';
 import { Write } from '../stamping/write.js';
 import { PARALLEL } from './arrivals.js';
 import { Inspector } from './inspector.js';
-import { unlessForbidden } from './installation.js';
 import { LiveObjects } from './live-objects.js';
-import type { Orphan } from './orphans.js';
-import { objectPath } from './paths.js';
+import { PlannedSources, type PlannedChange } from './planned-sources.js';
 import { listBatch } from './readers.js';
-
-/** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
-export interface PlannedChange {
-  manifests: (Manifest & { namespace: string; name: string })[];
-  orphans: Orphan[];
-  fieldManager: string;
-  warn: Warn;
-}
 
 const idOf = ({ kind, namespace, name }: { kind: string; namespace: string; name: string }) =>
   [kind, namespace, name].join('/');
 
 /** Works out what a change would do to the workloads. It only reads. */
 export class Planner {
-  /** Without the cluster's key, any key tells whether two versions of a source differ. */
-  readonly #key: HashKey;
-  /** The sources that the change touches, by their address. */
-  readonly #planned = new Map<string, Versions & { address: SourceAddress }>();
-  readonly #untouched = new Map<string, Promise<Versions | undefined>>();
+  readonly #sources: PlannedSources;
   readonly #live: LiveObjects;
 
   constructor(
     private readonly inspector: Inspector,
     private readonly change: PlannedChange,
   ) {
-    this.#key = inspector.key ?? new HashKey(randomBytes(KEY_BYTES));
+    this.#sources = new PlannedSources(inspector, change);
     this.#live = new LiveObjects(inspector.client, change.manifests, '', false);
   }
 
   async plan(): Promise<PlanItem[]> {
     const { inspector, change } = this;
-    await this.#readChangedSources();
+    await this.#sources.readChanged();
     const declared = new Map(
       change.manifests.flatMap((manifest) => {
         const subject = declaredSubject(manifest);
@@ -77,7 +48,7 @@ export class Planner {
     );
 
     const touched = [
-      ...[...this.#planned.values()].map(({ address }) => address),
+      ...this.#sources.changed,
       ...[...declared.values()].map(({ subject }) => subject),
       ...change.orphans,
     ];
@@ -113,39 +84,6 @@ export class Planner {
     return items.flatMap((item) => item ?? []);
   }
 
-  async #readChangedSources(): Promise<void> {
-    const { manifests, orphans, fieldManager } = this.change;
-    const plan = async (target: Orphan, manifest?: Manifest) => {
-      const kind = sourceKindOf(target);
-      if (!kind) return [];
-      const address = { kind, namespace: target.namespace, name: target.name };
-      const live = await this.inspector.client.get<SourceObject>(
-        objectPath(kind, address.namespace, address.name),
-      );
-      const after =
-        manifest &&
-        afterApply(
-          live,
-          declaredSource(address, manifest, dropsNulls(live, fieldManager)),
-          fieldManager,
-        );
-      const [old, next] = [live, after].map((each) =>
-        each ? digestSource(this.#key, address, each) : null,
-      );
-      return [{ address, before: old ?? null, after: next ?? null }];
-    };
-    const applied = await pMap(
-      manifests,
-      (each) => plan({ ...each.object, ...each }, each),
-      PARALLEL,
-    );
-    for (const each of [
-      ...applied,
-      ...(await pMap(orphans, (orphan) => plan(orphan), PARALLEL)),
-    ].flat())
-      this.#planned.set(addressKey(each.address), each);
-  }
-
   async #itemFor(
     found: Write | Consuming | undefined,
     declared: { subject: Consuming; manifest: PlannedChange['manifests'][number] } | undefined,
@@ -156,18 +94,10 @@ export class Planner {
     const stored = (found instanceof Write ? found.incoming : found) ?? edit?.stored;
     const paths = edit?.paths ?? [];
     const isNew = declared !== undefined && (paths.length > 0 || !stored);
-    const { references = [], namespace = '' } = (isNew ? declared.subject : stored) ?? {};
-
-    const sources = new Map<SourceId, Versions>();
-    for (const { id, required } of references) {
-      const address = addressOf(id, namespace);
-      const versions =
-        this.#planned.get(addressKey(address)) ??
-        (isNew && required ? await this.#read(address) : undefined);
-      if (versions) sources.set(id, versions);
-    }
+    const sources = await this.#sources.of(isNew ? declared.subject : stored, isNew);
     const preview =
-      write && (await this.#preview(edit ? withAnnotations(write, edit.annotations) : write));
+      write &&
+      (await this.#sources.preview(edit ? withAnnotations(write, edit.annotations) : write));
     return planItem({
       stored,
       declared: declared?.subject,
@@ -177,19 +107,6 @@ export class Planner {
       preview,
       sources,
     });
-  }
-
-  /** The sources that the change touches and, for a new pod template, all that it needs. */
-  async #sourcesOf(subject: Consuming | undefined, isNew: boolean) {
-    const sources = new Map<SourceId, Versions>();
-    for (const { id, required } of subject?.references ?? []) {
-      const address = addressOf(id, subject?.namespace ?? '');
-      const versions =
-        this.#planned.get(addressKey(address)) ??
-        (isNew && required ? await this.#read(address) : undefined);
-      if (versions) sources.set(id, versions);
-    }
-    return sources;
   }
 
   /** How a manifest differs from its live object, by the comparison that `diff` makes. */
@@ -232,49 +149,6 @@ export class Planner {
       // A Deployment that a Rollout runs has no pods of its own.
       replicas: typeof replicas === 'number' && replicas > 0 ? replicas : undefined,
     };
-  }
-
-  /** A source that the change leaves alone. Undefined if it may not be read. */
-  #read(address: SourceAddress): Promise<Versions | undefined> {
-    const read = async () => {
-      const live = await this.inspector.client.get<SourceObject>(
-        objectPath(address.kind, address.namespace, address.name),
-      );
-      const source = live ? digestSource(this.#key, address, live) : null;
-      return { before: source, after: source };
-    };
-    const unread = (error: unknown) => {
-      unlessForbidden(error);
-      this.change.warn(
-        `${nameOf(address)} in ${address.namespace} may not be read, so it is taken to have what is needed`,
-      );
-      return undefined;
-    };
-    const versions = this.#untouched.get(addressKey(address)) ?? read().catch(unread);
-    this.#untouched.set(addressKey(address), versions);
-    return versions;
-  }
-
-  async #preview(write: Write): Promise<Preview | undefined> {
-    const { record, incoming } = write;
-    const before = new Map<SourceId, Source | null>(record?.missing.map((id) => [id, null]));
-    const after = new Map<SourceId, Source | null>();
-    for (const { address, ...versions } of this.#planned.values()) {
-      const id = idAt(address, incoming.namespace);
-      if (!record?.entries.has(id) && !record?.missing.includes(id)) continue;
-      before.set(id, versions.before);
-      after.set(id, versions.after);
-    }
-    if (after.size === 0 || write.selection.leftOut) return undefined;
-
-    const { live, namespace } = await this.inspector.inspect(write);
-    if (!namespace) return undefined;
-    // Waves delay a roll without changing whether it comes.
-    const facts = { key: this.#key, namespace, intent: { type: 'go' }, now: Date.now() } as const;
-    if (!live)
-      return preview(rekeyed(write, this.#key, before), { ...facts, sources: before }, after);
-    const read = [...before].filter(([id]) => after.has(id) && live.facts.sources.has(id));
-    return preview(write, { ...facts, sources: new Map([...live.facts.sources, ...read]) }, after);
   }
 }
 

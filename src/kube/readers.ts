@@ -13,6 +13,7 @@ import {
   type JudgedReader,
 } from '../reporting/readers.js';
 import { isYounger, needsProcesses } from '../reporting/staleness.js';
+import { CSI } from '../sources/kinds.js';
 import { findReferences } from '../sources/references.js';
 import type { SourceAddress } from '../sources/source.js';
 import { byOwnerKey, podsOf, type Arrivals, type Assessed } from './arrivals.js';
@@ -84,8 +85,10 @@ export async function findReaders(
   const readers = (await pMap(groups, readersIn, { concurrency: 4 })).flat();
   // A misspelt name must not pass for a change that has arrived everywhere.
   if (readers.length === 0 && inquiry.age === 'unknown') {
-    const why = age === null ? 'there is no such object' : 'it may not be read';
-    throw new UserError(`nothing reads ${nameOf(address)} in ${address.namespace}, and ${why}`);
+    const doubt = age === null ? ', and there is no such object' : ', and it may not be read';
+    throw new UserError(
+      `nothing reads ${nameOf(address)} in ${address.namespace}${address.kind === CSI ? '' : doubt}`,
+    );
   }
   return { readers: readers.filter(({ arrival }) => arrival.watched || !watchedOnly), hasPods };
 }

@@ -339,6 +339,21 @@ needs(
       expect(stdout).not.toMatch(/planted|app:2/);
     });
 
+    test('a Secret that an operator or a Job will make is not missing', async () => {
+      const scene = await open();
+      const external = {
+        apiVersion: 'external-secrets.io/v1',
+        kind: 'ExternalSecret',
+        metadata: { name: 'cfg' },
+      };
+      const effects = [
+        await scene.effects('', needy('web')),
+        await scene.effects('', needy('web'), external),
+        await scene.effects(' --provided secret/cfg', needy('web')),
+      ];
+      expect(effects.flat()).toEqual(['web missing 3', 'web create 3', 'web create 3']);
+    });
+
     test('-k builds with kubectl, or else with kustomize', async () => {
       const [{ plane }, scene] = [
         cluster,

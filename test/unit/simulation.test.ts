@@ -47,7 +47,7 @@ test.each([
   ],
   [
     'a restarted canary is forgotten (W3b)',
-    'src/stamping/rule.ts',
+    'src/stamping/revision.ts',
     'if (unfinished && write',
     'if (false && write',
   ],
