@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { SNAPSHOT } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
-import { DRIVEN, targetOf } from '../kinds/driver.js';
-import type { WorkloadKind } from '../kinds/table.js';
+import { targetOf } from '../kinds/driver.js';
+import { DRIVEN, type WorkloadKind } from '../kinds/table.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/paths.js';
 import type { Dependency } from '../sources/dependency.js';

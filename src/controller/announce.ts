@@ -5,7 +5,7 @@ import { nameOf } from '../kinds/names.js';
 import type { Waiting } from '../pacing/deferral.js';
 import { changesIn, lastRevision, type SourceChange } from '../reporting/history.js';
 import type { Notice } from '../reporting/notice.js';
-import { addressKey } from '../sources/source.js';
+import { addressKey, addressOf, isSourceId } from '../sources/source.js';
 import { MAX_NAMED } from '../stamping/changes.js';
 import { parseRecord, type WorkloadRecord } from '../stamping/record.js';
 import type { Step } from './messages.js';
@@ -16,30 +16,52 @@ export const NOTICES = 'notices';
 const LOOK_MS = 1000;
 const MOVING = ['reading', 'settling', 'queued', 'due', 'writing'];
 
-/** A workload has begun a revision with new config. `waited` is the wait that this ended. */
-export function joinChange(
+/** Whether a workload's present revision brought this very change. */
+function hasFollowed({ workload }: Tracked, source: SourceChange): boolean {
+  const changes = changesIn(
+    lastRevision(parseRecord(workload.annotations[RECORD])),
+    workload.namespace,
+  );
+  return changes.some(
+    (each) => addressKey(each) === addressKey(source) && each.time === source.time,
+  );
+}
+
+/** A workload has begun a revision with new config, or has completed one that had failed. `waited` is the wait that this ended. */
+export function joinChange(step: Step, tracked: Tracked, waited?: Waiting): void {
+  const { announces, inputs, changes } = step.state;
+  if (!announces) return;
+  const { annotations, namespace } = tracked.workload;
+  for (const source of changesIn(lastRevision(parseRecord(annotations[RECORD])), namespace)) {
+    const id = addressKey(source);
+    // The notice for the workloads that went ahead has named this one as still to follow.
+    const isLate = waited && waited.reason !== 'halted' && !waited.released && !changes.has(id);
+    openChange(
+      step,
+      tracked,
+      source,
+      isLate &&
+        inputs.get(id)?.consumers.some((other) => other !== tracked && hasFollowed(other, source)),
+    );
+  }
+}
+
+/** A new leader takes up a change that is still rolling or queued, since that can't have been told. */
+export function resumeChange(
   step: Step,
   tracked: Tracked,
   record: WorkloadRecord | undefined,
-  waited: Waiting | undefined,
 ): void {
-  const { announces, inputs, changes } = step.state;
-  if (!announces) return;
-  for (const source of changesIn(lastRevision(record), tracked.workload.namespace)) {
-    const id = addressKey(source);
-    const wentAhead = (other: Tracked) => {
-      const last =
-        other === tracked
-          ? undefined
-          : lastRevision(parseRecord(other.workload.annotations[RECORD]));
-      return changesIn(last, other.workload.namespace).some(
-        (each) => addressKey(each) === id && each.time === source.time,
-      );
-    };
-    // The notice for the workloads that went ahead has named this one as still to follow.
-    const isLate =
-      waited && waited.reason !== 'queue' && waited.reason !== 'halted' && !changes.has(id);
-    openChange(step, tracked, source, isLate && inputs.get(id)?.consumers.some(wentAhead));
+  if (tracked.arriving?.state === 'rolling') joinChange(step, tracked);
+  for (const id of record?.waiting?.reason === 'queue'
+    ? record.waiting.sources.filter(isSourceId)
+    : []) {
+    openChange(step, tracked, {
+      ...addressOf(id, tracked.workload.namespace),
+      keys: [],
+      moreKeys: false,
+      managers: [],
+    });
   }
 }
 
@@ -58,7 +80,12 @@ export function openChange(
   };
   const union = (field: 'keys' | 'managers') =>
     [...new Set([...open.source[field], ...source[field]])].slice(0, MAX_NAMED);
-  open.source = { ...open.source, keys: union('keys'), managers: union('managers') };
+  open.source = {
+    ...open.source,
+    time: source.time ?? open.source.time,
+    keys: union('keys'),
+    managers: union('managers'),
+  };
   open.members.add(tracked);
   state.changes.set(addressKey(source), open);
 }
@@ -97,13 +124,15 @@ function noticeOf(
     halted: [],
     waiting: [],
   };
-  for (const tracked of new Set([...members, ...(inputs.get(id)?.consumers ?? [])])) {
-    const group =
-      workloads.get(tracked.id) === tracked
-        ? groupFor(tracked, id, members.has(tracked))
-        : undefined;
-    if (group === 'moving') return undefined;
-    if (group) groups[group].push(`${tracked.workload.namespace}/${nameOf(tracked.workload)}`);
+  const all = [...new Set([...members, ...(inputs.get(id)?.consumers ?? [])])].filter(
+    (each) => workloads.get(each.id) === each,
+  );
+  if (all.some((each) => groupFor(each, id, members.has(each)) === 'moving')) return undefined;
+  for (const tracked of all) {
+    // It may have followed under another leader.
+    const group = groupFor(tracked, id, members.has(tracked) || hasFollowed(tracked, source));
+    if (group && group !== 'moving')
+      groups[group].push(`${tracked.workload.namespace}/${nameOf(tracked.workload)}`);
   }
   for (const names of Object.values(groups)) names.sort();
   const { rolledBack, halted, failed } = groups;

@@ -2,6 +2,7 @@
 import { rolloutReport } from '../reporting/events.js';
 import { deadlineOf, rolloutState, startOf, type Start } from '../reporting/rollout.js';
 import type { WorkloadRecord } from '../stamping/record.js';
+import { joinChange } from './announce.js';
 import type { Step } from './messages.js';
 import { dueRollback } from './rollback.js';
 import type { State, Tracked } from './state.js';
@@ -38,6 +39,7 @@ export function follow(step: Step, tracked: Tracked): void {
   const state = byStatus === 'rolling' && arriving.crashing ? 'failed' : byStatus;
   // Until its controller has seen a write, such as a new annotation, nothing is known to have changed.
   if (state === arriving.state || workload.progress.updated === undefined) return;
+  if (arriving.state === 'failed' && state === 'complete') joinChange(step, tracked);
   tracked.arriving = state === 'complete' ? undefined : { ...arriving, state };
   if (state === 'rolling' || workload.progress.state === 'empty') return;
   const report = rolloutReport(

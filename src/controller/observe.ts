@@ -42,8 +42,7 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
   if (isRestamped) tracked.burst = undefined;
   reportRefusal(step, tracked, before, record);
   if (isNew) beginFollowing(tracked, record);
-  if (isNew && (tracked.arriving ?? isDue))
-    joinChange(step, tracked, record, change.record?.waiting);
+  if (isNew && (tracked.arriving ?? isDue)) joinChange(step, tracked, change.record?.waiting);
   if (!record || !isRewritten) return true;
 
   // The webhook can't report a roll, since it doesn't know whether the write was stored.

@@ -3,7 +3,7 @@ import { withDriver, type Driver } from '../kinds/driver.js';
 import type { Workload } from '../kinds/workload.js';
 import { reportsBetween } from '../reporting/events.js';
 import { parseRecord, rolloutOf } from '../stamping/record.js';
-import { announce, joinChange, NOTICES } from './announce.js';
+import { announce, NOTICES, resumeChange } from './announce.js';
 import {
   actionEnded,
   beginAction,
@@ -137,7 +137,7 @@ function track(step: Step, workload: Workload): Tracked[] {
   if (record && isListed(step.state) && step.state.namespaces.has(workload.namespace))
     for (const report of reportsBetween(undefined, record))
       step.effects.push({ type: 'report', workload, report });
-  if (tracked.arriving?.state === 'rolling') joinChange(step, tracked, record, undefined);
+  resumeChange(step, tracked, record);
   workloads.set(tracked.id, tracked);
   return [tracked];
 }

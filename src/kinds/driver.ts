@@ -3,11 +3,8 @@
 import { DUE, RECORD, REFUSED } from '../base/names.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { unbegun } from './progress.js';
-import { workloadKindOf, workloadRow, type WorkloadKind } from './table.js';
+import { DRIVEN, DRIVER, workloadKindOf, workloadRow } from './table.js';
 import { describeWorkload, type Workload } from './workload.js';
-
-export const DRIVER: WorkloadKind = 'Rollout';
-export const DRIVEN: WorkloadKind = 'Deployment';
 
 export interface Driver extends Pick<
   Workload,
@@ -50,7 +47,9 @@ export function withDriver(workload: Workload, driver: Driver | undefined): Work
   if (!driver && !workload.driver) return workload;
   const { progress, annotations } = workload.driver?.own ?? workload;
   const own = { progress, annotations };
-  if (!driver) return { ...workload, ...own, driver: undefined };
+  // Until the Rollout has been scaled up, as early in a migration, the Deployment runs the pods.
+  if (!driver || (driver.progress.wanted === 0 && progress.wanted > 0))
+    return { ...workload, ...own, driver: undefined };
   const isSeen = driver.observed >= workload.generation && !(DUE in annotations);
   return {
     ...workload,

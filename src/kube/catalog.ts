@@ -1,7 +1,14 @@
 import type { KubeObject, ObjectMeta, WorkloadObject } from '../base/objects.js';
 import type { CustomKind, Settings } from '../base/settings.js';
-import { describeDriver, DRIVEN, DRIVER, withDriver, type Driver } from '../kinds/driver.js';
-import { addCustomKind, kindFor, servedKinds, type WorkloadKind } from '../kinds/table.js';
+import { describeDriver, withDriver, type Driver } from '../kinds/driver.js';
+import {
+  addCustomKind,
+  DRIVEN,
+  DRIVER,
+  kindFor,
+  servedKinds,
+  type WorkloadKind,
+} from '../kinds/table.js';
 import {
   describeWorkload,
   withEviction,

@@ -6,7 +6,7 @@ import { isObjectName } from '../base/names.js';
 import type { KubeObject, PodSpec } from '../base/objects.js';
 import { HashKey } from './key.js';
 import { CSI } from './kinds.js';
-import type { Source, SourceAddress } from './source.js';
+import type { Mount, Source, SourceAddress } from './source.js';
 
 const DRIVER = 'secrets-store.csi.k8s.io';
 
@@ -16,17 +16,6 @@ export interface PodStatusObject extends KubeObject {
     secretProviderClassName?: string;
     objects?: { id?: string; version?: string }[];
   };
-}
-
-/** What one pod has mounted. Times are Unix seconds. */
-export interface Mount {
-  pod: string;
-  /** A keyed digest of the objects' ids and versions. */
-  digest: string;
-  createdAt: number;
-  changedAt: number;
-  /** How often it has changed since the pod's first report. */
-  changes: number;
 }
 
 /** The names of the SecretProviderClasses that a pod's containers mount. */

@@ -3,7 +3,6 @@ import { unixTime } from '../base/duration.js';
 import { versionOf, writtenAt } from '../base/managers.js';
 import { isNamespaceName, isObjectName, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, Strings } from '../base/objects.js';
-import type { Mount } from './csi.js';
 import type { HashKey } from './key.js';
 import { SOURCE_TABLE, valueFields, type SourceKind } from './kinds.js';
 import { writersOf, type Writer } from './writers.js';
@@ -38,6 +37,17 @@ export interface Source {
     /** The digests for dependencies on all its keys, by `scopeId`. */
     digests: ReadonlyMap<string, string>;
   };
+}
+
+/** What one pod has mounted of a SecretProviderClass. Times are Unix seconds. */
+export interface Mount {
+  pod: string;
+  /** A keyed digest of the objects' ids and versions. */
+  digest: string;
+  createdAt: number;
+  changedAt: number;
+  /** How often it has changed since the pod's first report. */
+  changes: number;
 }
 
 /** What was read for a workload. `null` is an object known to be absent. */

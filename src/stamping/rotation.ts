@@ -1,12 +1,10 @@
 // When a SecretProviderClass counts as changed. Its versions are opaque, and pods report them at
 // different times, so only this is evidence: a pod that started with the workload's present revision,
 // or later, has had its files changed. The pods from before are being replaced anyway.
-import type { Mount } from '../sources/csi.js';
 import { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
-import type { Source, SourceId } from '../sources/source.js';
+import type { Mount, Source, SourceId, Sources } from '../sources/source.js';
 import type { WorkloadRecord } from './record.js';
-import type { Facts } from './survey.js';
 import { Write } from './write.js';
 
 /** How far a replica's clock may be ahead of the API server's, in seconds. */
@@ -15,6 +13,11 @@ const SKEW_S = 2;
 const QUICK_S = 900;
 /** After this many rolls in a row for such versions, the next waits until they are quiet. */
 const MAX_QUICK = 2;
+
+interface Facts {
+  sources: Sources;
+  now: number;
+}
 
 function evidenceIn(
   { record, incoming }: Write,

@@ -73,7 +73,7 @@ export class World {
     const patch = jsonPatch(incoming, write, decision);
     const object = jsonPatchLibrary.applyPatch(copy(incoming), copy(patch), true).newDocument;
     // The API server stores no empty map.
-    for (const { metadata } of [object, object.spec.template]) {
+    for (const { metadata } of [object, object.spec.template ?? {}]) {
       if (metadata?.annotations && !Object.keys(metadata.annotations).length)
         delete metadata.annotations;
     }

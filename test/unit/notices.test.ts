@@ -29,6 +29,21 @@ test('a release of two sources is told once, when the last workload is done, by 
   expect(told(sim)).toEqual(['finished db followed=ab']);
 });
 
+test('a canary that completes while there is no leader, or after it has failed, still ends in a notice', async () => {
+  const sim = await story(alike('ab'));
+  await sim.change('secret/db', { x: '1' });
+  sim.stop();
+  await sim.complete('a');
+  await sim.failOver();
+  await sim.complete('b');
+  expect(told(sim)).toEqual(['finished db followed=ab']);
+
+  await sim.change('secret/db', { x: '2' });
+  await sim.fail('a');
+  for (const name of 'ab') await sim.complete(name);
+  expect(told(sim)).toEqual(['halted db failed=a halted=b', 'finished db followed=ab']);
+});
+
 test('a halt is told once, and so is the fix', async () => {
   const sim = await story(alike('abc'));
   await sim.change('secret/db', { x: 'bad' });
