@@ -88,7 +88,11 @@ function compareValues(declared: Json, live: Json | undefined, place: Place): Di
     const hasEntries = isGranular(declared, schema) && !schema.isStruct && !isEmpty(declared);
     const entries = hasEntries ? compareValues(declared, emptyLike(declared), place) : [];
     if (entries.length > 0) return entries;
-    const absent = { steps: place.steps, isGated: schema.isGated };
+    // A list or a map that was applied empty is owned and absent too.
+    const absent = {
+      steps: place.steps,
+      isGated: schema.isGated && !isDropped(emptyLike(declared), schema),
+    };
     return place.whole
       ? changed(place)
       : [{ kind: 'changed', path: place.path, owned: undefined, absent }];

@@ -5,7 +5,7 @@ const BUILT_IN = /^io\.k8s\.(?:api|apimachinery|apiextensions-apiserver|kube-agg
 
 export const mentionsGate = (description: Json | undefined) =>
   typeof description === 'string' &&
-  /feature[- ]?(?:gate|flag)|\b(?:alpha|beta)[- ](?:field|level|feature)/i.test(description);
+  /feature[- ]?(?:gate|flag)|\balpha[- ](?:field|level|feature)/i.test(description);
 
 /** One place in an OpenAPI v3 document, with its reference followed. */
 export class Schema {

@@ -18,9 +18,7 @@ export interface Driver extends Pick<
 /** The name of the Deployment that a Rollout runs, if it is of that sort. */
 export function targetOf({ spec }: WorkloadObject): string | undefined {
   const reference = spec?.workloadRef;
-  return reference && workloadKindOf({ apiVersion: 'apps/v1', ...reference }) === DRIVEN
-    ? reference.name
-    : undefined;
+  return reference && workloadKindOf(reference) === DRIVEN ? reference.name : undefined;
 }
 
 export function describeDriver(object: WorkloadObject): Driver | undefined {

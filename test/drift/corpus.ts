@@ -14,7 +14,7 @@ export async function corpusGroups(corpus: string) {
   });
   return Promise.all(
     paths.map(async (path) => {
-      const objects = (await readManifests({ filename: [path] })).map(({ object }) => object);
+      const objects = (await readManifests({ filename: [path] })).all.map(({ object }) => object);
       return { path, objects };
     }),
   );

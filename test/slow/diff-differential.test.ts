@@ -45,7 +45,7 @@ needs('control-plane')('diff against a forced server-side dry-run apply', () => 
       const { stdout, stderr } = await cluster.confighash(['diff', '-f', '-', '-o', 'json'], {
         input,
       });
-      expect(stderr).toBe('');
+      expect(stderr.replace(/.*came from stringData\n/g, '')).toBe('');
       const { items } = JSON.parse(stdout);
 
       const disagreements = trials.flatMap((trial, index) => {

@@ -79,7 +79,7 @@ needs('control-plane')('the API port, with a 128 MB heap', () => {
     [at('clusters?continue=x'), 400, /metadata.continue/],
     [at('clusters?watch=yes'), 400, /true or false/],
     [at('clusters?watch=true&limit=1'), 400, /no pages/],
-    [at('clusters?labelSelector=a'), 400, /unknown parameter/],
+    [at('clusters?fieldSelector=a'), 400, /unknown parameter/],
     [at('clusters/prod?watch=true'), 400, /only lists/],
   ])('refusal %# is a Status that names the cause', async (path, code, message) => {
     expect(await caller.ask(path)).toMatchObject({
