@@ -170,9 +170,14 @@ export class Tenant {
 
   #configChanged(revision, id) {
     const note = `${id} = ${JSON.stringify(this.#config.get(id))}`;
-    this.#note(revision, note, (config) =>
-      this.#expected.forEach((each) => each.configChanged(config)),
+    // Limit: config from the second of a deploy in a namespace that is not enabled counts as older than that.
+    const tied = [...this.#workloads].filter(
+      ([, { hiddenAt = 0 }]) => Date.now() - hiddenAt < 1200,
     );
+    this.#note(revision, note, (config) => {
+      this.#expected.forEach((each) => each.configChanged(config));
+      for (const [name] of tied) this.#expected.get(name)?.forget();
+    });
   }
 
   async #write(id, data, metadata?) {
@@ -204,6 +209,7 @@ export class Tenant {
     const spec = Object.assign(this.#workloads.get(name), changes);
     const { references } = spec;
     spec.stored = await this.scene.put(manifestOf(name, spec));
+    if (!this.enabled) spec.hiddenAt = Date.now();
     this.#note(
       revisionOf(spec.stored),
       `${name} deployed ${JSON.stringify(references)}`,
