@@ -28,7 +28,11 @@ export function describeNamespace(namespace: KubeObject | undefined): EnabledNam
   const metadata = namespace?.metadata;
   if (metadata?.labels?.[ENABLED] !== 'true') return undefined;
   const enabledAt = writtenAt(metadata, ['metadata', 'labels', ENABLED]);
-  return { annotations: relevantAnnotations(metadata.annotations), enabledAt };
+  return {
+    annotations: relevantAnnotations(metadata.annotations),
+    enabledAt,
+    resourceVersion: Number(metadata.resourceVersion),
+  };
 }
 
 /** Which namespaces are enabled, and with which annotations. */

@@ -5,7 +5,7 @@ import type { Intent } from '../pacing/intent.js';
 import { digestDependency, isMissing, missingKeys } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
-import type { SourceId, Sources } from '../sources/source.js';
+import type { Source, SourceId, Sources } from '../sources/source.js';
 import type { Entry, WorkloadRecord } from './record.js';
 import { rotationDigest } from './rotation.js';
 import type { Write } from './write.js';
@@ -15,6 +15,7 @@ export interface EnabledNamespace {
   annotations: Strings;
   /** The latest time at which it may have been given the label, in Unix seconds. */
   enabledAt: number;
+  resourceVersion?: number;
 }
 
 /** The world at the time of a write. */
@@ -100,9 +101,11 @@ export function trustedRecord(write: Write, { key, sources, namespace }: Facts) 
   if (!record.template || deployedAt === 0 || deployedAt > namespace.enabledAt) return record;
   if (record.template === templateDigest(key, write, stored)) return record;
   // It was deployed while its namespace was not enabled. Its pods have all config written until then.
-  const entries = [...record.entries].filter(
-    ([id]) => (sources.get(id)?.writtenAt || Infinity) > deployedAt,
-  );
+  // Times are whole seconds, so the order of the writes shows what came after the label.
+  const isNewer = (source: Source | null | undefined) =>
+    (source?.writtenAt || Infinity) > deployedAt ||
+    parseInt(source?.version ?? '') > (namespace.resourceVersion ?? Infinity);
+  const entries = [...record.entries].filter(([id]) => isNewer(sources.get(id)));
   return {
     ...record,
     entries: new Map(entries),

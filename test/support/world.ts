@@ -23,6 +23,7 @@ export class World {
   namespace = 'shop';
   namespaceAnnotations = {};
   enabledAt = 0;
+  namespaceVersion;
   objects = new Map();
   /** SecretProviderClassPodStatuses, by pod. */
   mounts = new Map();
@@ -67,7 +68,11 @@ export class World {
       return [id, object ? digestSource(this.key, address, object) : null];
     };
     const sources = new Map(write.sourcesToRead(listings).map(read));
-    const namespace = { annotations: this.namespaceAnnotations, enabledAt: this.enabledAt };
+    const namespace = {
+      annotations: this.namespaceAnnotations,
+      enabledAt: this.enabledAt,
+      resourceVersion: this.namespaceVersion,
+    };
     const facts = { ...this, namespace, sources, intent };
     const decision = decide(write, facts);
     const patch = jsonPatch(incoming, write, decision);
