@@ -361,6 +361,23 @@ describe('a record that was made for something else', () => {
       expect(w.set(app('3', at(1, {}))).nudge().rolls).toBe(rolls + 1);
     },
   );
+
+  test.each([
+    ['before', '4', 0],
+    ['after', '6', 1],
+  ])(
+    'of an unseen deploy, with config from the same second and %s the label',
+    (_title, resourceVersion, rolls) => {
+      const w = Object.assign(running(), {
+        enabledAt: Date.parse(at(20, {}).managedFields[0].time) / 1000,
+        namespaceVersion: 5,
+      });
+      w.set(app('2', { ...at(20, {}), resourceVersion }));
+      w.stored.spec.template.metadata.annotations.restartedAt = 'now';
+      Object.assign(w.stored.metadata, at(20, { 'f:spec': { 'f:template': {} } }));
+      expect(w.nudge().nudge().rolls).toBe(rolls);
+    },
+  );
 });
 
 describe('a record from a newer release', () => {
