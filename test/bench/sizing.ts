@@ -1,3 +1,4 @@
+import { waitFor } from '../../dev/cluster/process.js';
 import { resourcePath } from '../../src/kube/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { median, memoryOf, range, seconds, Stage, timed, times } from './stage.js';
@@ -33,7 +34,11 @@ async function measure(stage, scenes, size) {
 
   // Lists come in the order of the alphabet, so this workload is at the end of the backlog.
   const last = scenes.toSorted((a, b) => (a.namespace < b.namespace ? 1 : -1))[0];
-  const { result: roll } = await stage.restart(size, {}, () => stage.timeRoll(last, 'app-99'));
+  const { result: roll } = await stage.restart(size, {}, async () => {
+    // A change that comes before the leader's watches is part of the backlog, with no priority.
+    await waitFor('a backlog', () => stage.replica.metric('confighash_queue_depth'));
+    return stage.timeRoll(last, 'app-99');
+  });
 
   const { requests, proxy } = await stage.restartWatched(size);
   const count = () => requests.splice(0).filter((line) => !line.includes('/leases')).length;
