@@ -1,3 +1,4 @@
+import { dirname, join, relative, sep } from 'node:path';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
@@ -30,7 +31,7 @@ const LAYERS = [
 ];
 
 const NO_IO = {
-  regex: '^(?:node:(?:https?|net|fs|child_process|timers)|@kubernetes/|\\.\\./(?:support|kube)/)',
+  regex: '^(?:node:(?:https?|net|fs|child_process|timers)|@kubernetes/)',
   message: 'Pure code does no I/O.',
 };
 const NO_CLIENT = {
@@ -38,19 +39,37 @@ const NO_CLIENT = {
   message: 'Only src/kube talks to an API server.',
 };
 
+/** Checks the folder of src that a relative import resolves to, however deep the importing file is. */
+const layers = {
+  meta: { schema: [{ type: 'array', items: { type: 'string' } }] },
+  create(context) {
+    const [allowed] = context.options;
+    const folderOf = (file) => relative(join(import.meta.dirname, 'src'), file).split(sep)[0];
+    const own = folderOf(context.filename);
+    const check = ({ source }) => {
+      if (!source?.value?.startsWith('.')) return;
+      const folder = folderOf(join(dirname(context.filename), source.value));
+      if (['..', own, ...allowed].includes(folder)) return;
+      const message = `This file of src/${own} may import only from: ${allowed.join(', ')}.`;
+      context.report({ node: source, message });
+    };
+    return {
+      'ImportDeclaration, ImportExpression, ExportAllDeclaration, ExportNamedDeclaration': check,
+    };
+  },
+};
+
 function importRules(folder, isPure) {
   const earlier = LAYERS.slice(0, LAYERS.indexOf(folder));
-  const direction = {
-    regex: `^\\.\\./(?!\\.\\./|(?:${earlier.join('|')})/)`,
-    message: `src/${folder} may import only from: ${earlier.join(', ')}.`,
-  };
-  const patterns = [direction, ...(isPure ? [NO_IO] : folder === 'kube' ? [] : [NO_CLIENT])];
+  const allowed = earlier.filter((each) => !isPure || !['support', 'kube'].includes(each));
+  const patterns = isPure ? [NO_IO] : folder === 'kube' ? [] : [NO_CLIENT];
   const clocks = [
     ['Date', 'now'],
     ['performance', 'now'],
     ['Math', 'random'],
   ];
   return {
+    'local/layers': ['error', allowed],
     'no-restricted-imports': ['error', { patterns }],
     'no-restricted-globals': ['error', ...(isPure ? ['process', 'setTimeout', 'fetch'] : [])],
     'no-restricted-properties': [
@@ -62,6 +81,7 @@ function importRules(folder, isPure) {
 
 export default defineConfig(
   { ignores: ['dist', 'coverage'] },
+  { plugins: { local: { rules: { layers } } } },
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: ['error', 'smart'] } },

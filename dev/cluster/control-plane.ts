@@ -10,9 +10,9 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { KubeClient } from '../../src/kube/client.js';
-import { loadKubeconfig } from '../../src/kube/kubeconfig.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { KubeClient } from '../../src/kube/client/client.js';
+import { loadKubeconfig } from '../../src/kube/auth/kubeconfig.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { controlPlaneBinaries } from './binaries.js';
 import { authorityFrom, createAuthority, type Authority } from './pki.js';
 import { Daemon, freePort, mustRun, run, type RunOptions } from './process.js';

@@ -1,6 +1,6 @@
 import type { PodObject } from '../../src/base/objects.js';
-import type { KubeClient } from '../../src/kube/client.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import type { KubeClient } from '../../src/kube/client/client.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 
 const contentType = 'application/merge-patch+json';

@@ -1,7 +1,7 @@
 import { ENABLED, PINS } from '../../src/base/names.js';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
 import { servedResources } from '../../src/kinds/table.js';
-import { namespacePath, resourcePath } from '../../src/kube/paths.js';
+import { namespacePath, resourcePath } from '../../src/kube/client/paths.js';
 import type { ControlPlane } from './control-plane.js';
 import { waitFor } from './process.js';
 import type { Replica } from './replica.js';

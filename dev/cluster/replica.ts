@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { hasStatus } from '../../src/kube/client.js';
-import { namespacePath } from '../../src/kube/paths.js';
+import { hasStatus } from '../../src/kube/client/errors.js';
+import { namespacePath } from '../../src/kube/client/paths.js';
 import type { ControlPlane } from './control-plane.js';
 import { freePort, type Daemon } from './process.js';
 

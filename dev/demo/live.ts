@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../src/base/objects.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { markPodsReady } from '../cluster/kubelet.js';

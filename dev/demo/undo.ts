@@ -1,5 +1,5 @@
 import type { PodObject, SourceObject } from '../../src/base/objects.js';
-import { objectPath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { waitFor } from '../cluster/process.js';
 import type { Say } from './changes.js';

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { KubeObject } from '../../src/base/objects.js';
-import type { KubeClient } from '../../src/kube/client.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import type { KubeClient } from '../../src/kube/client/client.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 
 interface Service extends KubeObject {
   spec: { clusterIP: string; ports: { name?: string; port: number }[] };

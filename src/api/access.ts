@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { createHash } from 'node:crypto';
-import type { AccessChecker, User } from '../kube/access-checker.js';
+import type { AccessChecker, User } from '../kube/auth/access-checker.js';
 import { ANONYMOUS_RATE, MAX_NEW_TOKENS, REVIEW_MS } from './limits.js';
 import { RateLimit } from './quotas.js';
 import { Refusal } from './status.js';

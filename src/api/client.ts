@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UserError } from '../base/errors.js';
 import { at } from '../base/json.js';
-import { ApiError, hasStatus, isRefusal, KubeClient, type WatchEvent } from '../kube/client.js';
-import { unlessForbidden } from '../kube/installation.js';
+import { KubeClient, type WatchEvent } from '../kube/client/client.js';
+import { ApiError, hasStatus, isPermanentError, unlessForbidden } from '../kube/client/errors.js';
 import { backoff, sleep } from '../support/time.js';
 import { idOf } from './collection.js';
 import { hashApiAccess, type CredentialOptions } from './credentials.js';
@@ -63,7 +63,7 @@ export class HashClient {
         // A token may only have expired, so a stream that it ended is tried again with a new one.
         const isExpiry = hasStatus(error, 401) && opened > before;
         if (opened === 0) explain(error);
-        if (isRefusal(error) && !isExpiry) explain(error, 'the stream ended: ');
+        if (isPermanentError(error) && !isExpiry) explain(error, 'the stream ended: ');
         if (performance.now() - started < STREAM_MS) onBreak(messageOf(error));
       }
       await sleep(backoff(++failures, MAX_BACKOFF_MS));

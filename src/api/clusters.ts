@@ -3,7 +3,7 @@ import { versionOf } from '../base/managers.js';
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { discover, mayBeListed } from '../clusters/discovery.js';
 import { hashCluster } from '../clusters/hash.js';
-import { objectPath } from '../kube/paths.js';
+import { objectPath } from '../kube/client/paths.js';
 import {
   idOf,
   type Address,

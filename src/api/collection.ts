@@ -1,6 +1,6 @@
 import type { ObjectMeta } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
-import type { BoundedReader } from '../kube/bounded-reader.js';
+import type { BoundedReader } from '../kube/client/bounded-reader.js';
 import { Catalog } from '../kube/catalog.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceKind } from '../sources/kinds.js';

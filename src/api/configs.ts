@@ -1,7 +1,7 @@
 import type { SourceObject } from '../base/objects.js';
 import { hashObject } from '../clusters/hash.js';
 import { readMounts } from '../kube/mounts.js';
-import { objectPath } from '../kube/paths.js';
+import { objectPath } from '../kube/client/paths.js';
 import type { Dependency } from '../sources/dependency.js';
 import { CSI, type SourceKind } from '../sources/kinds.js';
 import { digestFor } from '../sources/large.js';

@@ -2,14 +2,14 @@ import type { RequestOptions } from 'node:https';
 import { rootCertificates } from 'node:tls';
 import { messageOf, UserError } from '../base/errors.js';
 import { at } from '../base/json.js';
-import { KubeClient } from '../kube/client.js';
-import { unlessForbidden } from '../kube/installation.js';
+import { KubeClient } from '../kube/client/client.js';
+import { unlessForbidden } from '../kube/client/errors.js';
 import {
   defaultNamespace,
   KubeConfig,
   loadKubeconfig,
   type KubeconfigChoice,
-} from '../kube/kubeconfig.js';
+} from '../kube/auth/kubeconfig.js';
 import { registrationPath, SELECTOR, type Registration } from '../kube/registration.js';
 import { readNamed } from '../support/files.js';
 

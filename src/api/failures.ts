@@ -1,4 +1,4 @@
-import { ApiError, ConnectionError } from '../kube/client.js';
+import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import type { Logger } from '../support/log.js';
 import { Refusal } from './status.js';
 

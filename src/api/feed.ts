@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { ObjectMeta } from '../base/objects.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
-import { objectPath } from '../kube/paths.js';
+import { objectPath } from '../kube/client/paths.js';
 import type { SharedWatches, Watched } from '../kube/shared-watches.js';
 import { addressKey } from '../sources/source.js';
 import type { Logger } from '../support/log.js';

@@ -1,9 +1,10 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { workloadRow } from '../kinds/table.js';
-import { AccessChecker } from '../kube/access-checker.js';
-import { BoundedReader } from '../kube/bounded-reader.js';
-import { hasStatus, KubeClient } from '../kube/client.js';
-import type { KubeConfig } from '../kube/kubeconfig.js';
+import { AccessChecker } from '../kube/auth/access-checker.js';
+import { BoundedReader } from '../kube/client/bounded-reader.js';
+import { KubeClient } from '../kube/client/client.js';
+import { hasStatus } from '../kube/client/errors.js';
+import type { KubeConfig } from '../kube/auth/kubeconfig.js';
 import { SharedWatches } from '../kube/shared-watches.js';
 import type { Metrics } from '../support/metrics.js';
 import { Access, bearerToken, type Action } from './access.js';

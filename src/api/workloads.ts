@@ -4,7 +4,7 @@ import type { ObjectMeta } from '../base/objects.js';
 import { targetOf } from '../kinds/driver.js';
 import { DRIVEN, type WorkloadKind } from '../kinds/table.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
-import { namespacePath, objectPath } from '../kube/paths.js';
+import { namespacePath, objectPath } from '../kube/client/paths.js';
 import type { Dependency } from '../sources/dependency.js';
 import { SOURCE_KINDS } from '../sources/kinds.js';
 import { covers } from '../sources/large.js';

@@ -1,10 +1,10 @@
 import { UserError } from '../base/errors.js';
 import type { KubeObject } from '../base/objects.js';
-import { KubeClient } from '../kube/client.js';
+import { KubeClient } from '../kube/client/client.js';
 import { Inspector } from '../kube/inspector.js';
-import { unlessForbidden } from '../kube/installation.js';
-import { defaultNamespace, loadKubeconfig } from '../kube/kubeconfig.js';
-import { namespacePath } from '../kube/paths.js';
+import { unlessForbidden } from '../kube/client/errors.js';
+import { defaultNamespace, loadKubeconfig } from '../kube/auth/kubeconfig.js';
+import { namespacePath } from '../kube/client/paths.js';
 import type { ClusterOptions, InspectOptions } from './options.js';
 
 /** A client and a namespace, chosen as kubectl would. */

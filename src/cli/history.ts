@@ -2,7 +2,7 @@ import { InvalidArgumentError, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import { Inspector } from '../kube/inspector.js';
 import { diffRevisions, listRevisions } from '../kube/revisions.js';
 import {

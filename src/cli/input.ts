@@ -5,7 +5,7 @@ import type { KubeObject } from '../base/objects.js';
 import { compileSelector } from '../base/selector.js';
 import { DEFAULT_MANAGER } from '../drift/ownership.js';
 import { isHelmHook } from '../drift/tool-marks.js';
-import { KubeClient } from '../kube/client.js';
+import { KubeClient } from '../kube/client/client.js';
 import { findOrphans, type Orphan } from '../kube/orphans.js';
 import { parseDocuments, type Document } from '../manifests/documents.js';
 import { manifestsOf, type Manifest } from '../manifests/objects.js';

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDuration } from '../base/duration.js';
 import { isAnnotationName, isNamespaceName, isObjectName } from '../base/names.js';
 import { compileSelector } from '../base/selector.js';
-import type { KubeconfigChoice } from '../kube/kubeconfig.js';
+import type { KubeconfigChoice } from '../kube/auth/kubeconfig.js';
 
 export function integer(min: number, max: number) {
   return (text: string): number => {

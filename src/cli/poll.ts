@@ -1,5 +1,5 @@
 import { messageOf } from '../base/errors.js';
-import { isRefusal } from '../kube/client.js';
+import { isPermanentError } from '../kube/client/errors.js';
 import { sleep } from '../support/time.js';
 import { printable } from './output.js';
 
@@ -20,7 +20,7 @@ export async function* poll<T>(look: () => Promise<T>, deadline = Infinity): Asy
       [failures, hasWorked] = [0, true];
       yield result;
     } catch (error) {
-      const isFinal = !hasWorked || isRefusal(error) || performance.now() >= deadline;
+      const isFinal = !hasWorked || isPermanentError(error) || performance.now() >= deadline;
       if (isFinal || ++failures >= MAX_FAILURES) throw error;
       process.stderr.write(`note: ${printable(messageOf(error))}; trying again\n`);
     }

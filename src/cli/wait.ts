@@ -3,7 +3,7 @@ import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
 import { identityOf } from '../kinds/workload.js';
-import { KubeClient } from '../kube/client.js';
+import { KubeClient } from '../kube/client/client.js';
 import { Gate, type Gated, type Target } from '../kube/gate.js';
 import { Inspector } from '../kube/inspector.js';
 import { describeArrival } from '../reporting/arrival.js';

@@ -7,7 +7,7 @@ import type { WorkloadAddress } from '../kinds/workload.js';
 import { Arrivals } from '../kube/arrivals.js';
 import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
 import type { Inspector } from '../kube/inspector.js';
-import { unlessForbidden } from '../kube/installation.js';
+import { unlessForbidden } from '../kube/client/errors.js';
 import { PodReader } from '../kube/pods.js';
 import { findReaders } from '../kube/readers.js';
 import { ownVerdict } from '../kube/verdicts.js';

@@ -1,6 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import { performDue } from '../kube/actions.js';
-import { hasStatus, type KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { hasStatus } from '../kube/client/errors.js';
 import { evict, inspectPods } from '../kube/health.js';
 import type { Snapshots } from '../kube/snapshots.js';
 import { ownerName } from '../pinning/pins.js';

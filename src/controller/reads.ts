@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { readInBulk } from '../kube/bulk.js';
-import type { KubeClient } from '../kube/client.js';
-import { objectPath } from '../kube/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { objectPath } from '../kube/client/paths.js';
 import { inSlices, type SourceReader } from '../kube/sources.js';
 import type { HashKey } from '../sources/key.js';
 import { CSI } from '../sources/kinds.js';

@@ -2,12 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { messageOf } from '../base/errors.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { servedResources, type WorkloadKind } from '../kinds/table.js';
-import { Catalog, unlessAbsent } from '../kube/catalog.js';
-import { hasStatus, isRefusal, persist } from '../kube/client.js';
+import { Catalog } from '../kube/catalog.js';
+import { hasStatus, isPermanentError, unlessAbsent } from '../kube/client/errors.js';
+import { retryRequest } from '../kube/client/retry.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
-import { objectPath } from '../kube/paths.js';
+import { objectPath } from '../kube/client/paths.js';
 import type { ReflectorContext } from '../kube/reflector.js';
 import type { Snapshots } from '../kube/snapshots.js';
 import type { SourceReader } from '../kube/sources.js';
@@ -187,7 +188,7 @@ export class Runner {
         delivery.facts.intent.config !== undefined && delivery.decision.outcome === 'rolled';
       // A write that failed may still have been stored, so its turn is kept until that is known.
       const current = isTurn
-        ? persist(
+        ? retryRequest(
             () => workloads.get(incoming),
             () => this.term.aborted,
           )
@@ -196,7 +197,7 @@ export class Runner {
         type: 'failed',
         workload: await current?.catch(() => undefined),
         error: messageOf(error),
-        isRefused: isRefusal(error) && !hasStatus(error, 409),
+        isRefused: isPermanentError(error) && !hasStatus(error, 409),
       };
     }
   }

@@ -8,7 +8,7 @@ import { describeWorkload } from '../kinds/workload.js';
 import { Catalog } from '../kube/catalog.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
-import { objectPath, resourcePath } from '../kube/paths.js';
+import { objectPath, resourcePath } from '../kube/client/paths.js';
 import { RUNNING } from '../kube/pods.js';
 import { ABSENT_MS, reflect, type ReflectorContext, type WatchHandler } from '../kube/reflector.js';
 import { parsePins } from '../pinning/pins.js';

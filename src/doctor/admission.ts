@@ -1,7 +1,7 @@
 import { ENABLED, STAMP } from '../base/names.js';
 import type { WorkloadObject } from '../base/objects.js';
-import { ApiError } from '../kube/client.js';
-import { objectPath } from '../kube/paths.js';
+import { ApiError } from '../kube/client/errors.js';
+import { objectPath } from '../kube/client/paths.js';
 import { failed, ok, skipped, unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { enabling } from './namespaces.js';

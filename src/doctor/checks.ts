@@ -1,4 +1,4 @@
-import { hasStatus } from '../kube/client.js';
+import { hasStatus } from '../kube/client/errors.js';
 import { checkAdmission } from './admission.js';
 import { checkAnnotations } from './annotations.js';
 import { checkFlowSchema } from './fairness.js';

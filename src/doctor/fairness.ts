@@ -1,6 +1,6 @@
 import type { KubeObject } from '../base/objects.js';
-import { unlessForbidden } from '../kube/installation.js';
-import { resourcePath } from '../kube/paths.js';
+import { unlessForbidden } from '../kube/client/errors.js';
+import { resourcePath } from '../kube/client/paths.js';
 import { ok, skipped, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 

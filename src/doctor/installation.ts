@@ -2,11 +2,11 @@ import { relevantAnnotations } from '../base/annotations.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import { Catalog } from '../kube/catalog.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import { DEFAULT_NAMESPACE, readPublished, type Published } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
 import { whyOutOfScope } from '../kube/namespaces.js';
-import { namespacePath, resourcePath } from '../kube/paths.js';
+import { namespacePath, resourcePath } from '../kube/client/paths.js';
 import {
   registrationPath,
   SELECTOR,

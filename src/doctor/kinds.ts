@@ -1,7 +1,7 @@
 import { DEFAULT_SETTINGS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
-import { hasStatus } from '../kube/client.js';
-import { groupPath, readIfServed, type ResourceList } from '../kube/discovery.js';
+import { hasStatus } from '../kube/client/errors.js';
+import { groupPath, readIfServed, type ResourceList } from '../kube/client/discovery.js';
 import { CSI, SOURCE_TABLE } from '../sources/kinds.js';
 import { ok, skipped, warning, type Finding } from './finding.js';
 import { Installation } from './installation.js';

@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_SETTINGS, PEERS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
-import { hasStatus } from '../kube/client.js';
-import { unlessForbidden } from '../kube/installation.js';
-import { resourcePath } from '../kube/paths.js';
+import { hasStatus, unlessForbidden } from '../kube/client/errors.js';
+import { resourcePath } from '../kube/client/paths.js';
 import { ok, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import {

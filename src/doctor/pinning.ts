@@ -4,7 +4,7 @@ import { allowsPinning } from '../base/settings.js';
 import { commandFor, runnerOf } from '../kinds/driver.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
-import { objectPath, resourcePath } from '../kube/paths.js';
+import { objectPath, resourcePath } from '../kube/client/paths.js';
 import { PodReader } from '../kube/pods.js';
 import { readPinWishes } from '../pinning/annotations.js';
 import { isPinnable } from '../pinning/pins.js';

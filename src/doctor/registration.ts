@@ -1,6 +1,6 @@
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { groupOf, servedResources } from '../kinds/table.js';
-import { unlessForbidden } from '../kube/installation.js';
+import { unlessForbidden } from '../kube/client/errors.js';
 import { SELECTOR, type Webhook } from '../kube/registration.js';
 import { failed, ok, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';

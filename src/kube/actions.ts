@@ -8,8 +8,9 @@ import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { fieldManagerFor } from '../pacing/intent.js';
 import { parseDue } from '../stamping/action.js';
-import { hasStatus, KubeClient, unlessNotFound } from './client.js';
-import { objectPath, resourcePath } from './paths.js';
+import { KubeClient } from './client/client.js';
+import { hasStatus, unlessNotFound } from './client/errors.js';
+import { objectPath, resourcePath } from './client/paths.js';
 
 const MERGE_PATCH = 'application/merge-patch+json';
 /** A Job's name is a label's value, and so has at most 63 characters. */

@@ -17,8 +17,8 @@ import { CSI } from '../sources/kinds.js';
 import { addressKey, addressOf, type SourceAddress, type SourceId } from '../sources/source.js';
 import type { Write } from '../stamping/write.js';
 import type { Inspector } from './inspector.js';
-import { unlessForbidden } from './installation.js';
-import { objectPath } from './paths.js';
+import { unlessForbidden } from './client/errors.js';
+import { objectPath } from './client/paths.js';
 import type { PodReader, PodScope } from './pods.js';
 
 export const PARALLEL = { concurrency: 8 };

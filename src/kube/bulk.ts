@@ -1,5 +1,6 @@
 import type { SourceObject } from '../base/objects.js';
-import { hasStatus, TooLarge, type KubeClient } from './client.js';
+import type { KubeClient } from './client/client.js';
+import { hasStatus, ResponseTooLargeError } from './client/errors.js';
 
 const PAGE_SIZE = 250;
 /** A page over this size has large objects in it, and is dropped as soon as that shows. */
@@ -29,7 +30,7 @@ export async function* readInBulk(
         signal,
       })
       .catch((error: unknown) => {
-        if (error instanceof TooLarge || hasStatus(error, 410)) return undefined;
+        if (error instanceof ResponseTooLargeError || hasStatus(error, 410)) return undefined;
         throw error;
       });
   for (let token: string | undefined; wanted.size >= MIN_WANTED;) {

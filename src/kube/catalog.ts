@@ -15,15 +15,11 @@ import {
   type Workload,
   type WorkloadAddress,
 } from '../kinds/workload.js';
-import { hasStatus, KubeClient } from './client.js';
-import { groupPath, readIfServed, type ResourceList } from './discovery.js';
-import { objectPath } from './paths.js';
+import { KubeClient } from './client/client.js';
+import { hasStatus, unlessAbsent } from './client/errors.js';
+import { groupPath, readIfServed, type ResourceList } from './client/discovery.js';
+import { objectPath } from './client/paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
-
-/** For a kind that the cluster may not have. An unknown group's 404 has no reason. */
-export function unlessAbsent(error: unknown): undefined {
-  if (!hasStatus(error, 404)) throw error;
-}
 
 /** Which kinds of workload there are, and what an object of one means under the server's settings. */
 export class Catalog {

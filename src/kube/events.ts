@@ -5,8 +5,10 @@ import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { Logger } from '../support/log.js';
-import { hasStatus, persist, type KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import type { KubeClient } from './client/client.js';
+import { hasStatus } from './client/errors.js';
+import { retryRequest } from './client/retry.js';
+import { resourcePath } from './client/paths.js';
 
 const MAX_QUEUED = 10_000;
 const MAX_MESSAGE_LENGTH = 1000;
@@ -59,7 +61,7 @@ export class EventRecorder {
     };
     const send = () =>
       this.client.request('POST', eventsPath(namespace), { body, timeoutMs: 5000 });
-    this.#queue(persist, send, (failures) => failures === ATTEMPTS).catch((error: unknown) => {
+    this.#queue(retryRequest, send, (failures) => failures === ATTEMPTS).catch((error: unknown) => {
       // A conflict means that an earlier attempt was stored after all.
       if (!hasStatus(error, 409))
         this.log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');

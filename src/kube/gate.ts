@@ -6,7 +6,7 @@ import type { Judged } from '../reporting/arrival.js';
 import type { Verdict } from '../reporting/verdict.js';
 import type { Write } from '../stamping/write.js';
 import { Arrivals, PARALLEL } from './arrivals.js';
-import type { KubeClient } from './client.js';
+import type { KubeClient } from './client/client.js';
 import { Inspector } from './inspector.js';
 import { PodReader } from './pods.js';
 import { findReaders } from './readers.js';

@@ -2,8 +2,8 @@ import type { PodObject, WorkloadObject } from '../base/objects.js';
 import { healthOf, type PodHealth } from '../kinds/health.js';
 import { describePod, ownerKey, ownerKeys } from '../kinds/pod.js';
 import { selectorOf, type Workload } from '../kinds/workload.js';
-import type { KubeClient } from './client.js';
-import { objectPath, resourcePath } from './paths.js';
+import type { KubeClient } from './client/client.js';
+import { objectPath, resourcePath } from './client/paths.js';
 import { RUNNING } from './pods.js';
 
 /** How a workload's pods are doing. */

@@ -11,13 +11,14 @@ import type { HashKey } from '../sources/key.js';
 import { decide } from '../stamping/rule.js';
 import type { EnabledNamespace, Facts } from '../stamping/survey.js';
 import { TooManySources, Write } from '../stamping/write.js';
-import { Catalog, unlessAbsent } from './catalog.js';
-import type { KubeClient } from './client.js';
+import { Catalog } from './catalog.js';
+import { unlessAbsent, unlessForbidden } from './client/errors.js';
+import type { KubeClient } from './client/client.js';
 import { eventsPath, latestEvent, type StoredEvent } from './events.js';
-import { findInstallation, unlessForbidden } from './installation.js';
+import { findInstallation } from './installation.js';
 import { KEY_SECRET, readKey } from './key.js';
 import { describeNamespace, whyOutOfScope, type InstallationScope } from './namespaces.js';
-import { namespacePath, objectPath } from './paths.js';
+import { namespacePath, objectPath } from './client/paths.js';
 import { SourceReader } from './sources.js';
 import { listWorkloads } from './workloads.js';
 

@@ -1,5 +1,6 @@
 import { settingsFrom, type Settings } from '../base/settings.js';
-import { hasStatus, type KubeClient } from './client.js';
+import type { KubeClient } from './client/client.js';
+import { unlessForbidden } from './client/errors.js';
 import { LEASE_NAME, leasePath, type Lease } from './lease.js';
 import { registrationPath, SELECTOR, serviceNamespace, type Registration } from './registration.js';
 
@@ -24,11 +25,6 @@ export function readPublished(lease: Lease | undefined): Published | undefined {
 }
 
 export const DEFAULT_NAMESPACE = 'confighash-system';
-
-/** Turns a 403 into undefined, for callers that can make do without the answer. */
-export function unlessForbidden(error: unknown): undefined {
-  if (!hasStatus(error, 403)) throw error;
-}
 
 /** Finds the server's namespace by its webhook's Service, and its settings on its Lease. */
 export async function findInstallation(client: KubeClient, given: string | undefined) {

@@ -2,10 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { messageOf, UserError } from '../base/errors.js';
 import type { SourceObject } from '../base/objects.js';
 import { HashKey, KEY_BYTES } from '../sources/key.js';
-import { ApiError, type KubeClient } from './client.js';
-import { FreshReads } from './fresh.js';
+import type { KubeClient } from './client/client.js';
+import { ApiError } from './client/errors.js';
+import { FreshReads } from './client/fresh-reads.js';
 import { createSecretOnce } from './own-secret.js';
-import { objectPath } from './paths.js';
+import { objectPath } from './client/paths.js';
 import { followOne, type ReflectorContext } from './reflector.js';
 
 export const KEY_SECRET = 'confighash-key';

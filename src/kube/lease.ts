@@ -4,8 +4,9 @@ import { messageOf } from '../base/errors.js';
 import type { KubeObject, Strings } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
 import { jitter, sleep } from '../support/time.js';
-import { hasStatus, type KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import type { KubeClient } from './client/client.js';
+import { hasStatus } from './client/errors.js';
+import { resourcePath } from './client/paths.js';
 
 export const LEASE_NAME = 'confighash';
 

@@ -2,9 +2,9 @@ import { digestMounts, type PodStatusObject } from '../sources/csi.js';
 import { HashKey } from '../sources/key.js';
 import { CSI } from '../sources/kinds.js';
 import type { Source, SourceAddress } from '../sources/source.js';
-import { unlessAbsent } from './catalog.js';
-import { KubeClient, type RequestOptions } from './client.js';
-import { objectPath } from './paths.js';
+import { unlessAbsent } from './client/errors.js';
+import { KubeClient, type RequestOptions } from './client/client.js';
+import { objectPath } from './client/paths.js';
 
 /** A SecretProviderClass as a source. Its statuses have no label or field to select them by. */
 export async function readMounts(

@@ -4,8 +4,8 @@ import { writtenAt } from '../base/managers.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject } from '../base/objects.js';
 import type { EnabledNamespace } from '../stamping/survey.js';
-import { FreshReads } from './fresh.js';
-import { namespacePath } from './paths.js';
+import { FreshReads } from './client/fresh-reads.js';
+import { namespacePath } from './client/paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 
 /** The namespaces that an installation may act in. */

@@ -6,9 +6,10 @@ import { isHelmHook } from '../drift/tool-marks.js';
 import { groupOf } from '../kinds/table.js';
 import { listSome } from '../reporting/arrival.js';
 import { PARALLEL } from './arrivals.js';
-import { ApiError, KubeClient } from './client.js';
-import { groupPath, type ResourceList } from './discovery.js';
-import { resourcePath } from './paths.js';
+import { KubeClient } from './client/client.js';
+import { ApiError } from './client/errors.js';
+import { groupPath, type ResourceList } from './client/discovery.js';
+import { resourcePath } from './client/paths.js';
 
 /** A live object that the manifests no longer have. The namespace of a cluster-scoped one is empty. */
 export interface Orphan {

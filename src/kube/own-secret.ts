@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { SourceObject } from '../base/objects.js';
-import { ApiError, hasStatus, type KubeClient } from './client.js';
-import { objectPath } from './paths.js';
+import type { KubeClient } from './client/client.js';
+import { ApiError, hasStatus } from './client/errors.js';
+import { objectPath } from './client/paths.js';
 
 /**
  * Creates a Secret unless it exists, and returns what is stored, so replicas that race agree.

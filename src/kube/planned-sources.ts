@@ -22,9 +22,9 @@ import {
 import { Write } from '../stamping/write.js';
 import { PARALLEL } from './arrivals.js';
 import { Inspector } from './inspector.js';
-import { unlessForbidden } from './installation.js';
+import { unlessForbidden } from './client/errors.js';
 import type { Orphan } from './orphans.js';
-import { objectPath } from './paths.js';
+import { objectPath } from './client/paths.js';
 
 /** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
 export interface PlannedChange {

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
 import type { PodObject } from '../base/objects.js';
 import { describePod, type Pod } from '../kinds/pod.js';
-import type { KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import type { KubeClient } from './client/client.js';
+import { resourcePath } from './client/paths.js';
 
 /** A pod that has ended holds no config. */
 export const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';

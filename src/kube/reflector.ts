@@ -3,7 +3,8 @@ import { messageOf } from '../base/errors.js';
 import type { KubeObject } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
 import { backoff, jitter, sleep } from '../support/time.js';
-import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
+import type { KubeClient, RequestOptions } from './client/client.js';
+import { hasStatus } from './client/errors.js';
 
 /** How often a collection is asked for whose CRD is absent. */
 export const ABSENT_MS = 5000;

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../base/objects.js';
-import type { KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import type { KubeClient } from './client/client.js';
+import { resourcePath } from './client/paths.js';
 
 export interface Webhook {
   name: string;

@@ -8,7 +8,7 @@ import { rollbackOutcome, whyNoRollback, type RollbackOutcome } from '../reporti
 import type { SourceId } from '../sources/source.js';
 import { Write } from '../stamping/write.js';
 import { PARALLEL } from './arrivals.js';
-import { isRefusal } from './client.js';
+import { isPermanentError } from './client/errors.js';
 import type { Inspector } from './inspector.js';
 import { WorkloadClient } from './workloads.js';
 
@@ -69,7 +69,7 @@ export async function rollBack(
     async ({ write, source }) => ({
       ...identityOf(write.incoming),
       ...(await one(write, source).catch((error: unknown): RollbackOutcome => {
-        if (chosen.size === 1 || !isRefusal(error)) throw error;
+        if (chosen.size === 1 || !isPermanentError(error)) throw error;
         return { result: 'failed', reason: messageOf(error) };
       })),
     }),

@@ -13,9 +13,9 @@ import { unmadeSnapshots } from '../stamping/pinned.js';
 import { survey } from '../stamping/survey.js';
 import { Write } from '../stamping/write.js';
 import { limitedByName } from '../support/limit.js';
-import { hasStatus } from './client.js';
+import { hasStatus } from './client/errors.js';
 import type { KeyStore } from './key.js';
-import { objectPath } from './paths.js';
+import { objectPath } from './client/paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 import { inSlices } from './sources.js';
 

@@ -20,10 +20,11 @@ import {
 import type { Write } from '../stamping/write.js';
 import { limitedByName } from '../support/limit.js';
 import { TimeoutError } from '../support/time.js';
-import { parseAnswer, unlessNotFound, type KubeClient } from './client.js';
-import { FreshReads } from './fresh.js';
+import { parseResponse, type KubeClient } from './client/client.js';
+import { unlessNotFound } from './client/errors.js';
+import { FreshReads } from './client/fresh-reads.js';
 import { readMounts } from './mounts.js';
-import { objectPath } from './paths.js';
+import { objectPath } from './client/paths.js';
 
 const PARALLEL_READS = 16;
 const CACHED_KEYS = 20_000;
@@ -150,7 +151,7 @@ export class SourceReader {
     const text = await this.client.text(path, options).catch(unlessNotFound);
     if (text === undefined) return null;
     const digest = async () => {
-      const object = parseAnswer(text) as SourceObject;
+      const object = parseResponse(text) as SourceObject;
       const confirmed = this.#confirmed(wanted, versionOf(object.metadata));
       if (confirmed) return confirmed;
       const earlier =

@@ -1,8 +1,9 @@
 import type { SourceObject } from '../base/objects.js';
 import type { KeyPair } from '../support/pem.js';
-import { ApiError, type KubeClient } from './client.js';
+import type { KubeClient } from './client/client.js';
+import { ApiError } from './client/errors.js';
 import { createSecretOnce } from './own-secret.js';
-import { objectPath } from './paths.js';
+import { objectPath } from './client/paths.js';
 
 /** What the replicas share, in PEM. */
 export interface TlsState {

@@ -7,8 +7,9 @@ import { fieldManagerFor, type Intent } from '../pacing/intent.js';
 import type { Edits } from '../stamping/patch.js';
 import { Write } from '../stamping/write.js';
 import { Catalog } from './catalog.js';
-import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
-import { objectPath } from './paths.js';
+import type { KubeClient, RequestOptions } from './client/client.js';
+import { hasStatus } from './client/errors.js';
+import { objectPath } from './client/paths.js';
 
 const MERGE_PATCH = 'application/merge-patch+json';
 

@@ -2,7 +2,7 @@ import { allowsPinning, type CustomKind } from '../base/settings.js';
 import { rowOf, type Kind } from '../kinds/names.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { LEASE_NAME } from '../kube/lease.js';
-import type { Permission } from '../kube/permissions.js';
+import type { Permission } from '../kube/auth/permissions.js';
 import { REGISTRATIONS } from '../kube/registration.js';
 import { CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import type { ServeOptions } from './options.js';

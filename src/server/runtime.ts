@@ -1,7 +1,7 @@
 import { settingsFrom, type Settings } from '../base/settings.js';
 import { Catalog } from '../kube/catalog.js';
-import { KubeClient } from '../kube/client.js';
-import { loadInCluster, loadKubeconfig, type KubeConfig } from '../kube/kubeconfig.js';
+import { KubeClient } from '../kube/client/client.js';
+import { loadInCluster, loadKubeconfig, type KubeConfig } from '../kube/auth/kubeconfig.js';
 import type { ReflectorContext } from '../kube/reflector.js';
 import { createLogger } from '../support/log.js';
 import { createMetrics, type Metrics } from '../support/metrics.js';

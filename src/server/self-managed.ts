@@ -1,6 +1,6 @@
 import { messageOf } from '../base/errors.js';
-import { hasStatus } from '../kube/client.js';
-import { objectPath } from '../kube/paths.js';
+import { hasStatus } from '../kube/client/errors.js';
+import { objectPath } from '../kube/client/paths.js';
 import { followOne, type ReflectorContext } from '../kube/reflector.js';
 import { registrationPath, setCaBundle, type Registration } from '../kube/registration.js';
 import { TlsSecret, type StoredTls, type TlsState } from '../kube/tls-secret.js';

@@ -1,5 +1,5 @@
 import { UserError } from '../base/errors.js';
-import { requirePermissions } from '../kube/permissions.js';
+import { requirePermissions } from '../kube/auth/permissions.js';
 import { certificateFromFiles, ClientAuthority, type ServingCertificate } from './certificate.js';
 import { selfManagedPermissions } from './permissions.js';
 import type { Runtime } from './runtime.js';

@@ -5,7 +5,7 @@ import type { PodObject, WorkloadObject } from '../base/objects.js';
 import { annotate } from '../base/patch.js';
 import { isServed, workloadKindOf, workloadRow, type WorkloadKind } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
-import { ApiError, ConnectionError } from '../kube/client.js';
+import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
 import { formatVerdict, nonceIn } from '../reporting/verdict.js';
 import { describeWaiting } from '../reporting/waiting.js';

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { stampOf } from '../support/objects.js';
 import { consumerOf, median, range, seconds, sourceOf, Stage, timed, times } from './stage.js';

@@ -1,5 +1,5 @@
 import { waitFor } from '../../dev/cluster/process.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { median, memoryOf, range, seconds, Stage, timed, times } from './stage.js';
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ApiError } from '../../src/kube/client.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { ApiError } from '../../src/kube/client/errors.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { seeded } from '../faults/random.js';
 import { genes } from './genes.js';
 import { manifestOf, TEMPLATES } from './templates.js';

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import pMap from 'p-map';
 import { parseQuantity } from '../../src/base/quantity.js';
-import { hasStatus } from '../../src/kube/client.js';
+import { hasStatus } from '../../src/kube/client/errors.js';
 import { parseDocuments } from '../../src/manifests/documents.js';
 import { plainScalar, yamlValue } from '../drift/yaml.js';
 import { useCluster } from '../support/cluster.js';

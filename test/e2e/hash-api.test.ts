@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
-import { objectPath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import {
   argoConfig,
   argoSecret,

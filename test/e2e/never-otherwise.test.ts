@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE } from '../../dev/cluster/replica.js';
-import { objectPath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import {

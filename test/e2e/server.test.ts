@@ -4,7 +4,7 @@ import { freePort, waitFor } from '../../dev/cluster/process.js';
 import { registerConfighash, webhookPath } from '../../dev/cluster/registration.js';
 import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
 import { leasePath } from '../../src/kube/lease.js';
-import { objectPath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import { QUICK, useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import {

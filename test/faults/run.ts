@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE } from '../../dev/cluster/replica.js';
-import { objectPath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { base64 } from '../support/objects.js';
 import { seeded } from './random.js';

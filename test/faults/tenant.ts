@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { allOf, configMap, keyOf, KINDS, secret, stampOf, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
 import { Expectation } from './model.js';

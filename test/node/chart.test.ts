@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { CONFIGHASH_IMAGE } from '../../dev/node/images.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { CHART } from '../support/chart.js';
 import { needs } from '../support/needs.js';
 import { secret, stampOf } from '../support/objects.js';

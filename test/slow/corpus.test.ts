@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { objectPath } from '../../src/kube/paths.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import { useCluster } from '../support/cluster.js';
 import { CORPUS, needs } from '../support/needs.js';
 import { base64, configMap, recordOf, secret } from '../support/objects.js';

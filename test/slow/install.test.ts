@@ -5,7 +5,7 @@ import { json } from 'node:stream/consumers';
 import { beforeAll, expect, test } from '@jest/globals';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { run, waitFor } from '../../dev/cluster/process.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { EVERYTHING, kustomize, objectsIn, render } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';

@@ -10,9 +10,9 @@ import {
 } from '../../dev/cluster/registration.js';
 import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
 import { ENABLED } from '../../src/base/names.js';
-import { KubeClient } from '../../src/kube/client.js';
-import { loadKubeconfig } from '../../src/kube/kubeconfig.js';
-import { objectPath } from '../../src/kube/paths.js';
+import { KubeClient } from '../../src/kube/client/client.js';
+import { loadKubeconfig } from '../../src/kube/auth/kubeconfig.js';
+import { objectPath } from '../../src/kube/client/paths.js';
 import { HashKey } from '../../src/sources/key.js';
 import { sleep } from '../../src/support/time.js';
 import { chartAccount } from '../support/chart.js';

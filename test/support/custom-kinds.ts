@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { waitFor } from '../../dev/cluster/process.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { CORPUS } from './needs.js';
 import { workload } from './objects.js';

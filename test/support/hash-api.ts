@@ -2,7 +2,7 @@ import { Agent, request } from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { waitFor } from '../../dev/cluster/process.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 
 const RBAC = 'rbac.authorization.k8s.io';

@@ -1,5 +1,5 @@
 import { markPodsReady } from '../../dev/cluster/kubelet.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 
 const contentType = 'application/merge-patch+json';
 

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, renameSync, symlinkSync, writeFileSync } from '
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { CONFIGHASH, Replica } from '../../dev/cluster/replica.js';
-import { objectPath, resourcePath } from '../../src/kube/paths.js';
+import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
 
 const contentType = 'application/merge-patch+json';
 

@@ -4,7 +4,7 @@ import { afterEach } from '@jest/globals';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { mustRun, waitFor } from '../../dev/cluster/process.js';
-import { objectPath, resourcePath } from '../../src/kube/paths.js';
+import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
 import { registrationPath, setCaBundle } from '../../src/kube/registration.js';
 import { CHART } from './chart.js';
 import { CORPUS } from './needs.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { waitFor } from '../../dev/cluster/process.js';
 import { ENABLED } from '../../src/base/names.js';
-import { namespacePath, resourcePath } from '../../src/kube/paths.js';
+import { namespacePath, resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { configMap, KINDS, reading, stampOf, workload } from './objects.js';
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ControlPlane } from '../../dev/cluster/control-plane.js';
 import { waitFor } from '../../dev/cluster/process.js';
-import { resourcePath } from '../../src/kube/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 
 /** What the API server writes for itself at any time. */
 const ITS_OWN = /^\/registry\/(?:masterleases|ranges|leases\/kube-system)\//;

@@ -1,7 +1,7 @@
 import { afterEach, expect, test } from '@jest/globals';
 import { compileSelector } from '../../src/base/selector.js';
 import { formatComment } from '../../src/cli/markdown.js';
-import { proxyFor } from '../../src/kube/proxy.js';
+import { proxyFor } from '../../src/kube/client/proxy.js';
 
 test.each([
   ['app=web', true],

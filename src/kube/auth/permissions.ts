@@ -1,7 +1,7 @@
 import pMap from 'p-map';
-import { UserError } from '../base/errors.js';
-import type { KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import { UserError } from '../../base/errors.js';
+import type { KubeClient } from '../client/client.js';
+import { resourcePath } from '../client/paths.js';
 
 export interface Permission {
   verbs: readonly string[];

@@ -4,10 +4,10 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 // The package's index would bring every generated API class into the bundle.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
-import { UserError } from '../base/errors.js';
-import { readNamed } from '../support/files.js';
+import { UserError } from '../../base/errors.js';
+import { readNamed } from '../../support/files.js';
 import { Login, type UserExtras } from './login.js';
-import { proxyFor } from './proxy.js';
+import { proxyFor } from '../client/proxy.js';
 
 export { KubeConfig };
 

@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import * as v from 'valibot';
-import { codeOf, UserError } from '../base/errors.js';
-import { parseAs } from '../base/format.js';
+import { codeOf, UserError } from '../../base/errors.js';
+import { parseAs } from '../../base/format.js';
 
 /** A kubeconfig user's `exec`. */
 export interface ExecConfig {

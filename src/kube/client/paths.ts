@@ -1,5 +1,5 @@
-import { UserError } from '../base/errors.js';
-import { rowOf, type Kind } from '../kinds/names.js';
+import { UserError } from '../../base/errors.js';
+import { rowOf, type Kind } from '../../kinds/names.js';
 
 /** The URL path of a collection or an object. Without a namespace it spans the cluster. */
 export function resourcePath(

@@ -1,4 +1,5 @@
-import { hasStatus, type KubeClient } from './client.js';
+import type { KubeClient } from './client.js';
+import { hasStatus } from './errors.js';
 import { resourcePath } from './paths.js';
 
 export interface ApiResource {

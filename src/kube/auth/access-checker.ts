@@ -1,6 +1,6 @@
-import { limited } from '../support/limit.js';
-import type { KubeClient } from './client.js';
-import { resourcePath } from './paths.js';
+import { limited } from '../../support/limit.js';
+import type { KubeClient } from '../client/client.js';
+import { resourcePath } from '../client/paths.js';
 
 const PARALLEL_REVIEWS = 4;
 const TIMEOUT_MS = 5000;

@@ -1,6 +1,7 @@
-import type { KubeObject, ObjectMeta } from '../base/objects.js';
-import { limited } from '../support/limit.js';
-import { hasStatus, type KubeClient, type RequestOptions } from './client.js';
+import type { KubeObject, ObjectMeta } from '../../base/objects.js';
+import { limited } from '../../support/limit.js';
+import type { KubeClient, RequestOptions } from './client.js';
+import { hasStatus } from './errors.js';
 
 const PARALLEL_OBJECTS = 4;
 const PARALLEL_PAGES = 2;

@@ -1,4 +1,4 @@
-import { withDeadline } from '../support/time.js';
+import { withDeadline } from '../../support/time.js';
 
 /** How long a slow read may delay the next read of the same thing. */
 const PATIENCE_MS = 50;

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { at, isObject, type Json } from '../base/json.js';
-import { mentionsGate } from '../drift/schema.js';
+import { at, isObject, type Json } from '../../base/json.js';
+import { mentionsGate } from '../../drift/schema.js';
 import type { KubeClient } from './client.js';
 import { groupPath, readIfServed } from './discovery.js';
 

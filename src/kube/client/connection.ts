@@ -3,8 +3,8 @@ import https from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeConfig } from './kubeconfig.js';
-import { Login } from './login.js';
+import type { KubeConfig } from '../auth/kubeconfig.js';
+import { Login } from '../auth/login.js';
 
 const CREDENTIALS_MS = 60_000;
 

@@ -1,0 +1,123 @@
+import { createInterface } from 'node:readline';
+import type { KubeConfig } from '../auth/kubeconfig.js';
+import { Connection } from './connection.js';
+import { apiError, ConnectionError, unlessNotFound, type Status } from './errors.js';
+import { Transport, type RequestOptions } from './transport.js';
+
+export type { RequestOptions };
+
+const metadataOnly = (as: string) => `application/json;as=${as};g=meta.k8s.io;v=v1`;
+
+export interface List<T> {
+  metadata: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
+  items: T[];
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+/** Sends and receives raw JSON. client-node's typed calls drop fields, which would change digests. */
+export class KubeClient {
+  readonly #connection: Connection;
+  readonly #transport: Transport;
+
+  /** `peer` names the server in errors. */
+  constructor(config: KubeConfig, peer = 'the API server') {
+    this.#connection = new Connection(config);
+    this.#transport = new Transport(this.#connection, peer);
+  }
+
+  get server(): string {
+    return this.#connection.server;
+  }
+
+  async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
+    const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : options.accept;
+    return parseResponse(
+      await this.#transport.read(
+        await this.#transport.send(method, path, options, accept),
+        options.maxBytes,
+      ),
+    ) as T;
+  }
+
+  /** The body of a GET, unparsed. */
+  async text(path: string, options: RequestOptions = {}): Promise<string> {
+    return this.#transport.read(await this.#transport.send('GET', path, options, options.accept));
+  }
+
+  /** Undefined only if the API server says NotFound: a refusal or a time-out is never "absent". */
+  async get<T>(path: string, options: RequestOptions = {}): Promise<T | undefined> {
+    return this.request<T>('GET', path, options).catch(unlessNotFound);
+  }
+
+  /** One page of a list. */
+  async list<T>(path: string, options: RequestOptions = {}): Promise<List<T>> {
+    const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadataList') : undefined;
+    const page = await this.request<Omit<List<T>, 'items'> & { items: T[] | null }>('GET', path, {
+      ...options,
+      metadataOnly: false,
+      accept,
+    });
+    return { metadata: page.metadata, items: page.items ?? [] };
+  }
+
+  /** Every page of one consistent list. A page may be empty and still not be the last. */
+  async *pages<T>(path: string, options: RequestOptions = {}): AsyncGenerator<List<T>> {
+    let next: string | undefined;
+    do {
+      const query = { limit: 100, ...options.query, continue: next };
+      const page = await this.list<T>(path, { ...options, query });
+      next = page.metadata.continue;
+      yield page;
+    } while (next);
+  }
+
+  /** What `map` makes of every item of a list. Only one page is held whole at a time. */
+  async collect<T, R = T>(
+    path: string,
+    options?: RequestOptions,
+    map = (item: T) => item as unknown as R,
+  ) {
+    const all: R[] = [];
+    for await (const { items } of this.pages<T>(path, options))
+      all.push(...items.map((item) => map(item)));
+    return all;
+  }
+
+  /** One watch request. It ends when the server ends it, and throws on an `ERROR` event. */
+  async *watch<T>(
+    path: string,
+    options: RequestOptions,
+    onOpen?: () => void,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : undefined;
+    const query = { ...options.query, watch: true };
+    const response = await this.#transport.send('GET', path, { ...options, query }, accept);
+    onOpen?.();
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event = parseResponse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+        if (event.type === 'ERROR') throw apiError(event.object.code ?? 500, event.object);
+        yield event;
+      }
+    } finally {
+      response.destroy();
+    }
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+}
+
+export function parseResponse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes its input, which may be a Secret.
+    throw new ConnectionError('the API server sent an answer that is not JSON');
+  }
+}
