@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import { SNAPSHOT } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
-import { targetOf } from '../kinds/driver.js';
-import { DRIVEN, type WorkloadKind } from '../kinds/table.js';
+import { workloadRefOf } from '../kinds/workload-ref.js';
+import { WORKLOAD_REF_KIND, type WorkloadKind } from '../kinds/table.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/client/paths.js';
 import type { Dependency } from '../sources/dependency.js';
@@ -16,8 +16,8 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../sources/source.js';
-import type { EnabledNamespace } from '../stamping/survey.js';
-import { TooManySources, Write } from '../stamping/write.js';
+import type { EnabledNamespace } from '../stamping/config.js';
+import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import {
   scopesOf,
   type Address,
@@ -79,39 +79,44 @@ class WorkloadReader {
   async workload(kind: WorkloadKind, { namespace, name }: Address): Promise<Member | undefined> {
     const { reader, slicer, settings, catalog } = this.tools;
     const { key, signal } = this.pass;
-    const write = await reader.read(objectPath(kind, namespace, name), signal, (object) =>
+    const update = await reader.read(objectPath(kind, namespace, name), signal, (object) =>
       slicer.run(
-        () => targetOf(object) ?? Write.unchanged(catalog.describe(kind, object), settings),
+        () =>
+          workloadRefOf(object) ??
+          WorkloadUpdate.unchanged(catalog.describe(kind, object), settings),
         signal,
       ),
     );
-    if (write === undefined) return undefined;
-    if (typeof write === 'string') {
+    if (update === undefined) return undefined;
+    if (typeof update === 'string') {
       // A Rollout that runs a Deployment's template stands as that does.
-      const driven = await this.workload(DRIVEN, { namespace, name: write });
+      const driven = await this.workload(WORKLOAD_REF_KIND, { namespace, name: update });
       return driven && { ...driven, item: { ...driven.item, name } };
     }
 
     const listings: Listings = {};
-    const uses = kind === DRIVEN && settings.argoRollouts ? [`${DRIVEN}/${namespace}/${name}`] : [];
-    for (const listed of write.listedKinds) {
+    const uses =
+      kind === WORKLOAD_REF_KIND && settings.argoRollouts
+        ? [`${WORKLOAD_REF_KIND}/${namespace}/${name}`]
+        : [];
+    for (const listed of update.listedKinds) {
       listings[listed] = await this.#namesIn(objectPath(listed, namespace));
       uses.push(addressKey({ kind: listed, namespace, name: '*' }));
     }
-    const ids = await slicer.run(() => write.sourcesOrExcess(listings), signal);
+    const ids = await slicer.run(() => update.sourcesOrExcess(listings), signal);
     if (ids instanceof TooManySources) {
-      const arrival = arrivalOf({ write, standing: LEFT_OUT, namespace: undefined }, Date.now());
+      const arrival = arrivalOf({ update, standing: LEFT_OUT, namespace: undefined }, Date.now());
       return { item: { namespace, name, ...arrival, sources: [], keyId: key.id }, uses };
     }
     const sources = new Map<SourceId, Source | null>();
     for (const id of ids) {
       const address = addressOf(id, namespace);
-      sources.set(id, await this.#source(address, write.dependenciesOn(id)));
+      sources.set(id, await this.#source(address, update.dependenciesOn(id)));
       uses.push(addressKey(address));
     }
     const enabled = await this.#namespace(namespace);
     const world = { key, sources, listings, enabled, now: Date.now() };
-    return { item: await slicer.run(() => summarize(write, world), signal), uses };
+    return { item: await slicer.run(() => summarize(update, world), signal), uses };
   }
 
   async #source(address: SourceAddress, dependencies: Dependency[]): Promise<Source | null> {

@@ -63,7 +63,7 @@ export interface Projection extends ObjectRef {
   items?: { key: string; path: string }[];
 }
 
-export interface Container {
+export interface ContainerSpec {
   name?: string;
   image?: string;
   env?: { name?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
@@ -80,10 +80,10 @@ export interface Volume {
 }
 
 export interface PodSpec {
-  containers?: Container[];
-  initContainers?: Container[];
+  containers?: ContainerSpec[];
+  initContainers?: ContainerSpec[];
   volumes?: Volume[];
-  ephemeralContainers?: Container[];
+  ephemeralContainers?: ContainerSpec[];
   schedulerName?: string;
   nodeName?: string;
 }

@@ -46,21 +46,21 @@ async function history(args: string[], options: HistoryOptions): Promise<void> {
   const [address, another] = workloadsAmong(args, namespace);
   if (!address || another) throw new UserError('name one workload, such as deploy/web');
   const inspector = await Inspector.open(client, options.confighashNamespace);
-  const { write, selector } = await inspector.workload(address);
-  const retained = await listRevisions(client, write, selector);
+  const { update, selector } = await inspector.workload(address);
+  const retained = await listRevisions(client, update, selector);
   if (options.diff) return showDiff(client, namespace, retained, options);
   client.close();
 
-  const { incoming, record, settings } = write;
+  const { incoming, record, settings } = update;
   const newest = retained.at(-1);
   // A paused Deployment has no revision for its pod template yet.
   // The API server adds defaults to a ReplicaSet's template that a custom resource's lacks.
   const isSame =
     workloadRow(incoming.kind).equality === 'types'
       ? incoming.progress.updated !== undefined && !incoming.progress.frozen
-      : newest?.template === JSON.stringify(write.templateOf(incoming));
+      : newest?.template === JSON.stringify(update.templateIdentity(incoming));
   const isCurrent =
-    isSame && newest !== undefined && newest.stamp === Object.values(write.stampsOn(incoming))[0];
+    isSame && newest !== undefined && newest.stamp === Object.values(update.stampsOn(incoming))[0];
   if (isCurrent) Object.assign(newest, { record, isOutdated: false });
   const rollout = rolloutState(incoming, startOf(record), settings.rolloutTimeout, Date.now());
   const items = historyOf(retained, namespace, isCurrent ? rollout : undefined);

@@ -2,14 +2,14 @@ import type { Command } from 'commander';
 import pMap, { pMapSkip } from 'p-map';
 import { UserError } from '../base/errors.js';
 import { RECORD, REFUSED } from '../base/names.js';
-import { runnerOf } from '../kinds/driver.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
 import { identityOf } from '../kinds/workload.js';
 import { Inspector } from '../kube/inspector.js';
 import { WorkloadClient } from '../kube/workloads.js';
 import { refusedIds } from '../pinning/refusal.js';
 import { parseRecord } from '../stamping/record.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { connect, requireNamespace } from './connect.js';
 import { addInspectOptions, selectorOption, type InspectOptions } from './options.js';
 import { formatTable, isData, print } from './output.js';
@@ -33,32 +33,32 @@ async function release(targets: string[], options: InspectOptions): Promise<void
   const { client, namespace } = connect(options);
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const scope = options.allNamespaces ? undefined : namespace;
-  const namesOf = ({ incoming, record, refusal }: Write) => [
+  const namesOf = ({ incoming, record, refusal }: WorkloadUpdate) => [
     nameOf(incoming),
-    nameOf(runnerOf(incoming)),
+    nameOf(podOwnerOf(incoming)),
     ...(record?.waiting?.sources ?? []),
     ...refusedIds(refusal),
   ];
-  const isNamed = (write: Write) => namesOf(write).some((name) => wanted.includes(name));
+  const isNamed = (update: WorkloadUpdate) => namesOf(update).some((name) => wanted.includes(name));
   // The flap breaker and a person's rollback are lifted only by name. A wait may be too new to be on record.
-  const isHeldBack = async (write: Write) => {
-    if (write.record?.waiting?.reason === 'halted' || write.refusal?.failed)
-      return wanted.length === 0 || isNamed(write);
-    if (write.refusal && wanted.length === 0)
+  const isHeldBack = async (update: WorkloadUpdate) => {
+    if (update.record?.waiting?.reason === 'halted' || update.refusal?.failed)
+      return wanted.length === 0 || isNamed(update);
+    if (update.refusal && wanted.length === 0)
       process.stderr.write(
-        `note: ${nameOf(write.incoming)} was rolled back by hand; name it to release it\n`,
+        `note: ${nameOf(update.incoming)} was rolled back by hand; name it to release it\n`,
       );
-    if (write.refusal) return isNamed(write);
-    const { live } = isNamed(write) ? await inspector.inspect(write) : {};
-    return isNamed(write) && (live?.decision ?? write.record)?.waiting?.reason === 'flap';
+    if (update.refusal) return isNamed(update);
+    const { live } = isNamed(update) ? await inspector.inspect(update) : {};
+    return isNamed(update) && (live?.decision ?? update.record)?.waiting?.reason === 'flap';
   };
   const chosen = await pMap(
     await inspector.workloads(scope, options.selector),
-    async (write) => ((await isHeldBack(write)) ? write : pMapSkip),
+    async (update) => ((await isHeldBack(update)) ? update : pMapSkip),
     { concurrency: 8 },
   );
   if (chosen.length === 0) await requireNamespace(client, scope);
-  const unknown = wanted.find((name) => !chosen.some((write) => namesOf(write).includes(name)));
+  const unknown = wanted.find((name) => !chosen.some((update) => namesOf(update).includes(name)));
   if (unknown !== undefined) {
     throw new UserError(
       `no roll is halted for ${unknown}; "confighash status" shows what waits and why`,
@@ -66,7 +66,7 @@ async function release(targets: string[], options: InspectOptions): Promise<void
   }
 
   const workloads = new WorkloadClient(client, inspector.catalog);
-  const releaseOne = async ({ incoming }: Write) => {
+  const releaseOne = async ({ incoming }: WorkloadUpdate) => {
     const { annotations } = await workloads.patch(incoming, { type: 'release' });
     const reason = parseRecord(annotations[RECORD])?.waiting?.reason;
     if (reason !== 'halted' && reason !== 'flap' && !(REFUSED in annotations))

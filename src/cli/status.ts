@@ -49,7 +49,7 @@ async function status(args: string[], options: StatusOptions): Promise<void> {
     const subjects =
       named.length > 0
         ? await pMap(named, (address) => inspector.workload(address), PARALLEL)
-        : (await inspector.workloads(scope, options.selector)).map((write) => ({ write }));
+        : (await inspector.workloads(scope, options.selector)).map((update) => ({ update }));
     const assessed = await arrivals.assess(subjects);
     const items = (await arrivals.ofWorkloads(assessed)).map(({ arrival }, index) => ({
       ...arrival,

@@ -139,10 +139,10 @@ async function selected(
   scope: string | undefined,
   { confighashNamespace, selector }: WaitOptions,
 ): Promise<Target[]> {
-  const writes = await (
+  const updates = await (
     await Inspector.open(client, confighashNamespace)
   ).workloads(scope, selector);
-  if (writes.length === 0)
+  if (updates.length === 0)
     throw new UserError(`no workload in ${scope ?? 'any namespace'} has the labels of -l`);
-  return writes.map(({ incoming }) => identityOf(incoming));
+  return updates.map(({ incoming }) => identityOf(incoming));
 }

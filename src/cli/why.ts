@@ -18,7 +18,7 @@ import { problemsOf } from '../reporting/problems.js';
 import { describeSources } from '../reporting/sources.js';
 import { verdictOf } from '../reporting/verdict.js';
 import type { SourceAddress } from '../sources/source.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { ARRIVAL_HEADINGS, arrivalCells, describePinTrouble, NO_PODS_NOTE } from './arrivals.js';
 import { inspecting } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
@@ -77,19 +77,19 @@ async function explainSource(arrivals: Arrivals, address: SourceAddress): Promis
 
 async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Promise<Printable> {
   const { inspector } = arrivals;
-  const { write, object, selector } = await inspector.workload(address);
-  const inspection = await inspector.inspect(write);
+  const { update, object, selector } = await inspector.workload(address);
+  const inspection = await inspector.inspect(update);
   const verdict = verdictOf(inspection, Date.now());
-  const [arrival] = (await arrivals.ofWorkloads([{ write, selector, verdict }])).map(
+  const [arrival] = (await arrivals.ofWorkloads([{ update, selector, verdict }])).map(
     (each) => each.arrival,
   );
   if (arrival?.podsFrom === 'status') process.stderr.write(NO_PODS_NOTE);
   const sources = describeSources(inspection);
-  const lastRoll = await lastRollOf(inspector, write, object);
-  const warnings = problemsOf(write, inspection.namespace?.annotations);
+  const lastRoll = await lastRollOf(inspector, update, object);
+  const warnings = problemsOf(update, inspection.namespace?.annotations);
 
   const summary = [
-    ['Workload:', `${nameOf(write.incoming)} in ${address.namespace}`],
+    ['Workload:', `${nameOf(update.incoming)} in ${address.namespace}`],
     ...(verdict.driver ? [['Run by:', nameOf(verdict.driver)]] : []),
     ['State:', [verdict.state, verdict.reason].filter(Boolean).join(': ')],
     ...(arrival ? podLines(arrival) : []),
@@ -103,7 +103,7 @@ async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Pr
   const rows = [...sources].map(([id, { state, keys, reason, ignoredKeys, snapshot, refused }]) => [
     id,
     refused ? 'refused' : state,
-    ...(write.pins ? [snapshot ?? '-'] : []),
+    ...(update.pins ? [snapshot ?? '-'] : []),
     keys.join(', '),
     reason ?? ignoredKeys.join(', '),
   ]);
@@ -111,7 +111,7 @@ async function explainWorkload(arrivals: Arrivals, address: WorkloadAddress): Pr
     data: { ...arrival, stamp: verdict.stamp, lastRoll, sources: [...sources.values()], warnings },
     objects: [...sources.values()],
     text: formatTable(summary) + (rows.length > 0 ? '\n' : ''),
-    table: [['SOURCE', 'STATE', ...(write.pins ? ['SNAPSHOT'] : []), 'KEYS', 'IGNORED'], ...rows],
+    table: [['SOURCE', 'STATE', ...(update.pins ? ['SNAPSHOT'] : []), 'KEYS', 'IGNORED'], ...rows],
   };
 }
 
@@ -134,10 +134,10 @@ interface LastRoll {
 
 async function lastRollOf(
   { client }: Inspector,
-  write: Write,
+  update: WorkloadUpdate,
   object: WorkloadObject,
 ): Promise<LastRoll> {
-  const last = lastRevision(write.record);
+  const last = lastRevision(update.record);
   if (last?.undo) {
     const sources = Object.keys(last.sources ?? {});
     return {
@@ -147,14 +147,14 @@ async function lastRollOf(
       message: 'Taken back to an earlier revision',
     };
   }
-  const at = write.record?.rolls.at(-1);
-  const sources = write.record?.cause ?? [];
+  const at = update.record?.rolls.at(-1);
+  const sources = update.record?.cause ?? [];
   if (at === undefined || sources.length === 0) {
     return { cause: object.metadata?.generation === 1 ? 'none' : 'template' };
   }
   const fieldSelector = `involvedObject.uid=${object.metadata?.uid ?? ''},reason=ConfigChanged`;
   const events = await client
-    .list<StoredEvent>(eventsPath(write.incoming.namespace), { query: { fieldSelector } })
+    .list<StoredEvent>(eventsPath(update.incoming.namespace), { query: { fieldSelector } })
     .catch(unlessForbidden);
   const noted = last?.sources;
   // The record rounds its time up, and an Event rounds it down.
@@ -163,7 +163,7 @@ async function lastRollOf(
     rollReport(
       sources.map((id) => [id, noted?.[id]?.keys ?? []]),
       false,
-      write.action,
+      update.action,
     ).message;
   return { cause: 'config', time: formatTime(at * 1000), sources, message };
 }

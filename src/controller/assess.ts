@@ -19,8 +19,8 @@ import { overLimit } from '../stamping/decision.js';
 import { needsEdit } from '../stamping/patch.js';
 import { unmadeSnapshots } from '../stamping/pinned.js';
 import { decide } from '../stamping/rule.js';
-import { isStampOf, survey } from '../stamping/survey.js';
-import { TooManySources, Write, type RecordedDependency } from '../stamping/write.js';
+import { isStampOf, currentConfigOf } from '../stamping/config.js';
+import { TooManySources, WorkloadUpdate, type RecordedDependency } from '../stamping/update.js';
 import type { Delivery } from './deliver.js';
 import { inputKey, reread, sourceAt, subscribe } from './inputs.js';
 import type { Step } from './messages.js';
@@ -35,38 +35,38 @@ export function consult(step: Step, tracked: Tracked, intent: Intent): Delivery 
     subscribe(step, tracked, []);
     return undefined;
   }
-  const write = Write.unchanged(workload, state.settings);
+  const update = WorkloadUpdate.unchanged(workload, state.settings);
   const listings: Listings = {};
-  const lists = write.listedKinds.map((kind) => {
+  const lists = update.listedKinds.map((kind) => {
     const id = addressKey({ kind, namespace: workload.namespace, name: '' });
     const names = state.inputs.get(id)?.value;
     if (Array.isArray(names)) listings[kind] = names;
     return id;
   });
-  const found = write.sourcesOrExcess(listings);
+  const found = update.sourcesOrExcess(listings);
   const [ids, excess] = found instanceof TooManySources ? [[], found] : [found, undefined];
   subscribe(step, tracked, [...lists, ...ids.map((id) => inputKey(id, workload))]);
   if (tracked.inputs.some(({ value }) => value === undefined)) return undefined;
 
   const sources = new Map(ids.map((id) => [id, sourceAt(state, inputKey(id, workload)) ?? null]));
-  if (!areCovered(step, write, sources)) return undefined;
+  if (!areCovered(step, update, sources)) return undefined;
   const facts = { key: state.key, sources, namespace, intent, now };
   return {
-    write,
+    update,
     facts,
-    decision: excess ? overLimit(write, excess.message) : decide(write, facts),
+    decision: excess ? overLimit(update, excess.message) : decide(update, facts),
   };
 }
 
 /** A source with very many keys is read again for each new way in which it is depended on. */
-function areCovered(step: Step, write: Write, sources: Sources): boolean {
+function areCovered(step: Step, update: WorkloadUpdate, sources: Sources): boolean {
   const uncovered = [...sources].flatMap(([id, source]) =>
-    write
+    update
       .dependenciesOn(id)
       .flatMap((dependency) => (covers(source, dependency) ? [] : { id, dependency })),
   );
   for (const { id, dependency } of uncovered) {
-    const input = step.state.inputs.get(inputKey(id, write.incoming));
+    const input = step.state.inputs.get(inputKey(id, update.incoming));
     if (!input || input.dependencies?.has(scopeId(dependency))) continue;
     (input.dependencies ??= new Map()).set(scopeId(dependency), dependency);
     reread(step, input);
@@ -87,19 +87,19 @@ const CURRENT = [false, true].map((vouches): Assessment => ({
 export function assess(step: Step, tracked: Tracked): Assessment | undefined {
   const found = consult(step, tracked, { type: 'apply' });
   if (!found) return undefined;
-  const { write, facts, decision } = found;
+  const { update, facts, decision } = found;
   const { outcome, config, waiting, isFix, limit, record, refused } = decision;
-  const { state } = standingOf(write, decision, facts.key.id);
-  const needsWrite = limit === undefined && needsEdit(write, decision);
+  const { state } = standingOf(update, decision, facts.key.id);
+  const needsWrite = limit === undefined && needsEdit(update, decision);
   const vouches =
     isInWaves(step.state) &&
     state !== 'left-out' &&
-    write.record !== undefined &&
-    (write.action ? write.record.cause.length > 0 : isStampOf(write.record, write, facts.key));
+    update.record !== undefined &&
+    (update.action ? update.record.cause.length > 0 : isStampOf(update.record, update, facts.key));
   const lacksSnapshot =
     allowsPinning(step.state.settings) &&
-    write.pins !== undefined &&
-    unmadeSnapshots(write, facts, survey(write, facts)).length > 0;
+    update.pins !== undefined &&
+    unmadeSnapshots(update, facts, currentConfigOf(update, facts)).length > 0;
   if (state === 'current' && !needsWrite && !lacksSnapshot) return CURRENT[Number(vouches)];
   const differences = differencesOf(tracked, found);
   return {
@@ -118,15 +118,15 @@ export function assess(step: Step, tracked: Tracked): Assessment | undefined {
   };
 }
 
-function differencesOf({ workload, baseline }: Tracked, { write, facts, decision }: Delivery) {
+function differencesOf({ workload, baseline }: Tracked, { update, facts, decision }: Delivery) {
   const refused = refusedIds(decision.refused);
   const ids = [...decision.changed, ...decision.missing, ...refused];
   if (ids.length === 0) return undefined;
-  const recorded = new Map(write.recordedDependencies().map((each) => [each.id, each]));
+  const recorded = new Map(update.recordedDependencies().map((each) => [each.id, each]));
   return new Map(
     ids.map((id): [string, Difference] => {
       const [key, dependency] = [inputKey(id, workload), recorded.get(id)];
-      const pinned = pinnedView(facts.sources, write.pins, id);
+      const pinned = pinnedView(facts.sources, update.pins, id);
       const [old, source = null] = [
         pinned === undefined ? baseline?.get(key) : pinned,
         facts.sources.get(id),

@@ -4,12 +4,12 @@ import type { Intent } from '../pacing/intent.js';
 import { editsFor, needsEdit, type Edits } from '../stamping/patch.js';
 import { restarts, type Decision } from '../stamping/decision.js';
 import { decide } from '../stamping/rule.js';
-import type { Facts } from '../stamping/survey.js';
-import { Write } from '../stamping/write.js';
+import type { Facts } from '../stamping/config.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 
 /** A decision that the controller wants the webhook to carry out, and the facts that led to it. */
 export interface Delivery {
-  write: Write;
+  update: WorkloadUpdate;
   facts: Facts;
   decision: Decision;
 }
@@ -36,18 +36,18 @@ export interface Cluster {
   /** Sets the annotations without the webhook, provided that the workload is still at that version. */
   annotate(workload: Workload, intent: Intent, edits: Edits): Promise<Workload>;
   /** Reads everything anew. Undefined if the namespace is no longer enabled. */
-  facts(write: Write): Promise<Omit<Facts, 'intent'> | undefined>;
+  facts(update: WorkloadUpdate): Promise<Omit<Facts, 'intent'> | undefined>;
 }
 
 /** Brings a workload in line with a decision, through the webhook if it can. */
 export async function deliver(
   cluster: Cluster,
-  { write, facts, decision }: Delivery,
+  { update, facts, decision }: Delivery,
 ): Promise<WriteResult> {
-  const { incoming: known, settings } = write;
+  const { incoming: known, settings } = update;
   const { intent } = facts;
   const isUpToDate = (workload: Workload, by: Facts) => {
-    const stored = Write.unchanged(workload, settings);
+    const stored = WorkloadUpdate.unchanged(workload, settings);
     return !needsEdit(stored, decide(stored, by));
   };
 
@@ -55,7 +55,7 @@ export async function deliver(
   // edits its template. So a write that must not roll goes as a dry run first.
   if (!restarts(decision) && settings.adopt !== 'restart') {
     const dry = await cluster.patch(known, intent, true);
-    const trial = new Write(known, dry, settings);
+    const trial = new WorkloadUpdate(known, dry, settings);
     if (trial.startsPods && dry.resourceVersion === known.resourceVersion)
       return { type: 'blocked' };
     if (trial.startsPods || !isDeepStrictEqual(trial.stampsOn(known), trial.stampsOn(dry)))
@@ -66,7 +66,7 @@ export async function deliver(
   if (isUpToDate(workload, facts)) return { type: 'done', workload };
 
   // The patch came back unstamped: the webhook is unreachable, or it read newer config than we did.
-  const stored = Write.unchanged(workload, settings);
+  const stored = WorkloadUpdate.unchanged(workload, settings);
   const found = await cluster.facts(stored);
   if (found?.key !== facts.key) return { type: 'outdated', workload };
   const fresh = { ...found, intent };
@@ -76,7 +76,7 @@ export async function deliver(
 
   const written = await cluster.annotate(workload, intent, editsFor(stored, wanted));
   if (isUpToDate(written, fresh)) return { type: 'direct', workload: written };
-  const keyId = Write.unchanged(written, settings).record?.keyId ?? facts.key.id;
+  const keyId = WorkloadUpdate.unchanged(written, settings).record?.keyId ?? facts.key.id;
   if (keyId !== facts.key.id) return { type: 'overruled', workload: written };
   throw new Error('the webhook did not stamp it');
 }

@@ -24,7 +24,7 @@ export function resumeFollowing(
   tracked: Tracked,
   record: WorkloadRecord | undefined,
 ): void {
-  if (tracked.workload.progress.hasArrived) return;
+  if (tracked.workload.progress.isAvailable) return;
   const start = startOf(record);
   const state = stateOf(step, tracked, start);
   if (bringsConfig(start) && state !== 'complete') tracked.arriving = { start, state };

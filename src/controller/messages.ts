@@ -1,11 +1,11 @@
-import type { Driver } from '../kinds/driver.js';
+import type { ReferencingRollout } from '../kinds/workload-ref.js';
 import type { PodHealth } from '../kinds/health.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { Notice } from '../reporting/notice.js';
 import type { HashKey } from '../sources/key.js';
 import type { Source, SourceAddress } from '../sources/source.js';
-import type { EnabledNamespace } from '../stamping/survey.js';
+import type { EnabledNamespace } from '../stamping/config.js';
 import type { Delivery, WriteResult } from './deliver.js';
 import type { Read, State, Tracked } from './state.js';
 
@@ -16,7 +16,7 @@ export type ControllerEvent =
   /** `isEarly`: it comes from a `list` effect, ahead of the list of the whole cluster. */
   | { type: 'workload'; workload: Workload; isEarly?: boolean }
   /** The Rollout that runs this Deployment has changed, or is gone. */
-  | { type: 'driver'; id: string; driver: Driver | undefined }
+  | { type: 'driver'; id: string; driver: ReferencingRollout | undefined }
   | { type: 'workload-deleted'; id: string }
   | { type: 'listing-workloads'; prefix: string }
   | { type: 'listed-workloads'; prefix: string; ids: ReadonlySet<string> }

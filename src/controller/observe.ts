@@ -5,7 +5,7 @@ import type { Rollout } from '../pacing/rollout.js';
 import { immutableReplaced, podStuck, reportsBetween, rollReport } from '../reporting/events.js';
 import { isSourceId } from '../sources/source.js';
 import { rolloutOf } from '../stamping/record.js';
-import { Write } from '../stamping/write.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { joinChange } from './announce.js';
 import { keysBetween } from './assess.js';
 import { beginFollowing } from './follow.js';
@@ -27,8 +27,8 @@ export function observe(step: Step, tracked: Tracked, workload: Workload): boole
     return false;
   }
   const { settings } = step.state;
-  const change = new Write(before, workload, settings);
-  const record = Write.unchanged(workload, settings).record;
+  const change = new WorkloadUpdate(before, workload, settings);
+  const record = WorkloadUpdate.unchanged(workload, settings).record;
   const isDue = ![undefined, before.annotations[DUE]].includes(workload.annotations[DUE]);
   const isRestamped =
     isDue || !isDeepStrictEqual(change.stampsOn(before), change.stampsOn(workload));
@@ -91,8 +91,8 @@ export function publishNews(
   tracked.news = undefined;
 
   const [old, current] = [news.before, workload].map((each) =>
-    Write.unchanged(each, state.settings),
-  ) as [Write, Write];
+    WorkloadUpdate.unchanged(each, state.settings),
+  ) as [WorkloadUpdate, WorkloadUpdate];
   const keysOf = (id: string) => {
     const recorded = old.recordedDependencies().find((each) => each.id === id);
     const key = recorded && inputKey(recorded.id, workload);

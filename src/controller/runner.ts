@@ -164,21 +164,21 @@ export class Runner {
     const cluster: Cluster = {
       patch: (...request) => workloads.patch(...request),
       annotate: (...request) => workloads.annotate(...request),
-      async facts(write) {
+      async facts(update) {
         await keys.refresh();
         const key = keys.current;
-        const namespace = await namespaces.fresh(write.incoming.namespace);
+        const namespace = await namespaces.fresh(update.incoming.namespace);
         return (
           namespace && {
             key,
             namespace,
-            sources: await reader.readFor(write, key),
+            sources: await reader.readFor(update, key),
             now: Date.now(),
           }
         );
       },
     };
-    const { incoming } = delivery.write;
+    const { incoming } = delivery.update;
     try {
       return await deliver(cluster, delivery);
     } catch (error) {

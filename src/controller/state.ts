@@ -10,7 +10,7 @@ import type { Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import type { Source } from '../sources/source.js';
 import type { Decision } from '../stamping/decision.js';
-import type { EnabledNamespace } from '../stamping/survey.js';
+import type { EnabledNamespace } from '../stamping/config.js';
 import { WriteQueue } from './write-queue.js';
 
 /**

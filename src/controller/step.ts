@@ -1,5 +1,5 @@
 import { RECORD } from '../base/names.js';
-import { withDriver, type Driver } from '../kinds/driver.js';
+import { withReferencingRollout, type ReferencingRollout } from '../kinds/workload-ref.js';
 import type { Workload } from '../kinds/workload.js';
 import { reportsBetween } from '../reporting/events.js';
 import { parseRecord, rolloutOf } from '../stamping/record.js';
@@ -142,8 +142,14 @@ function track(step: Step, workload: Workload): Tracked[] {
   return [tracked];
 }
 
-const driven = (step: Step, tracked: Tracked | undefined, driver: Driver | undefined) =>
-  tracked && observe(step, tracked, withDriver(tracked.workload, driver)) ? [tracked] : [];
+const driven = (
+  step: Step,
+  tracked: Tracked | undefined,
+  driver: ReferencingRollout | undefined,
+) =>
+  tracked && observe(step, tracked, withReferencingRollout(tracked.workload, driver))
+    ? [tracked]
+    : [];
 
 /** The list of the whole cluster may still bring an older version, or end without this workload. */
 function trackEarly(step: Step, workload: Workload): Tracked[] {

@@ -1,4 +1,4 @@
-import { runnerOf } from '../kinds/driver.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
@@ -7,7 +7,7 @@ import { hasFailed } from '../pacing/rollout.js';
 import { planWave, type Candidate, type Trial, type Value, type Wave } from '../pacing/waves.js';
 import { watchesKey } from '../sources/dependency.js';
 import { isSourceId } from '../sources/source.js';
-import { Write } from '../stamping/write.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { inputKey } from './inputs.js';
 import type { Step } from './messages.js';
 import { enter, planSoon, wantsTurn } from './phases.js';
@@ -94,7 +94,7 @@ function trialOf({ state, now }: Step, tracked: Tracked): Trial | undefined {
       hasFailed(
         rollout,
         workload.progress,
-        workloadRow(runnerOf(workload).kind).hasSteps ? Infinity : state.settings.rolloutTimeout,
+        workloadRow(podOwnerOf(workload).kind).hasSteps ? Infinity : state.settings.rolloutTimeout,
         now,
       ),
     retrying:
@@ -134,7 +134,7 @@ function hasChanged({ assessment }: Tracked, { source, key }: Value): boolean {
 }
 
 function readsOf(state: State, workload: Workload): (value: Value) => boolean {
-  const recorded = Write.unchanged(workload, state.settings).recordedDependencies();
+  const recorded = WorkloadUpdate.unchanged(workload, state.settings).recordedDependencies();
   const bySource = new Map(recorded.map((each) => [inputKey(each.id, workload), each]));
   return ({ source, key }) => {
     const dependency = bySource.get(source);

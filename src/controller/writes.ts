@@ -17,7 +17,7 @@ export function startWrites(step: Step): void {
   for (let tracked; (tracked = state.writes.start());) {
     const { phase } = tracked;
     const delivery = 'intent' in phase ? consult(step, tracked, phase.intent) : undefined;
-    if (delivery && needsEdit(delivery.write, delivery.decision)) {
+    if (delivery && needsEdit(delivery.update, delivery.decision)) {
       const record = restarts(delivery.decision) ? undefined : delivery.decision.record;
       enter(step, tracked, { name: 'writing', intent: delivery.facts.intent, record });
       effects.push({ type: 'write', tracked, delivery });

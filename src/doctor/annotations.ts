@@ -6,10 +6,10 @@ import { describePlace } from './leftovers.js';
 
 /** An annotation that can't be used gets one warning when it is written, which a GitOps tool hides. */
 export async function checkAnnotations(installation: Installation): Promise<Finding[]> {
-  const found = (await installation.workloads()).flatMap(({ write, inherited }) =>
-    problemsOf(write, inherited).map((problem) => ({
+  const found = (await installation.workloads()).flatMap(({ update, inherited }) =>
+    problemsOf(update, inherited).map((problem) => ({
       problem,
-      place: describePlace(write.incoming),
+      place: describePlace(update.incoming),
     })),
   );
   const findings = [...groupBy(found, ({ problem }) => problem)].map(([problem, all]) =>

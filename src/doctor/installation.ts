@@ -117,6 +117,6 @@ export class Installation {
     const all = catalog ? await listWorkloads(this.client, catalog, this.scope) : [];
     return all
       .filter(({ incoming }) => enabled.includes(incoming.namespace))
-      .map((write) => ({ write, inherited: annotations.get(write.incoming.namespace) ?? {} }));
+      .map((update) => ({ update, inherited: annotations.get(update.incoming.namespace) ?? {} }));
   });
 }

@@ -1,7 +1,7 @@
 import { PIN, SNAPSHOT } from '../base/names.js';
 import type { KubeObject, Strings } from '../base/objects.js';
 import { allowsPinning } from '../base/settings.js';
-import { commandFor, runnerOf } from '../kinds/driver.js';
+import { commandFor, podOwnerOf } from '../kinds/workload-ref.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
 import { objectPath, resourcePath } from '../kube/client/paths.js';
@@ -9,24 +9,25 @@ import { PodReader } from '../kube/pods.js';
 import { readPinWishes } from '../pinning/annotations.js';
 import { isPinnable } from '../pinning/pins.js';
 import { describeRefusal } from '../reporting/waiting.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { failed, ok, skipped, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { describePlace } from './leftovers.js';
 
 const QUOTAS = ['configmaps', 'count/configmaps'];
 
-const places = (writes: Write[]) => some(writes.map(({ incoming }) => describePlace(incoming)));
-const restarting = ({ incoming }: Write) =>
+const places = (updates: WorkloadUpdate[]) =>
+  some(updates.map(({ incoming }) => describePlace(incoming)));
+const restarting = ({ incoming }: WorkloadUpdate) =>
   // Argo's restart makes no revision.
-  (!workloadRow(runnerOf(incoming).kind).hasSteps && commandFor(incoming, 'restart')) ||
+  (!workloadRow(podOwnerOf(incoming).kind).hasSteps && commandFor(incoming, 'restart')) ||
   `change the pod template of ${nameOf(incoming)}`;
 
 /** Whether pods can be pinned, and whether those that should be are. */
 export async function checkPinning(installation: Installation): Promise<Finding[]> {
   const settings = await installation.settings();
   const all = await installation.workloads();
-  const pinned = all.map(({ write }) => write).filter(({ pins }) => pins);
+  const pinned = all.map(({ update }) => update).filter(({ pins }) => pins);
   const findings = pinned.flatMap(({ incoming, refusal }) =>
     refusal
       ? warning(
@@ -59,10 +60,10 @@ export async function checkPinning(installation: Installation): Promise<Finding[
     );
   const waiting = all
     .filter(
-      ({ write, inherited }) =>
-        readPinWishes(write.incoming.annotations, inherited, settings, () => undefined).pin,
+      ({ update, inherited }) =>
+        readPinWishes(update.incoming.annotations, inherited, settings, () => undefined).pin,
     )
-    .map(({ write }) => write)
+    .map(({ update }) => update)
     .filter(
       ({ pins, record, action }) =>
         !pins &&
@@ -94,7 +95,7 @@ export async function checkPinning(installation: Installation): Promise<Finding[
 async function checkNamespace(
   { client }: Installation,
   namespace: string,
-  pinned: Write[],
+  pinned: WorkloadUpdate[],
 ): Promise<Finding[]> {
   const options = { query: { labelSelector: `${SNAPSHOT}=true` }, metadataOnly: true };
   const [names, pods, quotas] = await Promise.all([

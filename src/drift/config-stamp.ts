@@ -13,8 +13,8 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../sources/source.js';
-import { currentStamp } from '../stamping/survey.js';
-import { Write } from '../stamping/write.js';
+import { currentStamp } from '../stamping/config.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { asStored, checkedSource } from './declared.js';
 
 export interface StampOptions {
@@ -65,30 +65,30 @@ export class Stamper {
   }
 
   stamp(workload: object, warn = this.options.warn): string | undefined {
-    const write = this.#creation(workload);
-    if (!write) return undefined;
+    const update = this.#creation(workload);
+    if (!update) return undefined;
     const sources = new Map<SourceId, Source | null>();
-    for (const id of write.sourcesToRead()) {
-      const address = addressOf(id, write.incoming.namespace);
+    for (const id of update.sourcesToRead()) {
+      const address = addressOf(id, update.incoming.namespace);
       const source = this.#source(address);
       const needsKey = SOURCE_TABLE[address.kind].confidential && !this.options.key;
-      const isWatched = !('reason' in write.selection.dependency(id, source));
+      const isWatched = !('reason' in update.selection.dependency(id, source));
       if (!source) warn?.(`${id} is not in the input, so the stamp takes it as absent`);
       else if (isWatched && needsKey) throw new KeyNeeded(id);
       sources.set(id, source);
     }
-    const stamp = currentStamp(write, { key: this.#key, sources });
-    for (const warning of new Set(write.warnings)) warn?.(warning);
+    const stamp = currentStamp(update, { key: this.#key, sources });
+    for (const warning of new Set(update.warnings)) warn?.(warning);
     return stamp;
   }
 
-  #creation(workload: object): Write | undefined {
+  #creation(workload: object): WorkloadUpdate | undefined {
     const kind = workloadKindOf(workload);
     if (!kind || !isServed(kind, DEFAULT_SETTINGS)) return undefined;
     try {
       const object = asStored(workload) as WorkloadObject;
       const incoming = describeWorkload(kind, object, this.#namespaceOf(workload));
-      return new Write(undefined, incoming, DEFAULT_SETTINGS);
+      return new WorkloadUpdate(undefined, incoming, DEFAULT_SETTINGS);
     } catch (error) {
       if (!(error instanceof TypeError)) throw error;
       throw new Error('a field of its pod template has the wrong type', { cause: error });

@@ -1,7 +1,7 @@
 import { messageOf, UserError } from '../base/errors.js';
 import { at } from '../base/json.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
-import { targetOf } from '../kinds/driver.js';
+import { workloadRefOf } from '../kinds/workload-ref.js';
 import { groupOf, workloadKindOf } from '../kinds/table.js';
 import { describeWorkload } from '../kinds/workload.js';
 import type { Manifest, ManifestObject } from '../manifests/objects.js';
@@ -23,7 +23,9 @@ export function declaredSubject({
   try {
     const stored = asStored(object) as WorkloadObject;
     if (kind)
-      return targetOf(stored) === undefined ? describeWorkload(kind, stored, namespace) : undefined;
+      return workloadRefOf(stored) === undefined
+        ? describeWorkload(kind, stored, namespace)
+        : undefined;
     if (object.kind !== 'Job' || object.apiVersion !== 'batch/v1') return undefined;
     return {
       kind: 'Job',

@@ -1,13 +1,13 @@
 import { unixTime } from '../base/duration.js';
 import { PINNED } from '../base/names.js';
-import type { Container, ObjectMeta, PodObject, Strings } from '../base/objects.js';
+import type { ContainerSpec, ObjectMeta, PodObject, Strings } from '../base/objects.js';
 import { parsePins, pinnedIds, snapshotId } from '../pinning/pins.js';
 import { findReferences, type Reference } from '../sources/references.js';
 import type { SourceId } from '../sources/source.js';
 import { groupOf, isWorkloadKind, knownKinds, workloadKindOf, workloadRow } from './table.js';
 
 /** A container, and the config that it reads. */
-export interface Process {
+export interface Container {
   references: readonly Reference[];
   /** In Unix seconds. If it has not started, the time when its pod was created. */
   startedAt: number;
@@ -27,7 +27,7 @@ export interface Pod {
   /** The sources that it reads from snapshots. Null if it has pins, and yet started on the live sources. */
   pinned?: SourceId[] | null;
   /** Undefined if only its metadata was read. */
-  processes?: Process[];
+  containers?: Container[];
   /** It has no node yet, so it has read nothing. */
   isUnscheduled?: boolean;
 }
@@ -55,7 +55,7 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
     status.containerStatuses,
     status.ephemeralContainerStatuses,
   ].flatMap((each) => each ?? []);
-  const processOf = (container: Container): Process => {
+  const processOf = (container: ContainerSpec): Container => {
     const { state, lastState } = statuses.find(({ name }) => name === container.name) ?? {};
     const run = state?.running ?? state?.terminated ?? lastState?.terminated;
     const volumes = spec.volumes?.filter(({ name }) =>
@@ -72,7 +72,7 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
   const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers];
   return {
     ...pod,
-    processes: containers.flatMap((each) => each ?? []).map(processOf),
+    containers: containers.flatMap((each) => each ?? []).map(processOf),
     isUnscheduled: !spec.nodeName && status.phase === 'Pending' && statuses.length === 0,
   };
 }

@@ -19,7 +19,7 @@ export interface Progress {
   /** How many pods are from its pod template. Undefined until its controller has seen that. */
   updated: number | undefined;
   /** It has all its pods, they are all from its pod template, and they are available. */
-  hasArrived: boolean;
+  isAvailable: boolean;
   /** When its status last changed, in Unix seconds. */
   movedAt: number;
   /** When its controller saw the rollout pass its deadline, or complete. In Unix seconds. */
@@ -32,7 +32,7 @@ export const isUniform = ({ updated, total }: Progress) => (updated ?? -1) >= to
 
 /** Whether its pods are all available now, or its controller has said that they were. */
 export const hasCompleted = (progress: Progress) =>
-  progress.hasArrived || (isUniform(progress) && progress.completedAt !== undefined);
+  progress.isAvailable || (isUniform(progress) && progress.completedAt !== undefined);
 
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
   const { metadata, status = {} } = object;
@@ -57,7 +57,7 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     wanted,
     total,
     updated: isObserved ? updated : undefined,
-    hasArrived: isObserved && done && updated >= Math.max(total, wanted),
+    isAvailable: isObserved && done && updated >= Math.max(total, wanted),
     movedAt,
     failedAt:
       isObserved && counts.isFailed
@@ -76,13 +76,13 @@ function holderOf({ spec }: WorkloadObject, { wanted, due }: Counts): Progress['
 }
 
 /** The same workload when something has yet to begin, which its status can't know of. */
-export const unbegun = (progress: Progress): Progress =>
+export const asPending = (progress: Progress): Progress =>
   progress.state === 'empty'
     ? progress
     : {
         ...progress,
         state: 'progressing',
-        hasArrived: false,
+        isAvailable: false,
         updated: undefined,
         failedAt: undefined,
         completedAt: undefined,

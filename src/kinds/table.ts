@@ -111,8 +111,8 @@ const ROWS: WorkloadRow[] = [
 ];
 
 /** The kind that can run the pod template of another, and that other. */
-export const DRIVER: WorkloadKind = 'Rollout';
-export const DRIVEN: WorkloadKind = 'Deployment';
+export const ARGO_ROLLOUT: WorkloadKind = 'Rollout';
+export const WORKLOAD_REF_KIND: WorkloadKind = 'Deployment';
 
 /** A row for each kind of workload. It grows only by `addCustomKind`. */
 const TABLE = new Map(ROWS.map((row) => [row.kind as WorkloadKind, row]));

@@ -7,7 +7,7 @@ import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import { findProviderClasses } from '../sources/csi.js';
 import { findReferences, type Reference } from '../sources/references.js';
-import { progressOf, unbegun, type Progress } from './progress.js';
+import { progressOf, asPending, type Progress } from './progress.js';
 import { workloadRow, type WorkloadKind } from './table.js';
 import { digestTemplate } from './template.js';
 
@@ -44,7 +44,7 @@ export interface Workload {
   /** confighash evicts its stale pods. */
   isEvicted?: true;
   /** The Rollout that runs its pod template. `progress` is then the Rollout's, and `own` has what that hides. */
-  driver?: {
+  referencedBy?: {
     kind: WorkloadKind;
     name: string;
     uid: string;
@@ -108,7 +108,7 @@ function raritiesOf(
     ...((rollingUpdate?.podUpdatePolicy ?? type)?.startsWith('InPlace') && {
       updatesInPlace: true,
     }),
-    ...(DUE in annotations && { progress: unbegun(progress) }),
+    ...(DUE in annotations && { progress: asPending(progress) }),
   };
 }
 

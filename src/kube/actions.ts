@@ -3,7 +3,7 @@
 import { formatTime } from '../base/duration.js';
 import { DUE } from '../base/names.js';
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
-import { runnerOf } from '../kinds/driver.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
 import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { fieldManagerFor } from '../pacing/intent.js';
@@ -38,7 +38,7 @@ export async function performDue(
   if (object.metadata?.annotations?.[DUE] !== text) return undefined;
 
   const due = parseDue(annotations);
-  const { action } = workloadRow(runnerOf(workload).kind);
+  const { action } = workloadRow(podOwnerOf(workload).kind);
   const job =
     due && action === 'run' ? await startJob(client, object as CronJob, due.id, signal) : undefined;
   if (job === 'later') return undefined;
@@ -69,7 +69,7 @@ async function restart(
   at: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const { kind, name } = runnerOf(workload);
+  const { kind, name } = podOwnerOf(workload);
   await client.request('PATCH', objectPath(kind, workload.namespace, name), {
     query: { fieldManager: fieldManagerFor({ type: 'done' }) },
     contentType: MERGE_PATCH,

@@ -15,7 +15,7 @@ import {
 import type { Verdict } from '../reporting/verdict.js';
 import { CSI } from '../sources/kinds.js';
 import { addressKey, addressOf, type SourceAddress, type SourceId } from '../sources/source.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import type { Inspector } from './inspector.js';
 import { unlessForbidden } from './client/errors.js';
 import { objectPath } from './client/paths.js';
@@ -25,7 +25,7 @@ export const PARALLEL = { concurrency: 8 };
 
 /** A workload to look at. With a `selector`, its pods are listed apart from their neighbours. */
 export interface Subject {
-  write: Write;
+  update: WorkloadUpdate;
   selector?: string;
 }
 
@@ -33,7 +33,7 @@ export interface Assessed extends Subject {
   verdict: Verdict;
 }
 
-const ownersOf = ({ write, verdict }: Assessed) => ownerKeys(write.incoming, verdict.driver);
+const ownersOf = ({ update, verdict }: Assessed) => ownerKeys(update.incoming, verdict.driver);
 
 export const byOwnerKey = (all: Assessed[]) =>
   new Map(all.flatMap((each) => ownersOf(each).map((owner) => [owner, each] as const)));
@@ -51,13 +51,13 @@ export class Arrivals {
   constructor(
     readonly inspector: Inspector,
     private readonly pods: PodReader,
-    private readonly verdictOf: (inspector: Inspector, write: Write) => Promise<Verdict>,
+    private readonly verdictOf: (inspector: Inspector, update: WorkloadUpdate) => Promise<Verdict>,
   ) {}
 
   assess(subjects: Subject[]): Promise<Assessed[]> {
     const assess = async (subject: Subject) => ({
       ...subject,
-      verdict: await this.verdictOf(this.inspector, subject.write),
+      verdict: await this.verdictOf(this.inspector, subject.update),
     });
     return pMap(subjects, assess, PARALLEL);
   }
@@ -66,19 +66,19 @@ export class Arrivals {
   async ofWorkloads(all: Assessed[]): Promise<Judged[]> {
     const scopes = groupBy(
       all,
-      ({ write, selector = '' }) => `${write.incoming.namespace} ${selector}`,
+      ({ update, selector = '' }) => `${update.incoming.namespace} ${selector}`,
     );
     const judged = new Map<Assessed, Judged>();
     const judgeScope = async (group: [Assessed, ...Assessed[]]) => {
-      const [{ write, selector }] = group;
-      const { namespace } = write.incoming;
+      const [{ update, selector }] = group;
+      const { namespace } = update.incoming;
       const byOwner = byOwnerKey(group);
       const pods = await this.podsByOwner({ namespace, labelSelector: selector }, (pod) =>
         this.#needsProcesses(byOwner.get(ownerKey(pod.owner)), pod),
       );
       for (const each of group) {
         const split = pods && (await this.#split(each, podsOf(each, pods)));
-        judged.set(each, judgeWorkload(each.write.incoming, each.verdict, split));
+        judged.set(each, judgeWorkload(each.update.incoming, each.verdict, split));
       }
     };
     await pMap(scopes.values(), judgeScope, { concurrency: 4 });
@@ -118,7 +118,7 @@ export class Arrivals {
     return ![...ages.values()].every((age) => isYounger(pod, age));
   }
 
-  #templateAges({ write: { incoming } }: Assessed) {
+  #templateAges({ update: { incoming } }: Assessed) {
     return this.#agesOf(
       incoming.references.map(({ id }) => id),
       incoming.namespace,

@@ -1,10 +1,14 @@
 import type { KubeObject, ObjectMeta, WorkloadObject } from '../base/objects.js';
 import type { CustomKind, Settings } from '../base/settings.js';
-import { describeDriver, withDriver, type Driver } from '../kinds/driver.js';
+import {
+  describeReferencingRollout,
+  withReferencingRollout,
+  type ReferencingRollout,
+} from '../kinds/workload-ref.js';
 import {
   addCustomKind,
-  DRIVEN,
-  DRIVER,
+  WORKLOAD_REF_KIND,
+  ARGO_ROLLOUT,
   kindFor,
   servedKinds,
   type WorkloadKind,
@@ -26,9 +30,11 @@ export class Catalog {
   /** Resolves once `follow` has heard of the Rollouts, or has failed to. */
   ready: Promise<unknown> = Promise.resolve();
   /** By the namespace and name of the Deployment, and of the Rollout itself. */
-  readonly #byTarget = new Map<string, Driver>();
-  readonly #byName = new Map<string, Driver>();
-  readonly #listeners = new Set<(target: WorkloadAddress, driver: Driver | undefined) => void>();
+  readonly #byTarget = new Map<string, ReferencingRollout>();
+  readonly #byName = new Map<string, ReferencingRollout>();
+  readonly #listeners = new Set<
+    (target: WorkloadAddress, driver: ReferencingRollout | undefined) => void
+  >();
   #discovering: Promise<unknown> | undefined;
 
   constructor(
@@ -42,8 +48,8 @@ export class Catalog {
 
   describe(kind: WorkloadKind, object: WorkloadObject, namespace?: string): Workload {
     const workload = withEviction(describeWorkload(kind, object, namespace), this.settings);
-    return kind === DRIVEN && this.#byTarget.size > 0
-      ? withDriver(workload, this.#byTarget.get(idOf(workload)))
+    return kind === WORKLOAD_REF_KIND && this.#byTarget.size > 0
+      ? withReferencingRollout(workload, this.#byTarget.get(idOf(workload)))
       : workload;
   }
 
@@ -63,10 +69,12 @@ export class Catalog {
   }
 
   /** Reads once which Deployments are run by a Rollout, for a command. */
-  async loadDrivers(namespace: string | undefined): Promise<void> {
+  async loadWorkloadRefs(namespace: string | undefined): Promise<void> {
     if (!this.settings.argoRollouts) return;
     await this.client
-      .collect(objectPath(DRIVER, namespace), {}, (object: WorkloadObject) => this.#update(object))
+      .collect(objectPath(ARGO_ROLLOUT, namespace), {}, (object: WorkloadObject) =>
+        this.#update(object),
+      )
       .catch((error: unknown) => (hasStatus(error, 403) ? undefined : unlessAbsent(error)));
   }
 
@@ -94,7 +102,7 @@ export class Catalog {
         };
         void reflect(
           context,
-          { path: objectPath(DRIVER, scope), isOptional: true },
+          { path: objectPath(ARGO_ROLLOUT, scope), isOptional: true },
           handler,
           signal,
         ).then(resolve);
@@ -103,7 +111,7 @@ export class Catalog {
   }
 
   onDriver(
-    listener: (target: WorkloadAddress, driver: Driver | undefined) => void,
+    listener: (target: WorkloadAddress, driver: ReferencingRollout | undefined) => void,
     signal: AbortSignal,
   ): void {
     this.#listeners.add(listener);
@@ -112,11 +120,11 @@ export class Catalog {
 
   #update(object: WorkloadObject): string {
     const id = idOf(object.metadata ?? {});
-    this.#set(id, describeDriver(object));
+    this.#set(id, describeReferencingRollout(object));
     return id;
   }
 
-  #set(id: string, driver: Driver | undefined): void {
+  #set(id: string, driver: ReferencingRollout | undefined): void {
     const old = this.#byName.get(id);
     if (driver) this.#byName.set(id, driver);
     else this.#byName.delete(id);
@@ -124,10 +132,14 @@ export class Catalog {
     if (driver) this.#drive(driver, driver);
   }
 
-  #drive({ namespace, target: name }: Driver, driver: Driver | undefined): void {
+  #drive(
+    { namespace, target: name }: ReferencingRollout,
+    driver: ReferencingRollout | undefined,
+  ): void {
     if (driver) this.#byTarget.set(idOf({ namespace, name }), driver);
     else this.#byTarget.delete(idOf({ namespace, name }));
-    for (const listener of this.#listeners) listener({ kind: DRIVEN, namespace, name }, driver);
+    for (const listener of this.#listeners)
+      listener({ kind: WORKLOAD_REF_KIND, namespace, name }, driver);
   }
 }
 

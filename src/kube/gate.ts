@@ -4,7 +4,7 @@ import { nameOf, type Kind } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
 import type { Judged } from '../reporting/arrival.js';
 import type { Verdict } from '../reporting/verdict.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { Arrivals, PARALLEL } from './arrivals.js';
 import type { KubeClient } from './client/client.js';
 import { Inspector } from './inspector.js';
@@ -56,8 +56,8 @@ export class Gate {
     );
     const subjects = await pMap(named, (address) => inspector.workload(address), PARALLEL);
     const assessed = await arrivals.assess(
-      subjects.map(({ write, selector }) => ({
-        write,
+      subjects.map(({ update, selector }) => ({
+        update,
         selector: named.length > MAX_SELECTORS ? undefined : selector,
       })),
     );
@@ -77,9 +77,9 @@ export class Gate {
     return all;
   }
 
-  readonly #verdict = async (inspector: Inspector, write: Write): Promise<Verdict> => {
-    const id = `${write.incoming.uid} ${write.incoming.resourceVersion}`;
-    const verdict = this.#settled.get(id) ?? (await checkedVerdict(inspector, write));
+  readonly #verdict = async (inspector: Inspector, update: WorkloadUpdate): Promise<Verdict> => {
+    const id = `${update.incoming.uid} ${update.incoming.resourceVersion}`;
+    const verdict = this.#settled.get(id) ?? (await checkedVerdict(inspector, update));
     if (verdict.owed.length === 0 && verdict.rollout === 'complete') this.#settled.set(id, verdict);
     return verdict;
   };

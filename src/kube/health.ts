@@ -21,7 +21,7 @@ export async function inspectPods(
     resourcePath('v1', 'pods', namespace),
     { query, signal },
     (pod: PodObject) =>
-      ownerKeys(address, address.driver).includes(
+      ownerKeys(address, address.referencedBy).includes(
         ownerKey(describePod({ metadata: pod.metadata }).owner),
       )
         ? [healthOf(pod, object)]

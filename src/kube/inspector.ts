@@ -2,15 +2,15 @@ import { UserError } from '../base/errors.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
-import { targetOf } from '../kinds/driver.js';
-import { DRIVEN, isServed, workloadRow } from '../kinds/table.js';
+import { workloadRefOf } from '../kinds/workload-ref.js';
+import { WORKLOAD_REF_KIND, isServed, workloadRow } from '../kinds/table.js';
 import { selectorOf, type Workload, type WorkloadAddress } from '../kinds/workload.js';
 import { OBSTACLES } from '../reporting/events.js';
 import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
 import type { HashKey } from '../sources/key.js';
 import { decide } from '../stamping/rule.js';
-import type { EnabledNamespace, Facts } from '../stamping/survey.js';
-import { TooManySources, Write } from '../stamping/write.js';
+import type { EnabledNamespace, Facts } from '../stamping/config.js';
+import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { Catalog } from './catalog.js';
 import { unlessAbsent, unlessForbidden } from './client/errors.js';
 import type { KubeClient } from './client/client.js';
@@ -63,23 +63,28 @@ export class Inspector {
     kind,
     namespace,
     name,
-  }: WorkloadAddress): Promise<{ object: WorkloadObject; selector?: string; write: Write }> {
+  }: WorkloadAddress): Promise<{
+    object: WorkloadObject;
+    selector?: string;
+    update: WorkloadUpdate;
+  }> {
     const object = await this.client
       .get<WorkloadObject>(objectPath(kind, namespace, name))
       .catch(unlessAbsent);
     if (!object) throw new UserError(`there is no ${kind} ${name} in the namespace ${namespace}`);
-    const target = targetOf(object);
-    if (target !== undefined) return this.workload({ kind: DRIVEN, namespace, name: target });
-    if (kind === DRIVEN) await this.catalog.loadDrivers(namespace);
+    const target = workloadRefOf(object);
+    if (target !== undefined)
+      return this.workload({ kind: WORKLOAD_REF_KIND, namespace, name: target });
+    if (kind === WORKLOAD_REF_KIND) await this.catalog.loadWorkloadRefs(namespace);
     return {
       object,
       selector: selectorOf(object),
-      write: Write.unchanged(this.catalog.describe(kind, object), this.settings),
+      update: WorkloadUpdate.unchanged(this.catalog.describe(kind, object), this.settings),
     };
   }
 
   /** Every workload in a namespace, or in all, sorted. */
-  async workloads(namespace: string | undefined, selector?: string): Promise<Write[]> {
+  async workloads(namespace: string | undefined, selector?: string): Promise<WorkloadUpdate[]> {
     const all = await listWorkloads(this.client, this.catalog, namespace, selector);
     // Where the settings are not known, a record shows that an optional kind is turned on.
     return all.filter(
@@ -88,25 +93,25 @@ export class Inspector {
     );
   }
 
-  async inspect(write: Write): Promise<Inspection> {
-    const { kind } = write.incoming;
+  async inspect(update: WorkloadUpdate): Promise<Inspection> {
+    const { kind } = update.incoming;
     const outside = isServed(kind, this.settings)
-      ? whyOutOfScope(write.incoming.namespace, this.reach)
+      ? whyOutOfScope(update.incoming.namespace, this.reach)
       : `confighash is not turned on for a ${kind}`;
-    const namespace = outside ? undefined : await this.#namespace(write.incoming.namespace);
-    const found = { write, namespace };
+    const namespace = outside ? undefined : await this.#namespace(update.incoming.namespace);
+    const found = { update, namespace };
     if (!namespace) {
       const reason = outside ?? `its namespace is not labelled ${ENABLED}=true`;
       return { ...found, standing: { state: 'left-out', reason } };
     }
     const { key } = this;
-    const sources = await (key && this.reader.readFor(write, key))?.catch(unlessUnreadable);
-    const tooMany = sources instanceof TooManySources ? sources : write.sourcesOrExcess();
+    const sources = await (key && this.reader.readFor(update, key))?.catch(unlessUnreadable);
+    const tooMany = sources instanceof TooManySources ? sources : update.sourcesOrExcess();
     if (tooMany instanceof TooManySources)
       return { ...found, standing: { state: 'left-out', reason: tooMany.message } };
     if (!key || !sources || sources instanceof TooManySources) {
       this.verified = false;
-      return { ...found, standing: recordedStanding(write) };
+      return { ...found, standing: recordedStanding(update) };
     }
     const facts: Facts = {
       key,
@@ -115,11 +120,11 @@ export class Inspector {
       intent: { type: 'apply' },
       now: Date.now(),
     };
-    const decision = decide(write, facts);
-    const standing = standingOf(write, decision, key.id);
+    const decision = decide(update, facts);
+    const standing = standingOf(update, decision, key.id);
     if (standing.state === 'pending' || standing.state === 'unrecorded') {
       const since = Math.max(0, ...decision.changed.map((id) => sources.get(id)?.writtenAt ?? 0));
-      standing.reason = [standing.reason, await this.#obstacle(write.incoming, since)]
+      standing.reason = [standing.reason, await this.#obstacle(update.incoming, since)]
         .filter(Boolean)
         .join('; ');
     }

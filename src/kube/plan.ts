@@ -11,7 +11,7 @@ import { ANNOTATIONS } from '../drift/manifest-hash.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
 import type { Manifest, ManifestObject } from '../manifests/objects.js';
 import { planItem, type Consuming, type PlanItem } from '../reporting/plan.js';
-import { Write } from '../stamping/write.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { PARALLEL } from './arrivals.js';
 import { Inspector } from './inspector.js';
 import { LiveObjects } from './live-objects.js';
@@ -56,7 +56,7 @@ export class Planner {
       .filter(Boolean)
       .sort();
     const isShared = namespaces.some((name) => inspector.settings.sharedNamespaces.includes(name));
-    const writes = (
+    const updates = (
       await pMap(isShared ? [undefined] : namespaces, (name) => inspector.workloads(name), {
         concurrency: 4,
       })
@@ -72,8 +72,8 @@ export class Planner {
       { concurrency: 4 },
     );
 
-    const stored = new Map<string, Write | Consuming>([
-      ...writes.map((each) => [idOf(each.incoming), each] as const),
+    const stored = new Map<string, WorkloadUpdate | Consuming>([
+      ...updates.map((each) => [idOf(each.incoming), each] as const),
     ]);
     for (const each of batch.flat()) if (!stored.has(idOf(each))) stored.set(idOf(each), each);
     const items = await pMap(
@@ -85,19 +85,19 @@ export class Planner {
   }
 
   async #itemFor(
-    found: Write | Consuming | undefined,
+    found: WorkloadUpdate | Consuming | undefined,
     declared: { subject: Consuming; manifest: PlannedChange['manifests'][number] } | undefined,
     isPruned: boolean,
   ) {
     const edit = declared && (await this.#editOf(declared.subject, declared.manifest));
-    const write = found instanceof Write ? found : undefined;
-    const stored = (found instanceof Write ? found.incoming : found) ?? edit?.stored;
+    const update = found instanceof WorkloadUpdate ? found : undefined;
+    const stored = (found instanceof WorkloadUpdate ? found.incoming : found) ?? edit?.stored;
     const paths = edit?.paths ?? [];
     const isNew = declared !== undefined && (paths.length > 0 || !stored);
     const sources = await this.#sources.of(isNew ? declared.subject : stored, isNew);
     const preview =
-      write &&
-      (await this.#sources.preview(edit ? withAnnotations(write, edit.annotations) : write));
+      update &&
+      (await this.#sources.preview(edit ? withAnnotations(update, edit.annotations) : update));
     return planItem({
       stored,
       declared: declared?.subject,
@@ -154,12 +154,12 @@ export class Planner {
 
 /** A hold or an ignore that comes with the change counts. Null removes an annotation. */
 function withAnnotations(
-  { incoming, settings }: Write,
+  { incoming, settings }: WorkloadUpdate,
   edits: Record<string, string | null>,
-): Write {
+): WorkloadUpdate {
   const asked = Object.entries(edits).filter(([name]) => ![RECORD, REFUSED, DUE].includes(name));
   const all = Object.entries({ ...incoming.annotations, ...Object.fromEntries(asked) }).flatMap(
     ([name, value]) => (value === null ? [] : [[name, value] as const]),
   );
-  return Write.unchanged({ ...incoming, annotations: Object.fromEntries(all) }, settings);
+  return WorkloadUpdate.unchanged({ ...incoming, annotations: Object.fromEntries(all) }, settings);
 }

@@ -19,7 +19,7 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../sources/source.js';
-import { Write } from '../stamping/write.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { PARALLEL } from './arrivals.js';
 import { Inspector } from './inspector.js';
 import { unlessForbidden } from './client/errors.js';
@@ -129,8 +129,8 @@ export class PlannedSources {
   }
 
   /** What the rule makes of the change, for a workload that it watches. */
-  async preview(write: Write): Promise<Preview | undefined> {
-    const { record, incoming } = write;
+  async preview(update: WorkloadUpdate): Promise<Preview | undefined> {
+    const { record, incoming } = update;
     const before = new Map<SourceId, Source | null>(record?.missing.map((id) => [id, null]));
     const after = new Map<SourceId, Source | null>();
     for (const { address, ...versions } of this.#planned.values()) {
@@ -139,15 +139,15 @@ export class PlannedSources {
       before.set(id, versions.before);
       after.set(id, versions.after);
     }
-    if (after.size === 0 || write.selection.leftOut) return undefined;
+    if (after.size === 0 || update.selection.leftOut) return undefined;
 
-    const { live, namespace } = await this.inspector.inspect(write);
+    const { live, namespace } = await this.inspector.inspect(update);
     if (!namespace) return undefined;
     // Waves delay a roll without changing whether it comes.
     const facts = { key: this.#key, namespace, intent: { type: 'go' }, now: Date.now() } as const;
     if (!live)
-      return preview(rekeyed(write, this.#key, before), { ...facts, sources: before }, after);
+      return preview(rekeyed(update, this.#key, before), { ...facts, sources: before }, after);
     const read = [...before].filter(([id]) => after.has(id) && live.facts.sources.has(id));
-    return preview(write, { ...facts, sources: new Map([...live.facts.sources, ...read]) }, after);
+    return preview(update, { ...facts, sources: new Map([...live.facts.sources, ...read]) }, after);
   }
 }

@@ -29,7 +29,7 @@ export class PodReader {
       return known?.resourceVersion === pod.resourceVersion ? known : pod;
     });
     const wanted = new Set<Pod>();
-    for (const pod of pods) if (!pod.processes && (await isWanted(pod))) wanted.add(pod);
+    for (const pod of pods) if (!pod.containers && (await isWanted(pod))) wanted.add(pod);
     if (wanted.size > MAX_SINGLE_READS) return this.#list(scope, RUNNING, false);
     // A list by name needs no right to get pods.
     const whole = (pod: Pod) => this.#list(scope, `${RUNNING},metadata.name=${pod.name}`, false);
@@ -45,7 +45,7 @@ export class PodReader {
       options,
       (object: PodObject) => {
         const pod = describePod(object);
-        if (pod.processes) this.#known.set(pod.uid, pod);
+        if (pod.containers) this.#known.set(pod.uid, pod);
         return pod;
       },
     );

@@ -45,15 +45,15 @@ export async function findReaders(
 ): Promise<{ readers: JudgedReader[]; hasPods: boolean }> {
   const { inspector } = arrivals;
   const isShared = inspector.settings.sharedNamespaces.includes(address.namespace);
-  const writes = await inspector.workloads(isShared ? undefined : address.namespace);
+  const updates = await inspector.workloads(isShared ? undefined : address.namespace);
   const consumers = await arrivals.assess(
-    writes.filter((write) => mentions(write, address)).map((write) => ({ write })),
+    updates.filter((update) => mentions(update, address)).map((update) => ({ update })),
   );
   const age = await arrivals.age(address);
   const inquiry: Inquiry = { address, age: age ?? 'unknown', watchedOnly };
   const groups = new Map<string, Assessed[]>([
     [address.namespace, []],
-    ...groupBy(consumers, ({ write }) => write.incoming.namespace),
+    ...groupBy(consumers, ({ update }) => update.incoming.namespace),
   ]);
 
   let hasPods = true;
@@ -68,7 +68,7 @@ export async function findReaders(
     });
     hasPods &&= pods !== undefined;
     const known = group.map((each) =>
-      judgeConsumer(inquiry, each.write, each.verdict, pods && podsOf(each, pods)),
+      judgeConsumer(inquiry, each.update, each.verdict, pods && podsOf(each, pods)),
     );
     if (!wantsAll) return known;
     const others = [...(pods ?? [])].filter(([owner]) => !byOwner.has(owner));

@@ -3,14 +3,14 @@ import { UserError } from '../base/errors.js';
 import { writtenAt } from '../base/managers.js';
 import { RECORD, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
-import { runnerOf } from '../kinds/driver.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
 import { REVISIONS_API, workloadRow } from '../kinds/table.js';
 import { describeWorkload, templateOf } from '../kinds/workload.js';
 import { validPins } from '../pinning/pins.js';
 import type { Retained } from '../reporting/history.js';
 import { diffSnapshots, type KeyDifference } from '../reporting/revision-diff.js';
 import { parseRecord } from '../stamping/record.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import type { KubeClient } from './client/client.js';
 import { objectPath, resourcePath } from './client/paths.js';
 
@@ -23,26 +23,26 @@ interface RevisionObject extends WorkloadObject {
 /** The revisions that Kubernetes keeps of a workload, oldest first. */
 export async function listRevisions(
   client: KubeClient,
-  write: Write,
+  update: WorkloadUpdate,
   labelSelector: string | undefined,
 ): Promise<Retained[]> {
-  const [{ kind, uid }, { namespace }] = [runnerOf(write.incoming), write.incoming];
+  const [{ kind, uid }, { namespace }] = [podOwnerOf(update.incoming), update.incoming];
   const path = resourcePath(REVISIONS_API, workloadRow(kind).revisions, namespace);
   const lists = await client.collect(
     path,
     { query: { labelSelector } },
     (object: RevisionObject) =>
       object.metadata?.ownerReferences?.some((owner) => owner.uid === uid)
-        ? [describeRevision(write, object)]
+        ? [describeRevision(update, object)]
         : [],
   );
   return lists.flat().sort((a, b) => a.revision - b.revision);
 }
 
-function describeRevision(write: Write, object: RevisionObject): Retained {
-  const { kind } = write.incoming;
+function describeRevision(update: WorkloadUpdate, object: RevisionObject): Retained {
+  const { kind } = update.incoming;
   const { label = '', annotation = '' } =
-    workloadRow(runnerOf(write.incoming).kind).replicaSets ?? {};
+    workloadRow(podOwnerOf(update.incoming).kind).replicaSets ?? {};
   const { annotations = {}, creationTimestamp } = object.metadata ?? {};
   // A ControllerRevision that is used again gets a new number, and keeps its annotations.
   const [createdAt, renumberedAt] = [
@@ -59,8 +59,8 @@ function describeRevision(write: Write, object: RevisionObject): Retained {
     at: Math.max(createdAt, renumberedAt),
     isOutdated: renumberedAt > createdAt,
     record: parseRecord(annotations[RECORD]),
-    template: JSON.stringify(write.templateOf(workload)),
-    stamp: Object.values(write.stampsOn(workload))[0],
+    template: JSON.stringify(update.templateIdentity(workload)),
+    stamp: Object.values(update.stampsOn(workload))[0],
     pins: validPins(workload.templateAnnotations, workload.references)?.sources,
     images: [...new Set([...initContainers, ...containers].flatMap(({ image }) => image ?? []))],
   };

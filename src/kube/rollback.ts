@@ -6,7 +6,7 @@ import { identityOf } from '../kinds/workload.js';
 import { refusedIds } from '../pinning/refusal.js';
 import { rollbackOutcome, whyNoRollback, type RollbackOutcome } from '../reporting/rollback.js';
 import type { SourceId } from '../sources/source.js';
-import { Write } from '../stamping/write.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { PARALLEL } from './arrivals.js';
 import { isPermanentError } from './client/errors.js';
 import type { Inspector } from './inspector.js';
@@ -19,13 +19,13 @@ export async function rollBack(
   targets: { kind: Kind; name: string }[],
   isDryRun: boolean,
 ) {
-  const chosen = new Map<string, { write: Write; source?: SourceId }>();
+  const chosen = new Map<string, { update: WorkloadUpdate; source?: SourceId }>();
   for (const { kind, name } of targets) {
     if (isWorkloadKind(kind)) {
-      const { write } = await inspector.workload({ kind, namespace, name });
-      const reason = whyNoRollback(write);
-      if (reason) throw new UserError(`cannot roll back ${nameOf(write.incoming)}: ${reason}`);
-      chosen.set(write.incoming.uid, { write });
+      const { update } = await inspector.workload({ kind, namespace, name });
+      const reason = whyNoRollback(update);
+      if (reason) throw new UserError(`cannot roll back ${nameOf(update.incoming)}: ${reason}`);
+      chosen.set(update.incoming.uid, { update });
       continue;
     }
     const source: SourceId = `${kind}/${name}`;
@@ -36,39 +36,42 @@ export async function rollBack(
     );
     if (!consumers.some(({ pins }) => pins?.sources[source]))
       throw new UserError(`no workload in ${namespace} pins ${source}`);
-    for (const write of consumers)
-      if (!chosen.has(write.incoming.uid)) chosen.set(write.incoming.uid, { write, source });
+    for (const update of consumers)
+      if (!chosen.has(update.incoming.uid)) chosen.set(update.incoming.uid, { update, source });
   }
 
   const workloads = new WorkloadClient(inspector.client, inspector.catalog);
-  const send = async (write: Write, dryRun: boolean) =>
-    Write.unchanged(
-      await workloads.patch(write.incoming, { type: 'rollback' }, dryRun),
-      write.settings,
+  const send = async (update: WorkloadUpdate, dryRun: boolean) =>
+    WorkloadUpdate.unchanged(
+      await workloads.patch(update.incoming, { type: 'rollback' }, dryRun),
+      update.settings,
     );
-  const one = async (write: Write, source: SourceId | undefined): Promise<RollbackOutcome> => {
-    const reason = whyNoRollback(write, source);
+  const one = async (
+    update: WorkloadUpdate,
+    source: SourceId | undefined,
+  ): Promise<RollbackOutcome> => {
+    const reason = whyNoRollback(update, source);
     if (reason) return { result: 'failed', reason };
     // A consumer's last change may have been to another source, which must stay.
-    const trial = source && (await send(write, true));
+    const trial = source && (await send(update, true));
     if (
       trial &&
-      trial.pins?.sources[source] === write.pins?.sources[source] &&
+      trial.pins?.sources[source] === update.pins?.sources[source] &&
       !refusedIds(trial.refusal).includes(source)
     ) {
-      const outcome = rollbackOutcome(write, trial);
+      const outcome = rollbackOutcome(update, trial);
       return outcome.result === 'failed' &&
-        write.backPins?.sources[source] !== write.pins?.sources[source]
+        update.backPins?.sources[source] !== update.pins?.sources[source]
         ? outcome
         : { result: 'unchanged', reason: `its last change was not to ${source}` };
     }
-    return rollbackOutcome(write, await send(write, isDryRun));
+    return rollbackOutcome(update, await send(update, isDryRun));
   };
   return pMap(
     chosen.values(),
-    async ({ write, source }) => ({
-      ...identityOf(write.incoming),
-      ...(await one(write, source).catch((error: unknown): RollbackOutcome => {
+    async ({ update, source }) => ({
+      ...identityOf(update.incoming),
+      ...(await one(update, source).catch((error: unknown): RollbackOutcome => {
         if (chosen.size === 1 || !isPermanentError(error)) throw error;
         return { result: 'failed', reason: messageOf(error) };
       })),

@@ -10,8 +10,8 @@ import { snapshotOf, type OwnerReference } from '../pinning/snapshot.js';
 import { digestFor } from '../sources/large.js';
 import { addressOf, type Source, type SourceId } from '../sources/source.js';
 import { unmadeSnapshots } from '../stamping/pinned.js';
-import { survey } from '../stamping/survey.js';
-import { Write } from '../stamping/write.js';
+import { currentConfigOf } from '../stamping/config.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { limitedByName } from '../support/limit.js';
 import { hasStatus } from './client/errors.js';
 import type { KeyStore } from './key.js';
@@ -130,26 +130,26 @@ export class Snapshots {
     return this.#making(namespace, async () => {
       if (!isWorkloadKind(kind) || !isServed(kind, settings)) return;
       const object = await client.get<WorkloadObject>(objectPath(kind, namespace, name));
-      const write = object && Write.unchanged(describeWorkload(kind, object), settings);
-      const pins = write?.pins;
-      if (!pins || write.incoming.deleting) return;
+      const update = object && WorkloadUpdate.unchanged(describeWorkload(kind, object), settings);
+      const pins = update?.pins;
+      if (!pins || update.incoming.deleting) return;
       if (pins.key !== this.context.keys.current.id) await this.context.keys.refresh();
-      await pMap(pinnedIds(pins), (id) => this.#makeOne(write, pins, id), { concurrency: 4 });
+      await pMap(pinnedIds(pins), (id) => this.#makeOne(update, pins, id), { concurrency: 4 });
     });
   }
 
-  async #makeOne(write: Write, pins: Pins, id: SourceId): Promise<void> {
+  async #makeOne(update: WorkloadUpdate, pins: Pins, id: SourceId): Promise<void> {
     const {
       client,
       keys: { current: key },
     } = this.context;
-    const { namespace } = write.incoming;
+    const { namespace } = update.incoming;
     const name = pins.sources[id] ?? '';
     if (await this.#metadata(namespace, name)) return;
     const address = addressOf(id, namespace);
     const live = await client.get<SourceObject>(objectPath(address.kind, namespace, address.name));
     const source = live
-      ? await inSlices(digestFor(key, address, live, write.dependenciesOn(id)))
+      ? await inSlices(digestFor(key, address, live, update.dependenciesOn(id)))
       : null;
     const facts = {
       key,
@@ -158,8 +158,8 @@ export class Snapshots {
         [snapshotId(name), null],
       ]),
     };
-    for (const dependency of unmadeSnapshots(write, facts, survey(write, facts))) {
-      const body = snapshotOf(live, dependency, pins, ownerReferenceTo(write.incoming));
+    for (const dependency of unmadeSnapshots(update, facts, currentConfigOf(update, facts))) {
+      const body = snapshotOf(live, dependency, pins, ownerReferenceTo(update.incoming));
       await client
         .request('POST', objectPath('configmap', namespace), { body, metadataOnly: true })
         .catch((error: unknown) => {

@@ -17,7 +17,7 @@ import {
   type SourceId,
   type Sources,
 } from '../sources/source.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { limitedByName } from '../support/limit.js';
 import { TimeoutError } from '../support/time.js';
 import { parseResponse, type KubeClient } from './client/client.js';
@@ -86,12 +86,12 @@ export class SourceReader {
   ) {}
 
   /** All that `decide` needs for a write. No request starts after `deadline`. */
-  async readFor(write: Write, key: HashKey, deadline?: number): Promise<Sources> {
-    const { namespace } = write.incoming;
+  async readFor(update: WorkloadUpdate, key: HashKey, deadline?: number): Promise<Sources> {
+    const { namespace } = update.incoming;
     const listings: Listings = {};
-    for (const kind of write.listedKinds)
+    for (const kind of update.listedKinds)
       listings[kind] = await this.names(kind, namespace, deadline);
-    const all = write
+    const all = update
       .sourcesToRead(listings)
       .map((id) => ({ id, address: addressOf(id, namespace) }));
     const sources = new Map<SourceId, Source | null>();
@@ -99,7 +99,7 @@ export class SourceReader {
       const ofKind = all.filter(({ address }) => address.kind === kind);
       const versions = await this.#listVersions(kind, namespace, ofKind.length, deadline);
       const readOne = async ({ id, address }: (typeof all)[number]) => {
-        const wanted = { key, address, dependencies: write.dependenciesOn(id), deadline };
+        const wanted = { key, address, dependencies: update.dependenciesOn(id), deadline };
         const confirmed =
           versions && address.namespace === namespace
             ? this.#confirmed(wanted, versions.get(address.name))

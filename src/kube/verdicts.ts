@@ -4,24 +4,27 @@ import { VERDICT } from '../base/names.js';
 import type { KubeObject } from '../base/objects.js';
 import { nameOf } from '../kinds/names.js';
 import { parseVerdict, verdictManager, verdictOf, type Verdict } from '../reporting/verdict.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import type { KubeClient } from './client/client.js';
 import type { Inspector } from './inspector.js';
 import { objectPath } from './client/paths.js';
 
 /** Worked out by the caller: from the sources if it may read them and the key, else from the record. */
-export const ownVerdict = async (inspector: Inspector, write: Write) =>
-  verdictOf(await inspector.inspect(write), Date.now());
+export const ownVerdict = async (inspector: Inspector, update: WorkloadUpdate) =>
+  verdictOf(await inspector.inspect(update), Date.now());
 
 /** A verdict that has been checked against the sources, by the caller or else by the webhook. */
-export async function checkedVerdict(inspector: Inspector, write: Write): Promise<Verdict> {
-  const inspection = await inspector.inspect(write);
+export async function checkedVerdict(
+  inspector: Inspector,
+  update: WorkloadUpdate,
+): Promise<Verdict> {
+  const inspection = await inspector.inspect(update);
   const isSure = inspection.live !== undefined || inspection.namespace === undefined;
-  return isSure ? verdictOf(inspection, Date.now()) : askWebhook(inspector.client, write);
+  return isSure ? verdictOf(inspection, Date.now()) : askWebhook(inspector.client, update);
 }
 
 /** A dry run of an empty patch stores nothing, and the webhook reads the sources for it. */
-async function askWebhook(client: KubeClient, { incoming }: Write): Promise<Verdict> {
+async function askWebhook(client: KubeClient, { incoming }: WorkloadUpdate): Promise<Verdict> {
   const nonce = randomBytes(8).toString('hex');
   const { kind, namespace, name } = incoming;
   const { metadata } = await client.request<KubeObject>(

@@ -1,11 +1,11 @@
 import { withValue } from '../base/json.js';
 import type { WorkloadObject } from '../base/objects.js';
-import { targetOf } from '../kinds/driver.js';
+import { workloadRefOf } from '../kinds/workload-ref.js';
 import { workloadRow, type WorkloadKind } from '../kinds/table.js';
 import type { Workload, WorkloadAddress } from '../kinds/workload.js';
 import { fieldManagerFor, type Intent } from '../pacing/intent.js';
 import type { Edits } from '../stamping/patch.js';
-import { Write } from '../stamping/write.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { Catalog } from './catalog.js';
 import type { KubeClient, RequestOptions } from './client/client.js';
 import { hasStatus } from './client/errors.js';
@@ -19,16 +19,16 @@ export async function listWorkloads(
   catalog: Catalog,
   namespace: string | undefined,
   labelSelector?: string,
-): Promise<Write[]> {
-  await catalog.loadDrivers(namespace);
+): Promise<WorkloadUpdate[]> {
+  await catalog.loadWorkloadRefs(namespace);
   const listOf = (kind: WorkloadKind) =>
     client
       .collect(
         objectPath(kind, namespace),
         { query: { labelSelector } },
         (object: WorkloadObject) =>
-          targetOf(object) === undefined
-            ? [Write.unchanged(catalog.describe(kind, object), catalog.settings)]
+          workloadRefOf(object) === undefined
+            ? [WorkloadUpdate.unchanged(catalog.describe(kind, object), catalog.settings)]
             : [],
       )
       .catch((error: unknown) => {
@@ -36,8 +36,8 @@ export async function listWorkloads(
           throw error;
         return [];
       });
-  const writes = (await Promise.all(catalog.kinds.map(listOf))).flat(2);
-  return writes.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
+  const updates = (await Promise.all(catalog.kinds.map(listOf))).flat(2);
+  return updates.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
 }
 
 /** Reads and writes workloads, until `signal` aborts. */

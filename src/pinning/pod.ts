@@ -1,7 +1,7 @@
 // Points a new pod's references at its revision's snapshots. The workload's own stay as they are.
 import { at } from '../base/json.js';
 import { PINNED } from '../base/names.js';
-import type { Container, ObjectRef, PodObject, PodSpec, Volume } from '../base/objects.js';
+import type { ContainerSpec, ObjectRef, PodObject, PodSpec, Volume } from '../base/objects.js';
 import { annotate, type PatchOperation } from '../base/patch.js';
 import { findReferences } from '../sources/references.js';
 import { parsePins, snapshotId, validPins, type Pins } from './pins.js';
@@ -13,7 +13,7 @@ type Field = (typeof CONTAINER_FIELDS)[number] | 'volumes';
  * Whether a container or a volume was in the pod as it was sent. The API server lists those in
  * `managedFields` before it calls any webhook, so what is not there was injected.
  */
-function isOwn({ metadata }: PodObject, field: Field, { name }: Container | Volume): boolean {
+function isOwn({ metadata }: PodObject, field: Field, { name }: ContainerSpec | Volume): boolean {
   const path = ['f:spec', `f:${field}`, `k:${JSON.stringify({ name })}`];
   const entries = metadata?.managedFields ?? [];
   return (
@@ -33,7 +33,7 @@ function ownSpec(pod: PodObject): PodSpec {
 
 /** Each reference to a ConfigMap in the pod's own containers and volumes, with its JSON pointer. */
 function referencesIn(pod: PodObject): [path: string, ref: ObjectRef | undefined][] {
-  const own = <T extends Container | Volume>(field: Field, items: T[] = []) =>
+  const own = <T extends ContainerSpec | Volume>(field: Field, items: T[] = []) =>
     items.flatMap((item, index) =>
       isOwn(pod, field, item) ? [[`/spec/${field}/${index}`, item] as const] : [],
     );

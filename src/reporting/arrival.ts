@@ -1,4 +1,4 @@
-import { commandFor } from '../kinds/driver.js';
+import { commandFor } from '../kinds/workload-ref.js';
 import type { Pod } from '../kinds/pod.js';
 import { workloadRow } from '../kinds/table.js';
 import { identityOf, type Workload } from '../kinds/workload.js';

@@ -5,8 +5,8 @@ import type { HashKey } from '../sources/key.js';
 import type { SourceId, Sources } from '../sources/source.js';
 import { formatRecord, type Entry } from '../stamping/record.js';
 import { decide } from '../stamping/rule.js';
-import type { Facts } from '../stamping/survey.js';
-import { Write } from '../stamping/write.js';
+import type { Facts } from '../stamping/config.js';
+import { WorkloadUpdate } from '../stamping/update.js';
 import { describeRefusal, describeWaiting } from './waiting.js';
 
 export interface Preview {
@@ -19,10 +19,14 @@ export interface Preview {
 }
 
 /** What would become of a stored workload if some of its sources were replaced. */
-export function preview(write: Write, facts: Facts, replaced: Sources): Preview | undefined {
-  const before = decide(write, facts);
-  const after = decide(write, { ...facts, sources: new Map([...facts.sources, ...replaced]) });
-  const sources = write.recordedDependencies().flatMap((dependency) => {
+export function preview(
+  update: WorkloadUpdate,
+  facts: Facts,
+  replaced: Sources,
+): Preview | undefined {
+  const before = decide(update, facts);
+  const after = decide(update, { ...facts, sources: new Map([...facts.sources, ...replaced]) });
+  const sources = update.recordedDependencies().flatMap((dependency) => {
     const { id } = dependency;
     const [old = null, source] = [facts.sources.get(id), replaced.get(id)];
     if (source === undefined) return [];
@@ -32,12 +36,12 @@ export function preview(write: Write, facts: Facts, replaced: Sources): Preview 
   });
   const refused = refusedIds(after.refused).filter((id) => replaced.has(id));
   if (after.refused && refused.length > 0 && sources.length === 0) {
-    const reason = describeRefusal(write.incoming, after.refused);
+    const reason = describeRefusal(update.incoming, after.refused);
     return { effect: 'wait', reason, sources: refused.map((id) => ({ id, keys: [] })) };
   }
   if (sources.length === 0 && before.outcome === after.outcome) return undefined;
   const pinned =
-    (write.pins && sources.every(({ id }) => write.pins?.sources[id] !== undefined)) || undefined;
+    (update.pins && sources.every(({ id }) => update.pins?.sources[id] !== undefined)) || undefined;
   if (after.outcome === 'rolled') return { effect: 'roll', sources, pinned };
   if (after.waiting)
     return { effect: 'wait', reason: describeWaiting(after.waiting), sources, pinned };
@@ -48,11 +52,11 @@ export function preview(write: Write, facts: Facts, replaced: Sources): Preview 
  * For callers without the key: the same workload, with a record of just these sources under another
  * key. It trusts the record that nothing is owed but what it says is waiting.
  */
-export function rekeyed(write: Write, key: HashKey, sources: Sources): Write {
-  const { record, incoming, settings } = write;
-  if (!record) return write;
+export function rekeyed(update: WorkloadUpdate, key: HashKey, sources: Sources): WorkloadUpdate {
+  const { record, incoming, settings } = update;
+  if (!record) return update;
   const entries = new Map<SourceId, Entry>();
-  for (const dependency of write.recordedDependencies()) {
+  for (const dependency of update.recordedDependencies()) {
     const source = sources.get(dependency.id);
     if (source === undefined) continue;
     const isOwed = record.waiting?.sources.includes(dependency.id);
@@ -69,5 +73,5 @@ export function rekeyed(write: Write, key: HashKey, sources: Sources): Write {
     notes: undefined,
   });
   const workload = { ...incoming, annotations: { ...incoming.annotations, [RECORD]: text } };
-  return Write.unchanged(workload, settings);
+  return WorkloadUpdate.unchanged(workload, settings);
 }

@@ -2,12 +2,12 @@ import { PINS } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import { readPacing } from '../pacing/annotations.js';
 import { readPinWishes } from '../pinning/annotations.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 
 /** What is wrong with a stored workload's annotations, or with those that it takes from its namespace. */
-export function problemsOf(write: Write, namespace: Strings = {}): string[] {
-  const { incoming, settings, pins } = write;
-  const problems = [...write.warnings];
+export function problemsOf(update: WorkloadUpdate, namespace: Strings = {}): string[] {
+  const { incoming, settings, pins } = update;
+  const problems = [...update.warnings];
   const warn = (message: string) => problems.push(message);
   readPacing(incoming, namespace, settings, warn);
   readPinWishes(incoming.annotations, namespace, settings, warn);

@@ -4,7 +4,7 @@ import type { Pod } from '../kinds/pod.js';
 import { isWorkloadKind } from '../kinds/table.js';
 import type { Reference } from '../sources/references.js';
 import { idAt, type SourceAddress, type SourceId } from '../sources/source.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { judgeOther, judgeWorkload, type Arrival, type Judged, type PodSplit } from './arrival.js';
 import { isStaleByAge, isStaleByStamp, type Age } from './staleness.js';
 import type { Verdict } from './verdict.js';
@@ -26,13 +26,16 @@ export interface Inquiry {
   watchedOnly: boolean;
 }
 
-export function mentions({ selection, record, incoming }: Write, address: SourceAddress): boolean {
+export function mentions(
+  { selection, record, incoming }: WorkloadUpdate,
+  address: SourceAddress,
+): boolean {
   const id = idAt(address, incoming.namespace);
   const isMatched = address.namespace === incoming.namespace && selection.peers.matches(address);
   return isMatched || selection.mentioned({}).includes(id) || record?.entries.has(id) === true;
 }
 
-const referencesOf = ({ processes = [] }: Pod, id: SourceId) =>
+const referencesOf = ({ containers: processes = [] }: Pod, id: SourceId) =>
   processes.flatMap(({ references }) => references.filter((each) => each.id === id));
 
 function keysOf(references: readonly Reference[], extra: readonly string[] = []): string[] {
@@ -49,11 +52,11 @@ function splitByAge({ age }: Inquiry, id: SourceId, all: readonly Pod[], doubted
 /** A workload that mentions the source. `pods` is undefined if they may not be listed. */
 export function judgeConsumer(
   inquiry: Inquiry,
-  write: Write,
+  update: WorkloadUpdate,
   whole: Verdict,
   pods: readonly Pod[] | undefined,
 ): JudgedReader {
-  const { incoming, selection, record } = write;
+  const { incoming, selection, record } = update;
   const id = idAt(inquiry.address, incoming.namespace);
   const dependency = selection.dependency(id, undefined);
   const watched = whole.watched?.includes(id) === true || whole.owed.includes(id);

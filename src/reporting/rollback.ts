@@ -3,7 +3,7 @@ import { PIN } from '../base/names.js';
 import { hasCompleted } from '../kinds/progress.js';
 import { refusedIds } from '../pinning/refusal.js';
 import type { SourceId } from '../sources/source.js';
-import type { Write } from '../stamping/write.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 
 export interface RollbackOutcome {
   /** `refused`: the change had not reached it yet, and now it won't. */
@@ -12,7 +12,7 @@ export interface RollbackOutcome {
   refused?: SourceId[];
 }
 
-export function whyNoRollback({ pins }: Write, source?: SourceId): string | undefined {
+export function whyNoRollback({ pins }: WorkloadUpdate, source?: SourceId): string | undefined {
   if (!pins)
     return `it is not pinned, so there is no earlier config; restore the config itself, and see ${PIN}`;
   return source && pins.sources[source] === undefined
@@ -21,7 +21,7 @@ export function whyNoRollback({ pins }: Write, source?: SourceId): string | unde
 }
 
 /** What a rollback has done, going by the workload before and after. */
-export function rollbackOutcome(before: Write, after: Write): RollbackOutcome {
+export function rollbackOutcome(before: WorkloadUpdate, after: WorkloadUpdate): RollbackOutcome {
   const refused = refusedIds(after.refusal);
   const names = refused.join(', ');
   if (after.pins?.stamp !== before.pins?.stamp) {

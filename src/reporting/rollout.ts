@@ -1,4 +1,4 @@
-import { runnerOf } from '../kinds/driver.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
 import { isUniform } from '../kinds/progress.js';
 import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
@@ -29,7 +29,7 @@ export function startOf(record: WorkloadRecord | undefined): Start {
 
 /** When a rollout fails unless its status moves, in milliseconds. Undefined if its controller says. */
 export function deadlineOf(workload: Workload, start: Start, timeoutMs: number) {
-  const [{ kind }, { progress }] = [runnerOf(workload), workload];
+  const [{ kind }, { progress }] = [podOwnerOf(workload), workload];
   const movedAt = Math.max(progress.movedAt, start.at);
   if (workloadRow(kind).hasDeadline || progress.updated === undefined || !movedAt) return undefined;
   return (movedAt + 1) * 1000 + timeoutMs;
@@ -46,7 +46,7 @@ export function rolloutState(
   const { state, updated, heldBy, frozen, completedAt = -1, failedAt = -1 } = progress;
   if (updated === undefined) return 'rolling';
   // A condition that is older than the revision speaks of the one before.
-  if (progress.hasArrived || (isUniform(progress) && updated > 0 && completedAt >= start.at))
+  if (progress.isAvailable || (isUniform(progress) && updated > 0 && completedAt >= start.at))
     return 'complete';
   if (heldBy && !isUniform(progress) && (frozen || state === 'complete')) return 'stalled';
   const isLate = now >= (deadlineOf(workload, start, timeoutMs) ?? Infinity);

@@ -3,7 +3,7 @@
 import { unixTime } from '../base/duration.js';
 import { writtenAt } from '../base/managers.js';
 import type { ObjectMeta } from '../base/objects.js';
-import type { Pod, Process } from '../kinds/pod.js';
+import type { Pod, Container } from '../kinds/pod.js';
 import type { SourceKind } from '../sources/kinds.js';
 import type { Reference } from '../sources/references.js';
 import type { SourceId } from '../sources/source.js';
@@ -50,9 +50,9 @@ export function isStaleByStamp(verdict: Verdict, pod: Pod): boolean {
   const { owed, annotation, stamp, watched = [] } = verdict;
   if (owed.length > 0 || pod.stamps[annotation] !== stamp) return true;
   if (pod.isUnscheduled) return false;
-  const reads = ({ references }: Process) => references.some(({ id }) => watched.includes(id));
+  const reads = ({ references }: Container) => references.some(({ id }) => watched.includes(id));
   // Any container may fetch an extra source by itself.
-  const readers = pod.processes?.some(reads) ? pod.processes.filter(reads) : pod.processes;
+  const readers = pod.containers?.some(reads) ? pod.containers.filter(reads) : pod.containers;
   return spansOver(verdict, pod).some(
     ([from, to]) => readers?.some(({ startedAt }) => startedAt > from && startedAt <= to) ?? true,
   );
@@ -70,7 +70,7 @@ export const isYounger = (pod: Pod, age: Age | null | 'unknown' | undefined) =>
 /** Whether a container that reads one of these sources may have started before it last changed. */
 export function isStaleByAge(pod: Pod, ages: Ages): boolean {
   if (pod.isUnscheduled) return false;
-  return (pod.processes ?? []).some((process) =>
+  return (pod.containers ?? []).some((process) =>
     process.references.some((reference) => {
       const age = ages.get(reference.id);
       // Only the stamp could tell how old a snapshot's content is.
@@ -82,7 +82,12 @@ export function isStaleByAge(pod: Pod, ages: Ages): boolean {
   );
 }
 
-function predates(pod: Pod, { startedAt }: Process, { env, files }: Reference, age: Age): boolean {
+function predates(
+  pod: Pod,
+  { startedAt }: Container,
+  { env, files }: Reference,
+  age: Age,
+): boolean {
   const named = env.all || files.all ? [] : [...env.keys, ...files.keys];
   const owners = writersOfKeys(age.writers, named);
   const changedAt = (owners ?? age.writers)[0]?.at ?? (age.writtenAt || Infinity);

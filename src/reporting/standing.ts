@@ -1,7 +1,7 @@
 import type { Waiting } from '../pacing/deferral.js';
 import type { Decision } from '../stamping/decision.js';
-import type { EnabledNamespace, Facts } from '../stamping/survey.js';
-import type { Write } from '../stamping/write.js';
+import type { EnabledNamespace, Facts } from '../stamping/config.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { describeRefusal, describeWaiting } from './waiting.js';
 
 export const WORKLOAD_STATES = [
@@ -23,12 +23,12 @@ const NO_SOURCE: Standing = { state: 'left-out', reason: 'it has no watched sour
 const UNRECORDED: Standing = { state: 'unrecorded', reason: 'its config is not on record yet' };
 
 /** How a stored workload stands, given the decision for a write that changes nothing. */
-export function standingOf(write: Write, decision: Decision, keyId: string): Standing {
+export function standingOf(update: WorkloadUpdate, decision: Decision, keyId: string): Standing {
   const { outcome, changed, missing, waiting, record } = decision;
   if (outcome === 'left-out') {
     return {
       state: 'left-out',
-      reason: write.selection.leftOut?.reason ?? decision.warnings.at(-1),
+      reason: update.selection.leftOut?.reason ?? decision.warnings.at(-1),
     };
   }
   const pending =
@@ -36,21 +36,21 @@ export function standingOf(write: Write, decision: Decision, keyId: string): Sta
       ? ({ state: 'pending', reason: `${changed.join(', ')} changed` } as const)
       : undefined;
   const needed = missing.map((id) => withKeys(id, decision.lacking?.[id] ?? []));
-  const owed = withRefusal(obstacle(needed, changed, waiting) ?? pending, write, decision.refused);
+  const owed = withRefusal(obstacle(needed, changed, waiting) ?? pending, update, decision.refused);
   if (owed) return owed;
   if (record === undefined) return NO_SOURCE;
-  return write.record?.keyId === keyId ? { state: 'current' } : UNRECORDED;
+  return update.record?.keyId === keyId ? { state: 'current' } : UNRECORDED;
 }
 
 /** How it stands by its record alone, for callers that can read neither the key nor its sources. */
-export function recordedStanding(write: Write): Standing {
-  const { record, selection } = write;
+export function recordedStanding(update: WorkloadUpdate): Standing {
+  const { record, selection } = update;
   if (selection.leftOut && !record?.entries.size)
     return { state: 'left-out', ...selection.leftOut };
   if (!record) return selection.candidates({}).length > 0 ? UNRECORDED : NO_SOURCE;
   const { missing, waiting } = record;
   return (
-    withRefusal(obstacle(missing, waiting?.sources ?? [], waiting), write, write.refusal) ?? {
+    withRefusal(obstacle(missing, waiting?.sources ?? [], waiting), update, update.refusal) ?? {
       state: 'current',
     }
   );
@@ -62,7 +62,7 @@ export const withKeys = (id: string, keys: readonly string[]) =>
 
 function withRefusal(
   standing: Standing | undefined,
-  { incoming }: Write,
+  { incoming }: WorkloadUpdate,
   refusal: Decision['refused'],
 ): Standing | undefined {
   if (!refusal) return standing;
@@ -84,7 +84,7 @@ function obstacle(
 
 /** A stored workload as a command sees it. */
 export interface Inspection {
-  write: Write;
+  update: WorkloadUpdate;
   standing: Standing;
   /** Undefined if its namespace is not enabled. */
   namespace: EnabledNamespace | undefined;

@@ -4,10 +4,10 @@ import { allowsPinning } from '../base/settings.js';
 import { refusedIds } from '../pinning/refusal.js';
 import { isSourceId, type SourceId } from '../sources/source.js';
 import { notesOf } from '../stamping/notes-format.js';
-import { settledAt, unsureSpans } from '../stamping/notes.js';
+import { unchangedSince, uncertainIntervals } from '../stamping/notes.js';
 import { emptyRecord, type WorkloadRecord } from '../stamping/record.js';
-import { survey, trustedRecord } from '../stamping/survey.js';
-import type { Write } from '../stamping/write.js';
+import { currentConfigOf, trustedRecord } from '../stamping/config.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
 import { ROLLOUT_STATES, rolloutState, startOf } from './rollout.js';
 import { WORKLOAD_STATES, type Inspection } from './standing.js';
 
@@ -44,28 +44,31 @@ const Format = v.object({
 /** All that is needed to tell a workload's stale pods from its current ones, without the key. */
 export type Verdict = v.InferOutput<typeof Format>;
 
-export function verdictOf({ write, standing, live }: Inspection, now: number): Verdict {
-  const { incoming, record, settings } = write;
+export function verdictOf({ update, standing, live }: Inspection, now: number): Verdict {
+  const { incoming, record, settings } = update;
   const [annotation = settings.annotation, stamp] =
-    Object.entries(write.stampsOn(incoming))[0] ?? [];
+    Object.entries(update.stampsOn(incoming))[0] ?? [];
   const start = startOf(record);
   const config =
     standing.state === 'left-out'
       ? NOTHING_WATCHED
       : live
-        ? liveConfig(write, live)
-        : recordedConfig(write);
+        ? liveConfig(update, live)
+        : recordedConfig(update);
   const { total, updated = 0 } = incoming.progress;
   const behind = start.staleAt !== undefined ? Math.max(total - updated, 0) : 0;
   return {
     ...standing,
     halted:
       standing.state === 'waiting' && (live?.decision ?? record)?.waiting?.reason === 'halted',
-    pins: allowsPinning(settings) ? write.pins?.sources : undefined,
+    pins: allowsPinning(settings) ? update.pins?.sources : undefined,
     verified: live !== undefined || standing.state === 'left-out',
     stamp,
     annotation,
-    driver: incoming.driver && { kind: incoming.driver.kind, name: incoming.driver.name },
+    driver: incoming.referencedBy && {
+      kind: incoming.referencedBy.kind,
+      name: incoming.referencedBy.name,
+    },
     ...config,
     rollout: rolloutState(incoming, start, settings.rolloutTimeout, now),
     estimate: config.owed.length > 0 ? total : behind,
@@ -78,25 +81,28 @@ const NOTHING_WATCHED: Config = { partly: [], owed: [], unsure: [] };
 const withIgnoredKeys = (entries: WorkloadRecord['entries']) =>
   [...entries].filter(([, { ignored }]) => ignored.length > 0).map(([id]) => id);
 
-function liveConfig(write: Write, { facts, decision }: NonNullable<Inspection['live']>): Config {
-  const current = survey(write, facts);
-  const before = trustedRecord(write, facts) ?? emptyRecord(facts.key.id);
+function liveConfig(
+  update: WorkloadUpdate,
+  { facts, decision }: NonNullable<Inspection['live']>,
+): Config {
+  const current = currentConfigOf(update, facts);
+  const before = trustedRecord(update, facts) ?? emptyRecord(facts.key.id);
   const refused = decision.refused && refusedIds(decision.refused);
   const owed = [...new Set([...decision.changed, ...decision.missing, ...(refused ?? [])])];
   const since = (ids: SourceId[]) =>
-    Math.max(0, ...ids.map((id) => settledAt(facts.sources.get(id), facts)));
-  const unpinned = current.watched.filter((id) => write.pins?.sources[id] === undefined);
+    Math.max(0, ...ids.map((id) => unchangedSince(facts.sources.get(id), facts)));
+  const unpinned = current.watched.filter((id) => update.pins?.sources[id] === undefined);
   return {
     refused,
-    settled: write.pins && { all: since(current.watched), live: since(unpinned) },
+    settled: update.pins && { all: since(current.watched), live: since(unpinned) },
     watched: current.watched,
     partly: withIgnoredKeys(current.entries),
     owed,
-    unsure: unsureSpans({ write, facts, current, before }, owed.length > 0),
+    unsure: uncertainIntervals({ update, facts, current, before }, owed.length > 0),
   };
 }
 
-function recordedConfig({ record, refusal }: Write): Config {
+function recordedConfig({ record, refusal }: WorkloadUpdate): Config {
   if (!record) return NOTHING_WATCHED;
   const { entries, missing, waiting } = record;
   return {

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { isObjectName } from '../base/names.js';
-import type { Container, ObjectRef, PodSpec, Projection, Volume } from '../base/objects.js';
+import type { ContainerSpec, ObjectRef, PodSpec, Projection, Volume } from '../base/objects.js';
 import { SOURCE_KINDS, SOURCE_TABLE, type SourceKind } from './kinds.js';
 import type { SourceId } from './source.js';
 
@@ -73,7 +73,7 @@ function merge(uses: Use[]): KeyUse {
   return { all, keys, required };
 }
 
-function environmentUses({ env, envFrom }: Container): Use[] {
+function environmentUses({ env, envFrom }: ContainerSpec): Use[] {
   return SOURCE_KINDS.flatMap((kind) => {
     const { refs } = SOURCE_TABLE[kind];
     const single = (env ?? [])

@@ -6,7 +6,7 @@ import { DUE, PINS, STRATEGY } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import { ROLLOUT_STRATEGY } from '../compat/reloader.js';
-import { runnerOf } from '../kinds/driver.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
 import { workloadRow, type WorkloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { seconds } from '../pacing/deferral.js';
@@ -22,7 +22,7 @@ export function actionOf(
   warn: Warn,
 ): Action | undefined {
   const { annotations } = workload;
-  const { action } = workloadRow(runnerOf(workload).kind);
+  const { action } = workloadRow(podOwnerOf(workload).kind);
   const own = annotations[STRATEGY];
   if (own !== undefined && own !== 'rollout' && (own !== 'restart' || action !== 'restart'))
     warn(`${STRATEGY}: ${quote(own)} counts only as "restart" or "rollout", on an Argo Rollout`);
@@ -38,7 +38,7 @@ export function asksForRestart(workload: Workload, { compat }: Settings): boolea
   const strategy =
     annotations[STRATEGY] ??
     (compat.includes('reloader') ? annotations[ROLLOUT_STRATEGY] : undefined);
-  return strategy === 'restart' && workloadRow(runnerOf(workload).kind).action === 'restart';
+  return strategy === 'restart' && workloadRow(podOwnerOf(workload).kind).action === 'restart';
 }
 
 /** Such as `1893456000-3f9c2b71d0`: the time, and a digest by which a Job is named. */

@@ -2,17 +2,17 @@ import { RECORD } from '../base/names.js';
 import { refusedIds } from '../pinning/refusal.js';
 import type { Course } from './course.js';
 import type { Decision } from './decision.js';
-import type { Survey } from './survey.js';
-import type { Write } from './write.js';
+import type { CurrentConfig } from './config.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** The warnings for whoever sent a write. */
 export function advice(
-  write: Write,
-  current: Survey,
+  update: WorkloadUpdate,
+  current: CurrentConfig,
   { target, refusal }: Course,
   { outcome, stamps }: Pick<Decision, 'outcome' | 'stamps'>,
 ): string[] {
-  const { stored, incoming } = write;
+  const { stored, incoming } = update;
   const warnings = current.missing.map(
     (id) => `${id} or a key that it needs is missing; new pods cannot start`,
   );
@@ -38,8 +38,8 @@ export function advice(
     return warnings;
   }
   // `rollout undo` sends an older stamp, or a record and no stamp. `replace` sends neither.
-  const [had] = Object.values(write.stampsOn(stored));
-  const [sent] = Object.values(write.stampsOn(incoming));
+  const [had] = Object.values(update.stampsOn(stored));
+  const [sent] = Object.values(update.stampsOn(incoming));
   const isOld = sent === undefined ? RECORD in incoming.annotations : sent !== current.config;
   if (had !== undefined && sent !== had && sent !== Object.values(stamps)[0] && isOld) {
     warnings.push(

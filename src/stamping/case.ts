@@ -8,8 +8,8 @@ import type { Setting } from './notes.js';
 import { withSnapshots } from './pinned.js';
 import { emptyRecord, rolloutOf, type WorkloadRecord } from './record.js';
 import { rotationRecord } from './rotation.js';
-import { stampFor, survey, trustedRecord, type Facts } from './survey.js';
-import { Write } from './write.js';
+import { stampFor, currentConfigOf, trustedRecord, type Facts } from './config.js';
+import { WorkloadUpdate } from './update.js';
 
 /** What the steps of one decision share. */
 export interface Case extends Setting {
@@ -30,27 +30,27 @@ export type Draft = Pick<
   record: WorkloadRecord;
 };
 
-export const blankRecord = ({ record }: Write, { key }: Facts): WorkloadRecord => ({
+export const blankRecord = ({ record }: WorkloadUpdate, { key }: Facts): WorkloadRecord => ({
   ...emptyRecord(key.id),
   unknown: { fields: record?.unknown.fields },
 });
 
-export function caseOf(write: Write, live: Facts, wishes: PinWishes): Case {
-  const { stored } = write;
-  const known = trustedRecord(write, live);
+export function caseOf(update: WorkloadUpdate, live: Facts, wishes: PinWishes): Case {
+  const { stored } = update;
+  const known = trustedRecord(update, live);
   const rollout = stored && rolloutOf(known, stored.progress);
   const isHealthy = rollout?.ended === 'complete' || stored?.progress.state === 'complete';
   const hasRun =
     isHealthy ||
     (stored !== undefined && stored.progress.state !== 'empty' && hasCompleted(stored.progress));
-  const course = courseOf(write, live, wishes, hasRun);
+  const course = courseOf(update, live, wishes, hasRun);
   const facts = course.sources === live.sources ? live : { ...live, sources: course.sources };
   return {
-    write,
+    update,
     facts,
     course,
-    current: survey(write, facts),
-    before: withSnapshots(known ?? blankRecord(write, live), write, live),
+    current: currentConfigOf(update, facts),
+    before: withSnapshots(known ?? blankRecord(update, live), update, live),
     isKnown: known !== undefined,
     unfinished: rollout?.ended ? undefined : rollout,
     isHealthy,
@@ -60,7 +60,7 @@ export function caseOf(write: Write, live: Facts, wishes: PinWishes): Case {
 
 /** The record for pods that start now: nothing is owed any more. */
 export function renewed(
-  { write, facts, current, before, isHealthy }: Case,
+  { update, facts, current, before, isHealthy }: Case,
   changed: SourceId[] = [],
 ): WorkloadRecord {
   const good = isHealthy && before.entries.size > 0 ? stampFor(facts.key, before) : before.good;
@@ -68,7 +68,7 @@ export function renewed(
     ...emptyRecord(facts.key.id),
     entries: current.entries,
     rolls: before.rolls,
-    rotation: rotationRecord(write, facts, changed),
+    rotation: rotationRecord(update, facts, changed),
     good: good === current.config ? undefined : good,
     unknown: { ...before.unknown, waiting: undefined },
   };

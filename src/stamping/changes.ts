@@ -13,8 +13,8 @@ import type { Source, SourceId } from '../sources/source.js';
 import { writersOfKeys } from '../sources/writers.js';
 import type { Change, Notes } from './notes-format.js';
 import type { WorkloadRecord } from './record.js';
-import type { Facts, Survey } from './survey.js';
-import { Write } from './write.js';
+import type { Facts, CurrentConfig } from './config.js';
+import { WorkloadUpdate } from './update.js';
 
 const PRINT_LENGTH = 3;
 /** A record has room for this many keys' prints, and a few more for each source. */
@@ -48,9 +48,9 @@ function printsOf(key: HashKey, dependency: Dependency, source: Source | null) {
 
 /** The prints that go with a record's digests. */
 export function printsFor(
-  write: Write,
+  update: WorkloadUpdate,
   { key, sources }: Facts,
-  current: Survey,
+  current: CurrentConfig,
   after: WorkloadRecord,
   old: Notes['prints'] = {},
 ): Notes['prints'] {
@@ -59,7 +59,7 @@ export function printsFor(
   for (const [id, { digest }] of after.entries) {
     const source = sources.get(id) ?? null;
     const fresh = () => {
-      const dependency = write.selection.dependency(id, source);
+      const dependency = update.selection.dependency(id, source);
       if ('reason' in dependency || current.entries.get(id)?.digest !== digest) return undefined;
       const prints = onlyKey(dependency) ? undefined : printsOf(key, dependency, source);
       return prints && [...prints.values()].sort().join('');
@@ -74,19 +74,19 @@ export function printsFor(
 
 /** The recorded sources whose values have changed. Reading other keys of one is no such change. */
 export function changesSince(
-  write: Write,
+  update: WorkloadUpdate,
   { key, sources }: Facts,
-  current: Survey,
+  current: CurrentConfig,
   before: WorkloadRecord,
   prints: Notes['prints'] = {},
 ): Map<SourceId, Change> {
-  const { stored, settings } = write;
+  const { stored, settings } = update;
   const suspects = [...before.entries]
     .filter(([id, { digest }]) => sources.has(id) && current.entries.get(id)?.digest !== digest)
     .map(([id]) => id);
   if (!stored || suspects.length === 0) return new Map();
   const changes = new Map<SourceId, Change>();
-  for (const recorded of Write.unchanged(stored, settings).recordedDependencies()) {
+  for (const recorded of WorkloadUpdate.unchanged(stored, settings).recordedDependencies()) {
     const { id, digest } = recorded;
     const source = sources.get(id) ?? null;
     if (!suspects.includes(id) || !covers(source, recorded)) continue;

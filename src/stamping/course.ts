@@ -10,8 +10,8 @@ import { refusedIds, type Refusal } from '../pinning/refusal.js';
 import { pinnedView } from '../pinning/snapshot.js';
 import { digestDependency, type Dependency } from '../sources/dependency.js';
 import type { Source, SourceId, Sources } from '../sources/source.js';
-import type { Facts } from './survey.js';
-import type { Write } from './write.js';
+import type { Facts } from './config.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** How far a replica's clock may be behind the API server's, in seconds. */
 const SKEW_S = 2;
@@ -32,7 +32,7 @@ export interface Course {
 /** A write with its facts, for questions about one pinned source. */
 export class PinnedSources {
   constructor(
-    private readonly write: Write,
+    private readonly update: WorkloadUpdate,
     private readonly facts: Facts,
   ) {}
 
@@ -42,7 +42,7 @@ export class PinnedSources {
 
   digest(dependency: Dependency, source: Source | null): string {
     return (
-      digestDependency(this.facts.key, this.write.incoming.namespace, dependency, source) ??
+      digestDependency(this.facts.key, this.update.incoming.namespace, dependency, source) ??
       'missing'
     );
   }
@@ -50,7 +50,7 @@ export class PinnedSources {
   /** Undefined if it is not watched. */
   dependency(id: SourceId): Dependency | undefined {
     const found = this.facts.sources.has(id)
-      ? this.write.selection.dependency(id, this.live(id))
+      ? this.update.selection.dependency(id, this.live(id))
       : undefined;
     return found && 'id' in found ? found : undefined;
   }
@@ -67,7 +67,7 @@ export class PinnedSources {
    * are watched, which an older snapshot lacks, so the keys that pods read must differ too.
    */
   behind(): SourceId[] {
-    const { pins, incoming } = this.write;
+    const { pins, incoming } = this.update;
     if (!pins) return [];
     return incoming.references
       .filter(
@@ -82,21 +82,21 @@ export class PinnedSources {
 }
 
 export function courseOf(
-  write: Write,
+  update: WorkloadUpdate,
   facts: Facts,
   wishes: PinWishes,
   isHealthy: boolean,
 ): Course {
-  if (write.snapshots.size === 0) return { sources: facts.sources, kept: {} };
-  const pinned = new PinnedSources(write, facts);
-  const target = allowsPinning(write.settings)
-    ? targetOf(write, facts, pinned, wishes, isHealthy)
+  if (update.snapshots.size === 0) return { sources: facts.sources, kept: {} };
+  const pinned = new PinnedSources(update, facts);
+  const target = allowsPinning(update.settings)
+    ? targetOf(update, facts, pinned, wishes, isHealthy)
     : undefined;
-  const pins = target ?? (write.stored ? write.pins : write.sentPins);
+  const pins = target ?? (update.stored ? update.pins : update.sentPins);
   const taken = target ? pinnedIds(target).filter((id) => pinned.differs(target, id)) : undefined;
   const ids = taken ?? [
-    ...standing(write, facts, pinned, pins),
-    ...undoneUnseen(write, facts, pinned),
+    ...standing(update, facts, pinned, pins),
+    ...undoneUnseen(update, facts, pinned),
   ];
 
   const sources = new Map(facts.sources);
@@ -106,17 +106,17 @@ export function courseOf(
     if (!pinned.dependency(id) || name === undefined || !facts.sources.has(snapshotId(name)))
       continue;
     // Pods that start now would get the live content anyway.
-    if (view === undefined && write.startsPods) continue;
+    if (view === undefined && update.startsPods) continue;
     if (view === undefined) course.isLost = true;
     else sources.set(id, view);
     course.kept[id] = name;
   }
-  return { ...course, refusal: refusalOf(write, facts, pinned, course) };
+  return { ...course, refusal: refusalOf(update, facts, pinned, course) };
 }
 
 /** The live content that stays out, of the sources for which a snapshot stands in. */
 function refusalOf(
-  write: Write,
+  update: WorkloadUpdate,
   { intent, key, now }: Facts,
   pinned: PinnedSources,
   { kept, target }: Course,
@@ -130,24 +130,24 @@ function refusalOf(
     const digest = pinned.digest(dependency, pinned.live(id));
     // A source that is deleted stays refused if it comes back as it was.
     return [
-      [id, (digest === 'missing' ? write.refusal?.sources[id] : undefined) ?? digest] as const,
+      [id, (digest === 'missing' ? update.refusal?.sources[id] : undefined) ?? digest] as const,
     ];
   });
   if (refused.length === 0) return undefined;
   const { at = seconds(now), failed = isFailure || undefined } =
-    (target ? undefined : write.refusal) ?? {};
+    (target ? undefined : update.refusal) ?? {};
   return { at, failed, key: key.id, sources: Object.fromEntries(refused) };
 }
 
 /** Undefined unless this write is an undo or a rollback that can be honoured. */
 function targetOf(
-  write: Write,
+  update: WorkloadUpdate,
   facts: Facts,
   pinned: PinnedSources,
   wishes: PinWishes,
   isHealthy: boolean,
 ): Pins | undefined {
-  const { pins, sentPins, backPins, stored, startsPods } = write;
+  const { pins, sentPins, backPins, stored, startsPods } = update;
   const { type, config } = facts.intent;
   const isOther = (other: Pins | undefined): other is Pins =>
     other !== undefined && !isDeepStrictEqual(other.sources, pins?.sources) && pinned.hasAll(other);
@@ -159,31 +159,31 @@ function targetOf(
   const back = isOther(backPins) ? backPins : undefined;
   if (config === undefined) {
     // A change that has not been rolled yet is taken back by refusing it.
-    const refused = standing(write, facts, pinned, pins);
+    const refused = standing(update, facts, pinned, pins);
     const isOwed = pinned.behind().some((id) => !refused.includes(id));
     if (!isHealthy) return back ?? (isOwed ? pins : undefined);
     return isOwed ? pins : refused.length > 0 ? undefined : back;
   }
-  return wishes.rollsBack && pins.stamp === config && wasForPinsAlone(write) ? back : undefined;
+  return wishes.rollsBack && pins.stamp === config && wasForPinsAlone(update) ? back : undefined;
 }
 
 /** Whether going back would undo all of the last roll. */
-function wasForPinsAlone({ record, backPins }: Write): boolean {
+function wasForPinsAlone({ record, backPins }: WorkloadUpdate): boolean {
   const cause = record?.cause ?? [];
   return cause.length > 0 && cause.every((id) => backPins?.sources[id] !== undefined);
 }
 
 /** The refused sources that stay out. */
 function standing(
-  write: Write,
+  update: WorkloadUpdate,
   facts: Facts,
   pinned: PinnedSources,
   pins: Pins | undefined,
 ): SourceId[] {
-  const { refusal, stored } = write;
-  if (!refusal || facts.intent.type === 'release' || (stored && write.isDeploy)) return [];
+  const { refusal, stored } = update;
+  if (!refusal || facts.intent.type === 'release' || (stored && update.isDeploy)) return [];
   return refusedIds(refusal).filter((id) => {
-    const digests = write.dependenciesOn(id).map((each) => pinned.digest(each, pinned.live(id)));
+    const digests = update.dependenciesOn(id).map((each) => pinned.digest(each, pinned.live(id)));
     if (refusal.key === facts.key.id)
       return digests.some((each) => each === 'missing' || each === refusal.sources[id]);
     return pinnedView(facts.sources, pins, id) === undefined || pinned.differs(pins, id);
@@ -191,9 +191,13 @@ function standing(
 }
 
 /** An undo that passed while the webhook was down shows in who owns the pins, and since when. */
-function undoneUnseen(write: Write, { intent }: Facts, pinned: PinnedSources): SourceId[] {
-  const { undoneAt = 0 } = write.stored ?? {};
-  const isSeen = undoneAt <= (write.record?.undone ?? 0) + SKEW_S;
-  if (isSeen || write.isDeploy || intent.type === 'release') return [];
+function undoneUnseen(
+  update: WorkloadUpdate,
+  { intent }: Facts,
+  pinned: PinnedSources,
+): SourceId[] {
+  const { undoneAt = 0 } = update.stored ?? {};
+  const isSeen = undoneAt <= (update.record?.undone ?? 0) + SKEW_S;
+  if (isSeen || update.isDeploy || intent.type === 'release') return [];
   return pinned.behind().filter((id) => (pinned.live(id)?.writtenAt || Infinity) < undoneAt);
 }

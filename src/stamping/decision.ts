@@ -3,8 +3,8 @@ import type { Strings } from '../base/objects.js';
 import type { Waiting } from '../pacing/deferral.js';
 import type { Refusal } from '../pinning/refusal.js';
 import type { SourceId } from '../sources/source.js';
-import type { Survey } from './survey.js';
-import type { Write } from './write.js';
+import type { CurrentConfig } from './config.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** What the workload must carry when it is stored. */
 export interface Decision {
@@ -22,7 +22,7 @@ export interface Decision {
   /** Recorded sources that have changed. */
   changed: SourceId[];
   missing: SourceId[];
-  lacking?: Survey['lacking'];
+  lacking?: CurrentConfig['lacking'];
   waiting?: Waiting;
   /** The stamp that the config gives now. Undefined if it was not read. */
   config?: string;
@@ -41,43 +41,43 @@ export const restarts = ({ outcome }: Decision) =>
 export const GRACE_BYTES = 512;
 
 /** The answer for a workload that is past a limit. What is owed stays on record if it can. */
-export const overLimit = (write: Write, limit: string): Decision => ({
-  ...leftOut(write, `${limit}, so config is not watched`),
+export const overLimit = (update: WorkloadUpdate, limit: string): Decision => ({
+  ...leftOut(update, `${limit}, so config is not watched`),
   limit,
 });
 
 /** Nothing would ever move the pins of a workload that is left out, so its next deploy drops them. */
-export function leftOut(write: Write, ...warnings: string[]): Decision {
-  const unpinned = write.startsPods && { pins: undefined, refusal: undefined };
-  return { ...carryForward(write, ...warnings), ...unpinned, outcome: 'left-out' };
+export function leftOut(update: WorkloadUpdate, ...warnings: string[]): Decision {
+  const unpinned = update.startsPods && { pins: undefined, refusal: undefined };
+  return { ...carryForward(update, ...warnings), ...unpinned, outcome: 'left-out' };
 }
 
 /** The stored annotations, unchanged: the answer whenever the sources can't be known. */
-export function carryForward(write: Write, ...warnings: string[]): Decision {
-  const { stored, incoming, startsPods } = write;
+export function carryForward(update: WorkloadUpdate, ...warnings: string[]): Decision {
+  const { stored, incoming, startsPods } = update;
   const [record, refusal] = [RECORD, REFUSED].map((name) => stored?.annotations[name]);
   const template = startsPods && incoming.room <= 0 ? incoming : stored;
   // Putting back what doesn't fit would make the API server refuse the write.
   return {
     outcome: 'kept',
-    stamps: write.stampsOn(template),
+    stamps: update.stampsOn(template),
     pins: template?.templateAnnotations[PINS],
-    ...(fits(write, record, refusal, GRACE_BYTES)
+    ...(fits(update, record, refusal, GRACE_BYTES)
       ? { record, refusal }
       : { record: undefined, refusal: undefined }),
     changed: [],
     missing: [],
-    warnings: [...write.warnings, ...warnings],
+    warnings: [...update.warnings, ...warnings],
   };
 }
 
-export function fits({ incoming }: Write, record = '', refusal = '', grace = 0): boolean {
+export function fits({ incoming }: WorkloadUpdate, record = '', refusal = '', grace = 0): boolean {
   const added = record.length + refusal.length - (incoming.annotations[REFUSED]?.length ?? 0);
   return added <= 0 || added <= incoming.room + grace;
 }
 
 /** The answer if the record doesn't fit. After a deploy, the old one would describe other pods. */
-export function withoutRoom(write: Write): Decision {
-  const decision = overLimit(write, 'the annotations leave no room for the record');
-  return write.startsPods ? { ...decision, record: undefined } : decision;
+export function withoutRoom(update: WorkloadUpdate): Decision {
+  const decision = overLimit(update, 'the annotations leave no room for the record');
+  return update.startsPods ? { ...decision, record: undefined } : decision;
 }

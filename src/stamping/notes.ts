@@ -7,16 +7,16 @@ import type { Source, SourceId } from '../sources/source.js';
 import { changesSince, MAX_NAMED, printsFor } from './changes.js';
 import { notesOf, type Change, type Notes, type Revision, type Span } from './notes-format.js';
 import type { Entry, WorkloadRecord } from './record.js';
-import { isStampOf, type Facts, type Survey } from './survey.js';
-import type { Write } from './write.js';
+import { isStampOf, type Facts, type CurrentConfig } from './config.js';
+import type { WorkloadUpdate } from './update.js';
 
 const MAX_SPANS = 3;
 
 /** A write, and what was known before it. */
 export interface Setting {
-  write: Write;
+  update: WorkloadUpdate;
   facts: Facts;
-  current: Survey;
+  current: CurrentConfig;
   /** The stored record, or an empty one if it is absent or under another key. */
   before: WorkloadRecord;
 }
@@ -30,25 +30,25 @@ export function notesFor(
   isRoll: boolean,
   isReturn: boolean,
 ): Notes {
-  const { write, facts, current, before } = setting;
-  const { stored, startsPods } = write;
+  const { update, facts, current, before } = setting;
+  const { stored, startsPods } = update;
   const old = notesOf(before) ?? {};
-  const prints = printsFor(write, facts, current, after, old.prints);
+  const prints = printsFor(update, facts, current, after, old.prints);
   if (!stored) return { prints };
 
   const now = secondOf(facts);
-  const changes = changesSince(write, facts, current, before, old.prints);
+  const changes = changesSince(update, facts, current, before, old.prints);
   const changedAt = old.owedAt ?? Math.min(now, ...[...changes].map(timeOfChange(facts)));
-  const spans = unsureSpans(setting, changes.size > 0 || after.missing.length > 0);
+  const spans = uncertainIntervals(setting, changes.size > 0 || after.missing.length > 0);
   // A new key loses the record, but not what is known of the last revision.
-  const last = notesOf(write.record)?.last;
+  const last = notesOf(update.record)?.last;
   if (!startsPods && !isRoll) {
     const isOwed = changes.size > 0 || (old.owedAt !== undefined && after.missing.length > 0);
     const owedAt = isOwed ? changedAt : undefined;
     return { prints, last, unsure: merge(spans), leftAt: old.leftAt, owedAt };
   }
 
-  if (changes.size > 0 || !startsPods) spans.push(...untoldSpans(write, changedAt, now));
+  if (changes.size > 0 || !startsPods) spans.push(...untoldSpans(update, changedAt, now));
   const wasLeftAt = isUniform(stored.progress) ? undefined : old.leftAt;
   // Pods of an earlier revision still run, and this may be a return to their stamp.
   if (isRoll && wasLeftAt !== undefined) spans.push([wasLeftAt, now]);
@@ -63,7 +63,7 @@ export function notesFor(
 }
 
 /** A restart leaves the stamp as it is, and a custom controller may give running pods the new one. */
-function untoldSpans({ action, incoming }: Write, changedAt: number, now: number): Span[] {
+function untoldSpans({ action, incoming }: WorkloadUpdate, changedAt: number, now: number): Span[] {
   if (action === 'restart') return [[0, now]];
   return workloadRow(incoming.kind).setting === 'workloadKinds' ? [[0, changedAt]] : [];
 }
@@ -74,17 +74,17 @@ const timeOfChange =
     at ?? (sources.get(id)?.writtenAt || Infinity);
 
 function revisionOf(
-  { write, facts }: Setting,
+  { update, facts }: Setting,
   changes: Map<SourceId, Change>,
   last: Revision | undefined,
 ): Revision {
-  const { progress } = write.stored ?? write.incoming;
+  const { progress } = update.stored ?? update.incoming;
   // All that is done to a paused Deployment becomes one revision when it is resumed.
   const unmade = progress.heldBy === 'pause' && !progress.updated ? last : undefined;
   const sources = Object.entries({ ...unmade?.sources, ...Object.fromEntries(changes) });
   return {
     at: secondOf(facts),
-    template: write.startsPods ? (facts.manager ?? '') : unmade?.template,
+    template: update.startsPods ? (facts.manager ?? '') : unmade?.template,
     sources: sources.length > 0 ? Object.fromEntries(sources.slice(0, MAX_NAMED)) : undefined,
     prior: unmade ? unmade.prior : outcomeOf(progress),
   };
@@ -105,20 +105,20 @@ function outcomeOf(progress: Progress): Revision['prior'] {
 }
 
 /** When a container may have started with other values than its stamp stands for. */
-export function unsureSpans(setting: Setting, isOwed: boolean): Span[] {
+export function uncertainIntervals(setting: Setting, isOwed: boolean): Span[] {
   const { facts, before } = setting;
   const { unsure = [], owedAt } = notesOf(before) ?? {};
   const spans = [...unsure];
   if (owedAt !== undefined && !isOwed) spans.push([owedAt, secondOf(facts)]);
-  const times = unseenSources(setting).map((id) => settledAt(facts.sources.get(id), facts));
+  const times = unseenSources(setting).map((id) => unchangedSince(facts.sources.get(id), facts));
   return times.some(Boolean) ? [...spans, [0, Math.max(...times)]] : spans;
 }
 
 /** The sources whose earlier changes no record has seen, because they were not watched then. */
-function unseenSources({ write, facts: { key }, current, before }: Setting): SourceId[] {
-  if (isStampOf(current, write, key)) return [];
-  if (!notesOf(before) && !isStampOf(before, write, key)) return current.watched;
-  if (write.startsPods) return [];
+function unseenSources({ update, facts: { key }, current, before }: Setting): SourceId[] {
+  if (isStampOf(current, update, key)) return [];
+  if (!notesOf(before) && !isStampOf(before, update, key)) return current.watched;
+  if (update.startsPods) return [];
   const isWider = (old: Entry, entry: Entry | undefined) =>
     old.ignored.some((glob) => !entry?.ignored.includes(glob)) ||
     (!old.extra.includes('*') && entry?.extra.some((name) => !old.extra.includes(name)));
@@ -129,7 +129,7 @@ function unseenSources({ write, facts: { key }, current, before }: Setting): Sou
 }
 
 /** From this second on, a source is known to have held what it holds now. 0 if it is absent. */
-export function settledAt(source: Source | null | undefined, facts: Facts): number {
+export function unchangedSince(source: Source | null | undefined, facts: Facts): number {
   if (!source) return 0;
   const { createdAt = 0, writers = [] } = source.origin ?? {};
   const at = writers[0]?.at ?? (source.writtenAt || secondOf(facts));

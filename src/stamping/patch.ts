@@ -4,7 +4,7 @@ import { annotate, type AnnotationEdits, type PatchOperation } from '../base/pat
 import { workloadRow } from '../kinds/table.js';
 import { templateOf } from '../kinds/workload.js';
 import type { Decision } from './decision.js';
-import type { Write } from './write.js';
+import type { WorkloadUpdate } from './update.js';
 
 export interface Edits {
   template: AnnotationEdits;
@@ -12,16 +12,16 @@ export interface Edits {
 }
 
 /** The annotations in which the incoming workload differs from the decision. */
-export function editsFor(write: Write, decision: Decision): Edits {
+export function editsFor(update: WorkloadUpdate, decision: Decision): Edits {
   const differences = (names: string[], has: Strings, wanted: Partial<Strings>): AnnotationEdits =>
     Object.fromEntries(
       names
         .filter((name) => own(has, name) !== own(wanted, name))
         .map((name) => [name, own(wanted, name) ?? null]),
     );
-  const { templateAnnotations, annotations } = write.incoming;
+  const { templateAnnotations, annotations } = update.incoming;
   return {
-    template: differences([...write.stampNames, PINS], templateAnnotations, {
+    template: differences([...update.stampNames, PINS], templateAnnotations, {
       ...decision.stamps,
       [PINS]: decision.pins,
     }),
@@ -31,7 +31,7 @@ export function editsFor(write: Write, decision: Decision): Edits {
       [DUE]:
         decision.outcome === 'left-out'
           ? undefined
-          : (decision.due ?? write.stored?.annotations[DUE]),
+          : (decision.due ?? update.stored?.annotations[DUE]),
     }),
   };
 }
@@ -39,19 +39,19 @@ export function editsFor(write: Write, decision: Decision): Edits {
 const own = (from: Partial<Strings>, name: string) =>
   Object.hasOwn(from, name) ? from[name] : undefined;
 
-export function needsEdit(write: Write, decision: Decision): boolean {
-  const { template, workload } = editsFor(write, decision);
+export function needsEdit(update: WorkloadUpdate, decision: Decision): boolean {
+  const { template, workload } = editsFor(update, decision);
   return Object.keys(template).length + Object.keys(workload).length > 0;
 }
 
 /** The JSONPatch that makes `object` carry the decision. A patch that fails would deny the write. */
 export function jsonPatch(
   object: WorkloadObject,
-  write: Write,
+  update: WorkloadUpdate,
   decision: Decision,
 ): PatchOperation[] {
-  const { template, workload } = editsFor(write, decision);
-  const { kind } = write.incoming;
+  const { template, workload } = editsFor(update, decision);
+  const { kind } = update.incoming;
   const podTemplate = templateOf(kind, object);
   return [
     ...(podTemplate

@@ -15,24 +15,24 @@ import type { Dependency } from '../sources/dependency.js';
 import type { SourceId } from '../sources/source.js';
 import { PinnedSources, type Course } from './course.js';
 import type { WorkloadRecord } from './record.js';
-import { secondStamp, type Facts, type Survey } from './survey.js';
-import type { Write } from './write.js';
+import { secondStamp, type Facts, type CurrentConfig } from './config.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** The pins for pods that start now. A source with an ignored key stays live, to be reloaded in place. */
 export function newPins(
-  write: Write,
+  update: WorkloadUpdate,
   { key, sources }: Facts,
-  current: Survey,
+  current: CurrentConfig,
   { kept, target }: Course,
   stamp: string | undefined,
   isWanted: boolean,
 ): Pins | undefined {
-  const { incoming } = write;
+  const { incoming } = update;
   if (stamp === undefined || incoming.name === '') return undefined;
   if (stamp === target?.stamp) return target;
   const of = ownerName(incoming);
   const entries = incoming.references.flatMap(({ id }) => {
-    const dependency = write.selection.dependency(id, sources.get(id));
+    const dependency = update.selection.dependency(id, sources.get(id));
     const digest = current.entries.get(id)?.digest;
     const isPinned =
       isWanted && isPinnable(id) && 'id' in dependency && dependency.ignored.length === 0;
@@ -50,7 +50,11 @@ export function newPins(
 }
 
 /** The earlier revision's own stamp, unless a source that is not pinned has changed since. */
-export function stampOnReturn({ key, sources }: Facts, current: Survey, target: Pins): string {
+export function stampOnReturn(
+  { key, sources }: Facts,
+  current: CurrentConfig,
+  target: Pins,
+): string {
   if (target.key === key.id)
     return target.stamp === secondStamp(key, current.config) ? target.stamp : current.config;
   // Under another key only the times can tell. Its pods are younger than its snapshots.
@@ -66,14 +70,18 @@ export function stampOnReturn({ key, sources }: Facts, current: Survey, target: 
  * Pinned pods run what their snapshots hold, whatever the record says. So under a new key a workload
  * is adopted from those, or old config would pass for current.
  */
-export function withSnapshots(before: WorkloadRecord, write: Write, facts: Facts): WorkloadRecord {
-  if (!write.pins || write.startsPods) return before;
-  const pinned = new PinnedSources(write, facts);
-  const recorded = write.dependenciesIn(before);
+export function withSnapshots(
+  before: WorkloadRecord,
+  update: WorkloadUpdate,
+  facts: Facts,
+): WorkloadRecord {
+  if (!update.pins || update.startsPods) return before;
+  const pinned = new PinnedSources(update, facts);
+  const recorded = update.dependenciesIn(before);
   const corrections = pinned.behind().flatMap((id) => {
     const dependency = recorded.find((each) => each.id === id) ?? pinned.dependency(id);
     const digest =
-      dependency && pinned.digest(dependency, pinnedView(facts.sources, write.pins, id) ?? null);
+      dependency && pinned.digest(dependency, pinnedView(facts.sources, update.pins, id) ?? null);
     return !digest || digest === 'missing' || digest === before.entries.get(id)?.digest
       ? []
       : [[id, { ...dependency, digest }] as const];
@@ -85,36 +93,36 @@ export function withSnapshots(before: WorkloadRecord, write: Write, facts: Facts
 
 /** The record's fields for pinning, once a workload has these pins. They outlast a change of key. */
 export function pinRecord(
-  write: Write,
+  update: WorkloadUpdate,
   { now }: Facts,
   course: Course,
   pins: Pins | undefined,
   isHealthy: boolean,
 ): Pick<WorkloadRecord, 'back' | 'undone'> {
   if (!pins) return { back: undefined, undone: undefined };
-  const { back, undone = 0 } = write.record ?? {};
+  const { back, undone = 0 } = update.record ?? {};
   const isRefusing =
-    course.refusal !== undefined && (course.target !== undefined || !write.refusal);
+    course.refusal !== undefined && (course.target !== undefined || !update.refusal);
   // A rollback leaves it on those very pins, so a second one changes nothing.
-  if (isRefusing) return { back, undone: Math.max(seconds(now), write.stored?.undoneAt ?? 0) };
-  const isLeft = isHealthy && write.pins && !isDeepStrictEqual(write.pins.sources, pins.sources);
+  if (isRefusing) return { back, undone: Math.max(seconds(now), update.stored?.undoneAt ?? 0) };
+  const isLeft = isHealthy && update.pins && !isDeepStrictEqual(update.pins.sources, pins.sources);
   return {
-    back: isLeft ? write.pins : back,
+    back: isLeft ? update.pins : back,
     undone: (course.target ? seconds(now) : undone) || undefined,
   };
 }
 
 /** The stored pins' sources whose snapshot is absent, and could be made from the live source. */
 export function unmadeSnapshots(
-  write: Write,
+  update: WorkloadUpdate,
   facts: Pick<Facts, 'key' | 'sources'>,
-  current: Survey,
+  current: CurrentConfig,
 ): Dependency[] {
-  const { pins, record } = write;
+  const { pins, record } = update;
   if (!pins) return [];
   return pinnedIds(pins).flatMap((id) => {
     const name = pins.sources[id] ?? '';
-    const dependency = write.selection.dependency(id, facts.sources.get(id));
+    const dependency = update.selection.dependency(id, facts.sources.get(id));
     const digest = current.entries.get(id)?.digest;
     if (
       facts.sources.get(snapshotId(name)) !== null ||

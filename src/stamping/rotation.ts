@@ -5,7 +5,7 @@ import { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
 import type { Mount, Source, SourceId, Sources } from '../sources/source.js';
 import type { WorkloadRecord } from './record.js';
-import { Write } from './write.js';
+import { WorkloadUpdate } from './update.js';
 
 /** How far a replica's clock may be ahead of the API server's, in seconds. */
 const SKEW_S = 2;
@@ -20,7 +20,7 @@ interface Facts {
 }
 
 function evidenceIn(
-  { record, incoming }: Write,
+  { record, incoming }: WorkloadUpdate,
   source: Source | null | undefined,
 ): Mount | undefined {
   const since = record?.rotation?.since ?? 0;
@@ -35,23 +35,23 @@ function evidenceIn(
 
 /** The digest of what the class mounts now. Without evidence it is the recorded one, or else the first reported. */
 export function rotationDigest(
-  write: Write,
+  update: WorkloadUpdate,
   key: HashKey,
   id: SourceId,
   source: Source | null,
 ): string | undefined {
   const recorded =
-    write.record?.keyId === key.id ? write.record.entries.get(id)?.digest : undefined;
-  return evidenceIn(write, source)?.digest ?? recorded ?? source?.mounts?.[0]?.digest;
+    update.record?.keyId === key.id ? update.record.entries.get(id)?.digest : undefined;
+  return evidenceIn(update, source)?.digest ?? recorded ?? source?.mounts?.[0]?.digest;
 }
 
 /** When the changed sources last changed, if they are all classes with short-lived versions. */
 function quickChange(
-  write: Write,
+  update: WorkloadUpdate,
   { sources }: Facts,
   changed: readonly SourceId[],
 ): number | undefined {
-  const mounts = changed.map((id) => evidenceIn(write, sources.get(id)));
+  const mounts = changed.map((id) => evidenceIn(update, sources.get(id)));
   const times = mounts.flatMap((each) =>
     each && each.changedAt - each.createdAt < QUICK_S * each.changes ? each.changedAt : [],
   );
@@ -60,26 +60,26 @@ function quickChange(
 
 /** It is rounded up, so that a wait costs a write for each quarter of an hour and not for each refresh. */
 export function unstableUntil(
-  write: Write,
+  update: WorkloadUpdate,
   facts: Facts,
   changed: readonly SourceId[],
 ): number | undefined {
-  const at = quickChange(write, facts, changed);
-  const isSuspect = (write.record?.rotation?.quick ?? 0) >= MAX_QUICK;
+  const at = quickChange(update, facts, changed);
+  const isSuspect = (update.record?.rotation?.quick ?? 0) >= MAX_QUICK;
   return at && isSuspect ? Math.ceil(at / QUICK_S + 1) * QUICK_S : undefined;
 }
 
 /** The record's `rotation` for pods that start now. `changed` is empty for a deploy. */
 export function rotationRecord(
-  write: Write,
+  update: WorkloadUpdate,
   facts: Facts,
   changed: readonly SourceId[],
 ): WorkloadRecord['rotation'] {
-  if (!write.settings.csi || !write.incoming.classes) return undefined;
-  const before = write.record?.rotation?.quick ?? 0;
+  if (!update.settings.csi || !update.incoming.classes) return undefined;
+  const before = update.record?.rotation?.quick ?? 0;
   const quick = !changed.some(isProviderClass)
     ? before
-    : quickChange(write, facts, changed)
+    : quickChange(update, facts, changed)
       ? before + 1
       : 0;
   return { since: Math.floor(facts.now / 1000) - SKEW_S, quick: quick || undefined };

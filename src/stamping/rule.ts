@@ -24,44 +24,45 @@ import { newPins, pinRecord } from './pinned.js';
 import { deploy, goBack } from './revision.js';
 import { unstableUntil } from './rotation.js';
 import { serialize } from './serialize.js';
-import { compareEntries, secondStamp, type Facts } from './survey.js';
-import type { Write } from './write.js';
+import { compareEntries, secondStamp, type Facts } from './config.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** The stamping rule. The webhook, the controller and the commands all decide by it. */
-export function decide(write: Write, live: Facts): Decision {
-  const { stored, incoming, settings } = write;
-  if (incoming.deleting) return carryForward(write);
-  if (write.selection.leftOut) {
-    const record = serialize(write, live, blankRecord(write, live), write.stampsOn(stored));
-    return { ...leftOut(write), record };
+export function decide(update: WorkloadUpdate, live: Facts): Decision {
+  const { stored, incoming, settings } = update;
+  if (incoming.deleting) return carryForward(update);
+  if (update.selection.leftOut) {
+    const record = serialize(update, live, blankRecord(update, live), update.stampsOn(stored));
+    return { ...leftOut(update), record };
   }
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message);
   const pacing = readPacing(incoming, live.namespace.annotations, settings, warn);
   const wishes = readPinWishes(incoming.annotations, live.namespace.annotations, settings, warn);
-  const found = caseOf(write, live, wishes);
+  const found = caseOf(update, live, wishes);
   const { facts, current, course, isKnown } = found;
   const refused = course.refusal && { ...course.refusal, isLost: course.isLost };
-  const isReturn = course.target !== undefined && course.target !== write.pins;
+  const isReturn = course.target !== undefined && course.target !== update.pins;
   const draft = draftFor(found, isReturn, pacing);
-  if (!draft || course.isLost) return { ...carryForward(write), refused };
+  if (!draft || course.isLost) return { ...carryForward(update), refused };
 
   const isRoll =
-    draft.outcome === 'rolled' || !isDeepStrictEqual(draft.stamps, write.stampsOn(stored));
-  const isNew = write.startsPods || isRoll || isReturn;
-  const pins = isNew ? pinsFor(found, draft, wishes.pin) : write.pins;
+    draft.outcome === 'rolled' || !isDeepStrictEqual(draft.stamps, update.stampsOn(stored));
+  const isNew = update.startsPods || isRoll || isReturn;
+  const pins = isNew ? pinsFor(found, draft, wishes.pin) : update.pins;
   const { missing, config } = current;
   const after = {
     ...draft.record,
     missing,
-    ...pinRecord(write, facts, course, pins, found.hasRun),
+    ...pinRecord(update, facts, course, pins, found.hasRun),
   };
-  const isRebound = write.startsPods || !isKnown || found.before.entries !== write.record?.entries;
+  const isRebound =
+    update.startsPods || !isKnown || found.before.entries !== update.record?.entries;
   const notes = () => notesFor(found, after, isRoll, isReturn);
-  const record = serialize(write, facts, after, draft.stamps, { isRebound, notes });
+  const record = serialize(update, facts, after, draft.stamps, { isRebound, notes });
   const refusal = course.refusal && formatRefusal(course.refusal);
-  if (!fits(write, record, refusal, isKnown ? GRACE_BYTES : 0)) return withoutRoom(write);
-  warnings.push(...write.warnings, ...advice(write, current, course, draft));
+  if (!fits(update, record, refusal, isKnown ? GRACE_BYTES : 0)) return withoutRoom(update);
+  warnings.push(...update.warnings, ...advice(update, current, course, draft));
   return {
     ...draft,
     ...{ record, refusal, refused, missing, config, lacking: current.lacking },
@@ -72,19 +73,19 @@ export function decide(write: Write, live: Facts): Decision {
 
 function draftFor(found: Case, isReturn: boolean, pacing: Pacing): Draft | undefined {
   if (isReturn) return goBack(found);
-  return found.write.startsPods ? deploy(found) : compare(found, pacing);
+  return found.update.startsPods ? deploy(found) : compare(found, pacing);
 }
 
-function pinsFor({ write, facts, current, course }: Case, { stamps }: Draft, isWanted: boolean) {
+function pinsFor({ update, facts, current, course }: Case, { stamps }: Draft, isWanted: boolean) {
   const [stamp] = Object.values(stamps);
-  const { incoming } = write;
-  if (write.action ?? asksForRestart(incoming, write.settings)) return undefined;
+  const { incoming } = update;
+  if (update.action ?? asksForRestart(incoming, update.settings)) return undefined;
   // An undo to a revision from before pinning reuses that revision as it is.
   const isAsSent =
-    isDeepStrictEqual(stamps, write.stampsOn(incoming)) && !(PINS in incoming.templateAnnotations);
+    isDeepStrictEqual(stamps, update.stampsOn(incoming)) && !(PINS in incoming.templateAnnotations);
   if (facts.intent.type === 'undo' && isAsSent) return undefined;
   const pins = newPins(
-    write,
+    update,
     facts,
     current,
     course,
@@ -99,13 +100,13 @@ function pinsFor({ write, facts, current, course }: Case, { stamps }: Draft, isW
  * Undefined if the stored annotations must stay as they are.
  */
 function compare(found: Case, pacing: Pacing): Draft | undefined {
-  const { write, facts, current, before, isKnown } = found;
-  const { settings, stored = write.incoming } = write;
-  const stamps = write.stampsOn(stored);
+  const { update, facts, current, before, isKnown } = found;
+  const { settings, stored = update.incoming } = update;
+  const stamps = update.stampsOn(stored);
   const isStored = Object.values(stamps).includes(current.config);
   const adopt =
     settings.adopt === 'restart' && (!isKnown || before.waiting?.adopt === true) && !isStored;
-  const { entries, differing } = compareEntries(write, facts, current, before);
+  const { entries, differing } = compareEntries(update, facts, current, before);
   const changed = adopt ? current.watched : differing;
   const record = {
     ...before,
@@ -116,7 +117,7 @@ function compare(found: Case, pacing: Pacing): Draft | undefined {
     return { outcome: 'kept', stamps, changed, record: { ...record, waiting: undefined } };
   }
 
-  const intent = effectiveIntent(write, facts.intent);
+  const intent = effectiveIntent(update, facts.intent);
   const owed: OwedRoll = {
     waiting: before.waiting,
     rolls: before.rolls,
@@ -126,7 +127,7 @@ function compare(found: Case, pacing: Pacing): Draft | undefined {
     adopt,
     isFix: !found.isHealthy && before.good === current.config,
     isIdle: isIdle(found),
-    unstableUntil: unstableUntil(write, facts, changed),
+    unstableUntil: unstableUntil(update, facts, changed),
   };
   const waiting = deferral(owed, { pacing, settings, intent, now: facts.now });
   if (waiting) {
@@ -145,7 +146,7 @@ function compare(found: Case, pacing: Pacing): Draft | undefined {
 }
 
 /** Whether a roll would replace no pod by itself, and so could prove nothing in a wave. */
-function isIdle({ write: { stored, incoming }, unfinished }: Case): boolean {
+function isIdle({ update: { stored, incoming }, unfinished }: Case): boolean {
   if (unfinished && stored?.progress.stuckPod !== undefined) return true;
   // The incoming object's status is whatever the client sent, so the stored one must agree.
   return [stored ?? incoming, incoming].every(
@@ -154,18 +155,18 @@ function isIdle({ write: { stored, incoming }, unfinished }: Case): boolean {
 }
 
 /** When an older leader writes a record directly it says `go`, even if it means the roll to wait. */
-function effectiveIntent(write: Write, intent: Intent): Intent {
-  const { stored, incoming } = write;
+function effectiveIntent(update: WorkloadUpdate, intent: Intent): Intent {
+  const { stored, incoming } = update;
   const editsRecordAlone =
     incoming.annotations[RECORD] !== stored?.annotations[RECORD] &&
     incoming.annotations[DUE] === stored?.annotations[DUE] &&
-    isDeepStrictEqual(write.stampsOn(incoming), write.stampsOn(stored));
+    isDeepStrictEqual(update.stampsOn(incoming), update.stampsOn(stored));
   return intent.type === 'go' && editsRecordAlone ? { type: 'wait' } : intent;
 }
 
 function roll(found: Case, { sources, config, isIdle }: OwedRoll, isStored: boolean): Draft {
   const {
-    write: { settings },
+    update: { settings },
     facts: { key, now },
     before,
     unfinished,
@@ -179,8 +180,8 @@ function roll(found: Case, { sources, config, isIdle }: OwedRoll, isStored: bool
     const tried = [...new Set([...(unfinished?.sources ?? []), ...sources])];
     record.rollout = { at: seconds(now), sources: tried, ended: isIdle ? 'idle' : undefined };
   }
-  if (found.write.action) {
-    const stamps = found.write.stampsOn(found.write.stored);
+  if (found.update.action) {
+    const stamps = found.update.stampsOn(found.update.stored);
     return {
       outcome: 'rolled',
       stamps,

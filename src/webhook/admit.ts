@@ -11,7 +11,7 @@ import { formatVerdict, nonceIn } from '../reporting/verdict.js';
 import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
 import { jsonPatch } from '../stamping/patch.js';
-import { TooManySources, Write } from '../stamping/write.js';
+import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { TimeoutError, withDeadline } from '../support/time.js';
 import type { AdmissionRequest, Answer } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
@@ -101,14 +101,14 @@ async function stamp(
   budgetMs: number,
 ): Promise<Result> {
   const { namespace, name, oldObject } = request;
-  const write = new Write(
+  const update = new WorkloadUpdate(
     stored,
     context.catalog.describe(kind, object, namespace),
     context.settings,
   );
   const answer = (decision: Decision, outcome: Outcome) => ({
     outcome,
-    patch: jsonPatch(object, write, decision),
+    patch: jsonPatch(object, update, decision),
     warnings: decision.waiting
       ? [...decision.warnings, `roll deferred: ${describeWaiting(decision.waiting)}`]
       : decision.warnings,
@@ -120,8 +120,8 @@ async function stamp(
     // Such a write can't roll and records nothing new, so there is no need to read.
     if (
       ['edit', 'undo'].includes(intent.type) &&
-      write.changesNothing &&
-      write.record?.keyId === context.keys.current.id
+      update.changesNothing &&
+      update.record?.keyId === context.keys.current.id
     ) {
       return { outcome: 'kept', patch: [], warnings: [] };
     }
@@ -129,15 +129,16 @@ async function stamp(
       request.options?.fieldManager ?? lastManager(object.metadata, workloadRow(kind).templatePath);
     const { decision } =
       (await withDeadline(
-        readAndDecide(context, write, { intent, manager }, performance.now() + budgetMs),
+        readAndDecide(context, update, { intent, manager }, performance.now() + budgetMs),
         budgetMs,
       )) ?? {};
     return decision ? answer(decision, decision.outcome) : SKIPPED;
   } catch (error) {
-    if (error instanceof TooManySources) return answer(overLimit(write, error.message), 'left-out');
+    if (error instanceof TooManySources)
+      return answer(overLimit(update, error.message), 'left-out');
     context.log.warn({ kind, namespace, name, error: messageOf(error) }, 'cannot read its config');
     const warning = `config not checked (${causeOf(error)}); the stamp is unchanged for now`;
-    return answer(carryForward(write, warning), 'degraded');
+    return answer(carryForward(update, warning), 'degraded');
   }
 }
 

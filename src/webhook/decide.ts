@@ -2,38 +2,38 @@ import type { Workload } from '../kinds/workload.js';
 import { standingOf, type Inspection } from '../reporting/standing.js';
 import { verdictOf, type Verdict } from '../reporting/verdict.js';
 import { decide } from '../stamping/rule.js';
-import type { Facts } from '../stamping/survey.js';
-import { TooManySources, Write } from '../stamping/write.js';
+import type { Facts } from '../stamping/config.js';
+import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import type { AdmissionContext } from './context.js';
 
 /** Undefined if the namespace is not enabled. */
 export async function readAndDecide(
   { keys, namespaces, reader }: AdmissionContext,
-  write: Write,
+  update: WorkloadUpdate,
   { intent, manager }: Pick<Facts, 'intent' | 'manager'>,
   deadline: number,
 ): Promise<Inspection['live']> {
-  const name = write.incoming.namespace;
+  const name = update.incoming.namespace;
   const cached = namespaces.cached(name);
   const known = cached ?? (await namespaces.fresh(name));
   if (!known) return undefined;
   // Another replica may know of a new key first, and a record under it must not count as empty.
-  if (write.record && write.record.keyId !== keys.current.id) await keys.refresh();
+  if (update.record && update.record.keyId !== keys.current.id) await keys.refresh();
 
   const key = keys.current;
   const expectsRoll = cached !== undefined && intent.type === 'go';
   const [sources, namespace] = await Promise.all([
-    reader.readFor(write, key, deadline),
+    reader.readFor(update, key, deadline),
     expectsRoll ? namespaces.fresh(name) : known,
   ]);
   if (!namespace) return undefined;
   const facts = { key, sources, intent, manager, namespace, now: Date.now() };
-  const decision = decide(write, facts);
+  const decision = decide(update, facts);
   if (decision.changed.length === 0 || expectsRoll || !cached) return { facts, decision };
 
   // A hold that was put on the namespace a moment ago must stop this roll.
   const fresh = await namespaces.fresh(name);
-  return fresh && { facts, decision: decide(write, { ...facts, namespace: fresh }) };
+  return fresh && { facts, decision: decide(update, { ...facts, namespace: fresh }) };
 }
 
 /** How the stored workload stands, for a caller who may patch it but may not read the key. */
@@ -42,14 +42,17 @@ export async function judge(
   stored: Workload,
   deadline: number,
 ): Promise<Verdict> {
-  const write = Write.unchanged(stored, context.settings);
+  const update = WorkloadUpdate.unchanged(stored, context.settings);
   const leftOut = (reason: string) =>
-    verdictOf({ write, namespace: undefined, standing: { state: 'left-out', reason } }, Date.now());
+    verdictOf(
+      { update, namespace: undefined, standing: { state: 'left-out', reason } },
+      Date.now(),
+    );
   try {
-    const live = await readAndDecide(context, write, { intent: { type: 'apply' } }, deadline);
+    const live = await readAndDecide(context, update, { intent: { type: 'apply' } }, deadline);
     if (!live) return leftOut('confighash does not serve its namespace');
-    const standing = standingOf(write, live.decision, live.facts.key.id);
-    return verdictOf({ write, namespace: live.facts.namespace, standing, live }, Date.now());
+    const standing = standingOf(update, live.decision, live.facts.key.id);
+    return verdictOf({ update, namespace: live.facts.namespace, standing, live }, Date.now());
   } catch (error) {
     if (error instanceof TooManySources) return leftOut(error.message);
     throw error;

@@ -5,9 +5,9 @@ import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource, originOf } from '../../src/sources/source.js';
 import { editsFor } from '../../src/stamping/patch.js';
 import { unmadeSnapshots } from '../../src/stamping/pinned.js';
-import { survey } from '../../src/stamping/survey.js';
+import { currentConfigOf } from '../../src/stamping/config.js';
 import { decide } from '../../src/stamping/rule.js';
-import { Write } from '../../src/stamping/write.js';
+import { WorkloadUpdate } from '../../src/stamping/update.js';
 import { configMap, secret } from '../support/objects.js';
 
 export const NAMESPACE = 'shop';
@@ -75,9 +75,9 @@ export class ApiServer {
   /** Makes the snapshots that a stored workload names. Returns their names and values. */
   makeSnapshots(name) {
     const object = this.get(name);
-    const write = Write.unchanged(describeWorkload(object.kind, object), this.settings);
+    const write = WorkloadUpdate.unchanged(describeWorkload(object.kind, object), this.settings);
     const facts = this.facts(write);
-    return unmadeSnapshots(write, facts, survey(write, facts)).map((dependency) => {
+    return unmadeSnapshots(write, facts, currentConfigOf(write, facts)).map((dependency) => {
       const { metadata, data } = snapshotOf(
         this.sources.get(dependency.id),
         dependency,
@@ -140,7 +140,7 @@ export class ApiServer {
     const isAdmitted = intent !== undefined && this.webhookIsUp;
     if (isAdmitted) {
       const view = (each) => each && describeWorkload(each.kind, each);
-      const write = new Write(view(stored), view(object), this.settings);
+      const write = new WorkloadUpdate(view(stored), view(object), this.settings);
       applyEdits(object, editsFor(write, decide(write, { ...this.facts(write), intent })));
     }
     for (const { metadata } of [object, object.spec.template]) {

@@ -10,7 +10,7 @@ import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource } from '../../src/sources/source.js';
 import { jsonPatch } from '../../src/stamping/patch.js';
 import { decide } from '../../src/stamping/rule.js';
-import { Write } from '../../src/stamping/write.js';
+import { WorkloadUpdate } from '../../src/stamping/update.js';
 import { recordOf, stampOf } from './objects.js';
 
 export const testKey = (byte = 1) => new HashKey(Buffer.alloc(32, byte));
@@ -54,7 +54,7 @@ export class World {
   /** The rule's answer to a write, without storing it. */
   admit(incoming, intent = { type: 'apply' }) {
     const view = (object) => object && describeWorkload(object.kind, object, this.namespace);
-    const write = new Write(view(this.stored), view(incoming), this.settings);
+    const write = new WorkloadUpdate(view(this.stored), view(incoming), this.settings);
     const names = (kind) =>
       [...this.objects.keys()]
         .filter((id) => id.startsWith(`${kind}/${this.namespace}/`))

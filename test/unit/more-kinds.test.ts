@@ -1,7 +1,10 @@
 import { expect, test } from '@jest/globals';
 import { DUE, ON_CHANGE, PIN, PINS, STRATEGY } from '../../src/base/names.js';
 import { providerClasses } from '../../src/doctor/leftovers.js';
-import { describeDriver, withDriver } from '../../src/kinds/driver.js';
+import {
+  describeReferencingRollout,
+  withReferencingRollout,
+} from '../../src/kinds/workload-ref.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
 import { custom } from '../support/custom-kinds.js';
 import { configMap, reading, workload } from '../support/objects.js';
@@ -64,11 +67,14 @@ test.each([
       replicas,
       workloadRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' },
     };
-    const driven = withDriver(
+    const driven = withReferencingRollout(
       deployment,
-      describeDriver({ spec, status: { phase: 'Healthy', workloadObservedGeneration: observed } }),
+      describeReferencingRollout({
+        spec,
+        status: { phase: 'Healthy', workloadObservedGeneration: observed },
+      }),
     );
-    expect([driven.progress.state, copy(withDriver(driven, undefined))]).toEqual([
+    expect([driven.progress.state, copy(withReferencingRollout(driven, undefined))]).toEqual([
       state,
       copy(deployment),
     ]);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { describeWorkload } from '../../src/kinds/workload.js';
 import { carryForward } from '../../src/stamping/decision.js';
-import { Write } from '../../src/stamping/write.js';
+import { WorkloadUpdate } from '../../src/stamping/update.js';
 import { allOf, configMap, keyOf, reading, secret, workload } from '../support/objects.js';
 import { copy, testKey, World } from '../support/world.js';
 
@@ -441,7 +441,7 @@ describe('annotations that nearly fill the limit', () => {
     const w = running({ envFrom: many });
     for (const free of [10, 100, 1124, 1500, 3000]) {
       const incoming = web({ envFrom: many, annotations: padded(LIMIT - free) });
-      const write = new Write(
+      const write = new WorkloadUpdate(
         describeWorkload('Deployment', w.stored, 'shop'),
         describeWorkload('Deployment', incoming, 'shop'),
         w.settings,

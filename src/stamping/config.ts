@@ -8,7 +8,7 @@ import { isProviderClass } from '../sources/kinds.js';
 import type { Source, SourceId, Sources } from '../sources/source.js';
 import type { Entry, WorkloadRecord } from './record.js';
 import { rotationDigest } from './rotation.js';
-import type { Write } from './write.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** A namespace that has the label `confighash.dev/enabled`. */
 export interface EnabledNamespace {
@@ -32,7 +32,7 @@ export interface Facts {
 }
 
 /** A workload's watched sources as they are now. */
-export interface Survey {
+export interface CurrentConfig {
   watched: SourceId[];
   entries: Map<SourceId, Entry>;
   missing: SourceId[];
@@ -42,16 +42,19 @@ export interface Survey {
   config: string;
 }
 
-export function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sources'>): Survey {
-  const found: Omit<Survey, 'config'> = { watched: [], entries: new Map(), missing: [] };
+export function currentConfigOf(
+  update: WorkloadUpdate,
+  { key, sources }: Pick<Facts, 'key' | 'sources'>,
+): CurrentConfig {
+  const found: Omit<CurrentConfig, 'config'> = { watched: [], entries: new Map(), missing: [] };
   for (const id of [...sources.keys()].sort()) {
-    if (write.snapshots.has(id)) continue;
+    if (update.snapshots.has(id)) continue;
     const source = sources.get(id) ?? null;
-    const dependency = write.selection.dependency(id, source);
+    const dependency = update.selection.dependency(id, source);
     if ('reason' in dependency) continue;
     const digest = isProviderClass(id)
-      ? rotationDigest(write, key, id, source)
-      : digestDependency(key, write.incoming.namespace, dependency, source);
+      ? rotationDigest(update, key, id, source)
+      : digestDependency(key, update.incoming.namespace, dependency, source);
     found.watched.push(id);
     if (isMissing(dependency, source)) {
       found.missing.push(id);
@@ -63,8 +66,8 @@ export function survey(write: Write, { key, sources }: Pick<Facts, 'key' | 'sour
 }
 
 /** The stamp that pods starting now would get. Undefined if nothing is watched. */
-export function currentStamp(write: Write, facts: Pick<Facts, 'key' | 'sources'>) {
-  const { watched, config } = survey(write, facts);
+export function currentStamp(update: WorkloadUpdate, facts: Pick<Facts, 'key' | 'sources'>) {
+  const { watched, config } = currentConfigOf(update, facts);
   return watched.length > 0 ? config : undefined;
 }
 
@@ -72,7 +75,10 @@ export function currentStamp(write: Write, facts: Pick<Facts, 'key' | 'sources'>
 const makeStamp = (key: HashKey, fields: string[]) =>
   `h${key.digest('stamp', fields).slice(0, 23)}`;
 
-export function stampFor(key: HashKey, { entries, missing }: Pick<Survey, 'entries' | 'missing'>) {
+export function stampFor(
+  key: HashKey,
+  { entries, missing }: Pick<CurrentConfig, 'entries' | 'missing'>,
+) {
   const ids = [...new Set([...entries.keys(), ...missing])].sort();
   return makeStamp(
     key,
@@ -83,23 +89,27 @@ export function stampFor(key: HashKey, { entries, missing }: Pick<Survey, 'entri
 /** A second stamp for the same config, for when pods must roll though they carry the first. */
 export const secondStamp = (key: HashKey, stamp: string) => makeStamp(key, [stamp]);
 
-export const templateDigest = (key: HashKey, write: Write, workload: Workload) =>
-  key.digest('template', write.templateOf(workload)).slice(0, 12);
+export const templateDigest = (key: HashKey, update: WorkloadUpdate, workload: Workload) =>
+  key.digest('template', update.templateIdentity(workload)).slice(0, 12);
 
 /** False after adoption or a change of scope, which record config that no rollout has tried. */
-export function isStampOf(record: Pick<Survey, 'entries' | 'missing'>, write: Write, key: HashKey) {
+export function isStampOf(
+  record: Pick<CurrentConfig, 'entries' | 'missing'>,
+  update: WorkloadUpdate,
+  key: HashKey,
+) {
   const stamp = stampFor(key, record);
-  const stamps = Object.values(write.stampsOn(write.stored));
+  const stamps = Object.values(update.stampsOn(update.stored));
   return stamps.includes(stamp) || stamps.includes(secondStamp(key, stamp));
 }
 
 /** The stored record as far as it still describes the running pods. Undefined under another key. */
-export function trustedRecord(write: Write, { key, sources, namespace }: Facts) {
-  const { record, stored } = write;
+export function trustedRecord(update: WorkloadUpdate, { key, sources, namespace }: Facts) {
+  const { record, stored } = update;
   if (!stored || record?.keyId !== key.id) return undefined;
   const { deployedAt } = stored;
   if (!record.template || deployedAt === 0 || deployedAt > namespace.enabledAt) return record;
-  if (record.template === templateDigest(key, write, stored)) return record;
+  if (record.template === templateDigest(key, update, stored)) return record;
   // It was deployed while its namespace was not enabled. Its pods have all config written until then.
   // Times are whole seconds, so the order of the writes shows what came after the label.
   const isNewer = (source: Source | null | undefined) =>
@@ -115,15 +125,15 @@ export function trustedRecord(write: Write, { key, sources, namespace }: Facts) 
 
 /** Finds the changed sources, and the entries to record for as long as pods don't roll. */
 export function compareEntries(
-  write: Write,
+  update: WorkloadUpdate,
   { key, sources }: Facts,
-  current: Survey,
+  current: CurrentConfig,
   before: WorkloadRecord,
 ) {
   const entries = new Map(current.entries);
   const differing: SourceId[] = [];
-  const { namespace } = write.incoming;
-  for (const recorded of write.dependenciesIn(before)) {
+  const { namespace } = update.incoming;
+  for (const recorded of update.dependenciesIn(before)) {
     const { id } = recorded;
     const source = sources.get(id) ?? null;
     const now = current.entries.get(id);
@@ -139,10 +149,10 @@ export function compareEntries(
     } else if (digest !== undefined) {
       const wasAbsent = digestDependency(key, namespace, recorded, null) === recorded.digest;
       // An object that arrives already marked as ignored was never watched.
-      if (wasAbsent && write.selection.ignoredBy(id, source) !== undefined) continue;
+      if (wasAbsent && update.selection.ignoredBy(id, source) !== undefined) continue;
       differing.push(id);
       entries.set(id, recorded);
-    } else if (write.selection.isWantedByName(id)) {
+    } else if (update.selection.isWantedByName(id)) {
       // A deleted source keeps its digest, to be compared when it is back.
       entries.set(id, recorded);
     }

@@ -34,7 +34,7 @@ export interface RecordedDependency extends Dependency {
 }
 
 /** A create or update of a workload: all that can be known of it before any source is read. */
-export class Write {
+export class WorkloadUpdate {
   readonly warnings: string[] = [];
   readonly selection: Selection;
   /** The stored record, under whatever key it was made, unless it was copied from another namespace. */
@@ -69,7 +69,8 @@ export class Write {
     this.stampNames = [...new Set([settings.annotation, record?.annotation ?? STAMP, STAMP])];
     this.startsPods =
       stored !== incoming &&
-      (!stored || !isDeepStrictEqual(this.templateOf(stored), this.templateOf(incoming)));
+      (!stored ||
+        !isDeepStrictEqual(this.templateIdentity(stored), this.templateIdentity(incoming)));
 
     const own = (pins: Pins | undefined) => (pins?.of === ownerName(incoming) ? pins : undefined);
     this.pins = own(stored && validPins(stored.templateAnnotations, stored.references));
@@ -87,8 +88,8 @@ export class Write {
   }
 
   /** A write that changes nothing. Deciding it shows whether a stored workload is owed a roll. */
-  static unchanged(workload: Workload, settings: Settings): Write {
-    return new Write(workload, workload, settings);
+  static unchanged(workload: Workload, settings: Settings): WorkloadUpdate {
+    return new WorkloadUpdate(workload, workload, settings);
   }
 
   /** Whether the outcome is the same whatever the sources hold. */
@@ -112,7 +113,7 @@ export class Write {
   /** Whether it changes the pod template in any way but `kubectl rollout restart` does. */
   get isDeploy(): boolean {
     const [before, after] = [this.stored, this.incoming].map(
-      (each) => each && this.templateOf(each, RESTARTED_AT),
+      (each) => each && this.templateIdentity(each, RESTARTED_AT),
     );
     return this.startsPods && !isDeepStrictEqual(before, after);
   }
@@ -167,7 +168,7 @@ export class Write {
   }
 
   /** All that identifies the pod template of a version of the workload, apart from its stamp and pins. */
-  templateOf({ templateDigest, templateAnnotations }: Workload, except?: string): string[] {
+  templateIdentity({ templateDigest, templateAnnotations }: Workload, except?: string): string[] {
     const names = Object.keys(templateAnnotations).filter(
       (name) => !this.stampNames.includes(name) && name !== PINS && name !== except,
     );

@@ -2,11 +2,11 @@
 // usually scaled to zero. The Deployment is stamped, and its progress and pods are the Rollout's.
 import { DUE, RECORD, REFUSED } from '../base/names.js';
 import type { WorkloadObject } from '../base/objects.js';
-import { unbegun } from './progress.js';
-import { DRIVEN, DRIVER, workloadKindOf, workloadRow } from './table.js';
+import { asPending } from './progress.js';
+import { WORKLOAD_REF_KIND, ARGO_ROLLOUT, workloadKindOf, workloadRow } from './table.js';
 import { describeWorkload, type Workload } from './workload.js';
 
-export interface Driver extends Pick<
+export interface ReferencingRollout extends Pick<
   Workload,
   'namespace' | 'name' | 'uid' | 'annotations' | 'progress'
 > {
@@ -16,15 +16,15 @@ export interface Driver extends Pick<
 }
 
 /** The name of the Deployment that a Rollout runs, if it is of that sort. */
-export function targetOf({ spec }: WorkloadObject): string | undefined {
+export function workloadRefOf({ spec }: WorkloadObject): string | undefined {
   const reference = spec?.workloadRef;
-  return reference && workloadKindOf(reference) === DRIVEN ? reference.name : undefined;
+  return reference && workloadKindOf(reference) === WORKLOAD_REF_KIND ? reference.name : undefined;
 }
 
-export function describeDriver(object: WorkloadObject): Driver | undefined {
-  const target = targetOf(object);
+export function describeReferencingRollout(object: WorkloadObject): ReferencingRollout | undefined {
+  const target = workloadRefOf(object);
   if (target === undefined) return undefined;
-  const { namespace, name, uid, annotations, progress } = describeWorkload(DRIVER, object);
+  const { namespace, name, uid, annotations, progress } = describeWorkload(ARGO_ROLLOUT, object);
   const asked = Object.entries(annotations).filter(
     ([key]) => ![RECORD, REFUSED, DUE].includes(key),
   );
@@ -41,29 +41,32 @@ export function describeDriver(object: WorkloadObject): Driver | undefined {
 }
 
 /** A workload under that driver, or under none. The driver's annotations count where it has none of its own. */
-export function withDriver(workload: Workload, driver: Driver | undefined): Workload {
-  if (!driver && !workload.driver) return workload;
-  const { progress, annotations } = workload.driver?.own ?? workload;
+export function withReferencingRollout(
+  workload: Workload,
+  driver: ReferencingRollout | undefined,
+): Workload {
+  if (!driver && !workload.referencedBy) return workload;
+  const { progress, annotations } = workload.referencedBy?.own ?? workload;
   const own = { progress, annotations };
   // Until the Rollout has been scaled up, as early in a migration, the Deployment runs the pods.
   if (!driver || (driver.progress.wanted === 0 && progress.wanted > 0))
-    return { ...workload, ...own, driver: undefined };
+    return { ...workload, ...own, referencedBy: undefined };
   const isSeen = driver.observed >= workload.generation && !(DUE in annotations);
   return {
     ...workload,
     annotations: { ...driver.annotations, ...annotations },
-    progress: isSeen ? driver.progress : unbegun(driver.progress),
-    driver: { kind: DRIVER, name: driver.name, uid: driver.uid, own },
+    progress: isSeen ? driver.progress : asPending(driver.progress),
+    referencedBy: { kind: ARGO_ROLLOUT, name: driver.name, uid: driver.uid, own },
   };
 }
 
 /** What runs a workload's pods: its driver, or else itself. */
-export const runnerOf = (workload: Workload): Pick<Workload, 'kind' | 'name' | 'uid'> =>
-  workload.driver ?? workload;
+export const podOwnerOf = (workload: Workload): Pick<Workload, 'kind' | 'name' | 'uid'> =>
+  workload.referencedBy ?? workload;
 
 /** Such as `kubectl -n shop rollout restart deployment/web`. Undefined if its kind has no such command. */
 export function commandFor(workload: Workload, purpose: 'restart' | 'resume'): string | undefined {
-  const { kind, name } = runnerOf(workload);
+  const { kind, name } = podOwnerOf(workload);
   const command = workloadRow(kind)
     .commands?.[purpose].replace('KIND', kind.toLowerCase())
     .replace('NAME', name);
