@@ -1,7 +1,7 @@
 import { UserError } from '../base/errors.js';
 import type { KubeObject } from '../base/objects.js';
 import { KubeClient } from '../kube/client/client.js';
-import { Inspector } from '../kube/inspector.js';
+import { Inspector } from '../operations/inspector.js';
 import { unlessForbidden } from '../kube/client/errors.js';
 import { defaultNamespace, loadKubeconfig } from '../kube/auth/kubeconfig.js';
 import { namespacePath } from '../kube/client/paths.js';

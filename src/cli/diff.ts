@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { messageOf, UserError } from '../base/errors.js';
 import { compare, type Verdict } from '../drift/compare.js';
 import { nameOf } from '../kinds/names.js';
-import { LiveObjects } from '../kube/live-objects.js';
+import { LiveObjects } from '../operations/live-objects.js';
 import type { Manifest } from '../manifests/objects.js';
 import { connect } from './connect.js';
 import {

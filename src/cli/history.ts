@@ -3,8 +3,8 @@ import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { Inspector } from '../kube/inspector.js';
-import { diffRevisions, listRevisions } from '../kube/revisions.js';
+import { Inspector } from '../operations/inspector.js';
+import { diffRevisions, listRevisions } from '../operations/revisions.js';
 import {
   describeChange,
   historyOf,

@@ -6,7 +6,7 @@ import { compileSelector } from '../base/selector.js';
 import { DEFAULT_MANAGER } from '../drift/ownership.js';
 import { isHelmHook } from '../drift/tool-marks.js';
 import { KubeClient } from '../kube/client/client.js';
-import { findOrphans, type Orphan } from '../kube/orphans.js';
+import { findOrphans, type Orphan } from '../operations/orphans.js';
 import { parseDocuments, type Document } from '../manifests/documents.js';
 import { manifestsOf, type Manifest } from '../manifests/objects.js';
 import { readFiles } from '../support/files.js';

@@ -5,7 +5,7 @@ import { RECORD, REFUSED } from '../base/names.js';
 import { podOwnerOf } from '../kinds/workload-ref.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
 import { identityOf } from '../kinds/workload.js';
-import { Inspector } from '../kube/inspector.js';
+import { Inspector } from '../operations/inspector.js';
 import { WorkloadClient } from '../kube/workloads.js';
 import { refusedIds } from '../pinning/refusal.js';
 import { parseRecord } from '../stamping/record.js';

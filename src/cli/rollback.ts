@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { nameOf } from '../kinds/names.js';
-import { Inspector } from '../kube/inspector.js';
-import { rollBack } from '../kube/rollback.js';
+import { Inspector } from '../operations/inspector.js';
+import { rollBack } from '../operations/rollback.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { print } from './output.js';

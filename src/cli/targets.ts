@@ -1,7 +1,7 @@
 import { UserError } from '../base/errors.js';
 import { kindNamed, parseTarget } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
-import { Inspector } from '../kube/inspector.js';
+import { Inspector } from '../operations/inspector.js';
 import { connect } from './connect.js';
 import type { ClusterOptions } from './options.js';
 

@@ -6,10 +6,10 @@ import { isHelmHook } from '../drift/tool-marks.js';
 import { groupOf } from '../kinds/table.js';
 import { listSome } from '../reporting/arrival.js';
 import { PARALLEL } from './arrivals.js';
-import { KubeClient } from './client/client.js';
-import { ApiError } from './client/errors.js';
-import { groupPath, type ResourceList } from './client/discovery.js';
-import { resourcePath } from './client/paths.js';
+import { KubeClient } from '../kube/client/client.js';
+import { ApiError } from '../kube/client/errors.js';
+import { groupPath, type ResourceList } from '../kube/client/discovery.js';
+import { resourcePath } from '../kube/client/paths.js';
 
 /** A live object that the manifests no longer have. The namespace of a cluster-scoped one is empty. */
 export interface Orphan {

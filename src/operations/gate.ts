@@ -6,9 +6,9 @@ import type { Judged } from '../reporting/arrival.js';
 import type { Verdict } from '../reporting/verdict.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { Arrivals, PARALLEL } from './arrivals.js';
-import type { KubeClient } from './client/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import { Inspector } from './inspector.js';
-import { PodReader } from './pods.js';
+import { PodReader } from '../kube/pods.js';
 import { findReaders } from './readers.js';
 import { checkedVerdict } from './verdicts.js';
 

@@ -11,16 +11,16 @@ import type { HashKey } from '../sources/key.js';
 import { decide } from '../stamping/rule.js';
 import type { EnabledNamespace, Facts } from '../stamping/config.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
-import { Catalog } from './catalog.js';
-import { unlessAbsent, unlessForbidden } from './client/errors.js';
-import type { KubeClient } from './client/client.js';
-import { eventsPath, latestEvent, type StoredEvent } from './events.js';
-import { findInstallation } from './installation.js';
-import { KEY_SECRET, readKey } from './key.js';
-import { describeNamespace, whyOutOfScope, type InstallationScope } from './namespaces.js';
-import { namespacePath, objectPath } from './client/paths.js';
-import { SourceReader } from './sources.js';
-import { listWorkloads } from './workloads.js';
+import { Catalog } from '../kube/catalog.js';
+import { unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
+import { findInstallation } from '../kube/installation.js';
+import { KEY_SECRET, readKey } from '../kube/key.js';
+import { describeNamespace, whyOutOfScope, type InstallationScope } from '../kube/namespaces.js';
+import { namespacePath, objectPath } from '../kube/client/paths.js';
+import { SourceReader } from '../kube/sources.js';
+import { listWorkloads } from '../kube/workloads.js';
 
 /** A cluster's workloads as confighash sees them, worked out from a kubeconfig by the same rule. */
 export class Inspector {
@@ -59,11 +59,7 @@ export class Inspector {
   }
 
   /** One workload, with a label selector that its pods and revisions match. */
-  async workload({
-    kind,
-    namespace,
-    name,
-  }: WorkloadAddress): Promise<{
+  async workload({ kind, namespace, name }: WorkloadAddress): Promise<{
     object: WorkloadObject;
     selector?: string;
     update: WorkloadUpdate;

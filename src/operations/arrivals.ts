@@ -17,9 +17,9 @@ import { CSI } from '../sources/kinds.js';
 import { addressKey, addressOf, type SourceAddress, type SourceId } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import type { Inspector } from './inspector.js';
-import { unlessForbidden } from './client/errors.js';
-import { objectPath } from './client/paths.js';
-import type { PodReader, PodScope } from './pods.js';
+import { unlessForbidden } from '../kube/client/errors.js';
+import { objectPath } from '../kube/client/paths.js';
+import type { PodReader, PodScope } from '../kube/pods.js';
 
 export const PARALLEL = { concurrency: 8 };
 

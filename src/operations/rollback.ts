@@ -8,9 +8,9 @@ import { rollbackOutcome, whyNoRollback, type RollbackOutcome } from '../reporti
 import type { SourceId } from '../sources/source.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import { PARALLEL } from './arrivals.js';
-import { isPermanentError } from './client/errors.js';
+import { isPermanentError } from '../kube/client/errors.js';
 import type { Inspector } from './inspector.js';
-import { WorkloadClient } from './workloads.js';
+import { WorkloadClient } from '../kube/workloads.js';
 
 /** Asks the webhook to take back workloads, or the consumers of ConfigMaps. It needs no key. */
 export async function rollBack(

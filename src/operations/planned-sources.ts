@@ -22,9 +22,9 @@ import {
 import { WorkloadUpdate } from '../stamping/update.js';
 import { PARALLEL } from './arrivals.js';
 import { Inspector } from './inspector.js';
-import { unlessForbidden } from './client/errors.js';
+import { unlessForbidden } from '../kube/client/errors.js';
 import type { Orphan } from './orphans.js';
-import { objectPath } from './client/paths.js';
+import { objectPath } from '../kube/client/paths.js';
 
 /** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
 export interface PlannedChange {

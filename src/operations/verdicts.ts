@@ -5,9 +5,9 @@ import type { KubeObject } from '../base/objects.js';
 import { nameOf } from '../kinds/names.js';
 import { parseVerdict, verdictManager, verdictOf, type Verdict } from '../reporting/verdict.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import type { KubeClient } from './client/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import type { Inspector } from './inspector.js';
-import { objectPath } from './client/paths.js';
+import { objectPath } from '../kube/client/paths.js';
 
 /** Worked out by the caller: from the sources if it may read them and the key, else from the record. */
 export const ownVerdict = async (inspector: Inspector, update: WorkloadUpdate) =>

@@ -11,8 +11,8 @@ import type { Retained } from '../reporting/history.js';
 import { diffSnapshots, type KeyDifference } from '../reporting/revision-diff.js';
 import { parseRecord } from '../stamping/record.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import type { KubeClient } from './client/client.js';
-import { objectPath, resourcePath } from './client/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { objectPath, resourcePath } from '../kube/client/paths.js';
 
 /** A ReplicaSet, or a ControllerRevision, whose `data` has the shape of its workload. */
 interface RevisionObject extends WorkloadObject {

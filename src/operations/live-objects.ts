@@ -3,10 +3,10 @@ import { at, type JsonObject } from '../base/json.js';
 import { findSchema } from '../drift/schema.js';
 import type { Manifest, ManifestObject } from '../manifests/objects.js';
 import { sleep } from '../support/time.js';
-import type { KubeClient } from './client/client.js';
-import { Discovery } from './client/discovery.js';
-import { OpenApi } from './client/openapi.js';
-import { resourcePath } from './client/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { Discovery } from '../kube/client/discovery.js';
+import { OpenApi } from '../kube/client/openapi.js';
+import { resourcePath } from '../kube/client/paths.js';
 
 /** The server publishes a new CustomResourceDefinition's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [0, 250, 500, 1000, 2000, 4000];

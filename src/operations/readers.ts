@@ -17,9 +17,9 @@ import { CSI } from '../sources/kinds.js';
 import { findReferences } from '../sources/references.js';
 import type { SourceAddress } from '../sources/source.js';
 import { byOwnerKey, podsOf, type Arrivals, type Assessed } from './arrivals.js';
-import type { KubeClient } from './client/client.js';
-import { unlessForbidden } from './client/errors.js';
-import { resourcePath } from './client/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { unlessForbidden } from '../kube/client/errors.js';
+import { resourcePath } from '../kube/client/paths.js';
 
 /** Kinds that start pods later, and where their pod spec is. */
 const BATCH = [
