@@ -6,7 +6,6 @@ import { RateLimit } from './quotas.js';
 import { Refusal } from './status.js';
 
 const GROUP = 'confighash.dev';
-const CACHE = { max: 1000, ttl: REVIEW_MS };
 
 export interface Action {
   verb: 'get' | 'list' | 'watch';
@@ -15,7 +14,25 @@ export interface Action {
   name?: string;
 }
 
-const fingerprint = (text: string) => createHash('sha256').update(text).digest('base64');
+/** Caches the results of reviews. Concurrent callers share one review, and a failure is not kept. */
+function reviewCache<T extends User | boolean>() {
+  const cache = new LRUCache<string, T, () => Promise<T>>({
+    max: 1000,
+    ttl: REVIEW_MS,
+    // An entry that is evicted during its review must not fail the callers who wait for it.
+    ignoreFetchAbort: true,
+    async fetchMethod(_key, _stale, { context: review, options }) {
+      const expiresAt = performance.now() + REVIEW_MS;
+      const result = await review();
+      // Count from the request, so that a slow review doesn't extend a revoked caller's access.
+      options.ttl = Math.max(expiresAt - performance.now(), 1);
+      return result;
+    },
+  });
+  // Keys are digests, so that the cache holds no token.
+  return (subject: string, review: () => Promise<T>) =>
+    cache.forceFetch(createHash('sha256').update(subject).digest('base64'), { context: review });
+}
 
 export function bearerToken(authorization: string | undefined): string | undefined {
   return /^Bearer +([!-~]+)$/i.exec(authorization ?? '')?.[1];
@@ -23,10 +40,10 @@ export function bearerToken(authorization: string | undefined): string | undefin
 
 /** Authenticates and authorizes callers. If the API server can't confirm a caller, they are refused. */
 export class Access {
-  readonly #users = new LRUCache<string, Promise<User>>(CACHE);
-  readonly #decisions = new LRUCache<string, Promise<boolean>>(CACHE);
+  readonly #users = reviewCache<User>();
+  readonly #decisions = reviewCache<boolean>();
   readonly #anonymous = new RateLimit(ANONYMOUS_RATE);
-  #unconfirmed = 0;
+  #pendingReviews = 0;
 
   constructor(
     private readonly checker: AccessChecker,
@@ -40,49 +57,38 @@ export class Access {
   }
 
   /** Checks the token of a new request, with limits on how many unknown tokens are reviewed. */
-  async authenticate(token: string, address: string): Promise<User> {
-    if (this.#users.has(fingerprint(token))) return this.userOf(token);
-    this.admitAnonymous(address);
-    if (this.#unconfirmed >= MAX_NEW_TOKENS) {
-      throw new Refusal(429, 'too many tokens are waiting for review');
-    }
-    this.#unconfirmed++;
-    try {
-      const user = await this.userOf(token);
+  authenticate(token: string, address: string): Promise<User> {
+    return this.#users(token, async () => {
+      this.admitAnonymous(address);
+      if (this.#pendingReviews >= MAX_NEW_TOKENS) {
+        throw new Refusal(429, 'too many tokens are waiting for review');
+      }
+      this.#pendingReviews++;
+      const user = await this.#reviewToken(token).finally(() => this.#pendingReviews--);
       this.#anonymous.giveBack(address);
       return user;
-    } finally {
-      this.#unconfirmed--;
-    }
+    });
   }
 
-  userOf(token: string): Promise<User> {
-    return remember(this.#users, token, async () => {
-      const user = await this.checker.userOf(token, this.audiences);
-      if (user) return user;
-      const audience = this.audiences.join(' or ') || 'the API server';
-      throw new Refusal(401, `the token is invalid, has expired or is not meant for ${audience}`);
-    });
+  /** Checks the token of an open stream again. The limits on new tokens don't apply. */
+  reauthenticate(token: string): Promise<User> {
+    return this.#users(token, () => this.#reviewToken(token));
+  }
+
+  async #reviewToken(token: string): Promise<User> {
+    const user = await this.checker.userOf(token, this.audiences);
+    if (user) return user;
+    const audience = this.audiences.join(' or ') || 'the API server';
+    throw new Refusal(401, `the token is invalid, has expired or is not meant for ${audience}`);
   }
 
   /** Runs before any object is read, so that a 403 doesn't reveal whether one exists. */
   async authorize(user: User, action: Action): Promise<void> {
     const attributes = { ...action, group: GROUP, version: 'v1' };
     const ask = () => this.checker.allows(user, attributes);
-    if (await remember(this.#decisions, JSON.stringify([user, attributes]), ask)) return;
+    if (await this.#decisions(JSON.stringify([user, attributes]), ask)) return;
     const { verb, resource, namespace } = action;
     const where = namespace === undefined ? 'across the cluster' : `in namespace ${namespace}`;
     throw new Refusal(403, `${user.username} may not ${verb} ${resource}.${GROUP} ${where}`);
   }
-}
-
-/** Concurrent callers share one review, and a failed one is forgotten. */
-function remember<T>(cache: LRUCache<string, Promise<T>>, text: string, ask: () => Promise<T>) {
-  const key = fingerprint(text);
-  const known = cache.get(key);
-  if (known) return known;
-  const answer = ask();
-  cache.set(key, answer);
-  answer.catch(() => cache.peek(key) === answer && cache.delete(key));
-  return answer;
 }

@@ -3,7 +3,8 @@ import { messageOf, UserError } from '../base/errors.js';
 import { at } from '../base/json.js';
 import { KubeClient, type WatchEvent } from '../kube/client/client.js';
 import { ApiError, hasStatus, isPermanentError, unlessForbidden } from '../kube/client/errors.js';
-import { backoff, sleep } from '../support/time.js';
+import { retryRequest } from '../kube/client/retry.js';
+import { jitter, sleep, TimeoutError } from '../support/time.js';
 import { idOf } from './collection.js';
 import { hashApiAccess, type CredentialOptions } from './credentials.js';
 import type { Item } from './schemas.js';
@@ -12,6 +13,7 @@ import type { Item } from './schemas.js';
 const OPTIONS = { timeoutMs: 60_000 };
 /** A stream is renewed after this long, which bounds how long a dead connection goes unnoticed. */
 const STREAM_MS = 600_000;
+const RECONNECT_MS = 200;
 const MAX_BACKOFF_MS = 10_000;
 
 export interface Query {
@@ -41,55 +43,49 @@ export class HashClient {
     return this.#list(query).catch(explain);
   }
 
-  /** Streams until it is refused. After a break it goes on with what changed meanwhile. */
+  /** Streams until a permanent error. After a break it reconnects, and yields what changed meanwhile. */
   async *watch(query: Query, onBreak: (cause: string) => void): AsyncGenerator<WatchEvent<Item>> {
     const known = new Map<string, Item>();
-    let [opened, failures] = [0, 0];
-    const onOpen = () => opened++;
+    const fail = (error: unknown) => explain(error, 'the stream ended: ');
+    let events = await this.#openStream(query).catch(explain);
     for (;;) {
-      const [started, before] = [performance.now(), opened];
-      const events =
-        opened === 0 ? this.#stream(query, onOpen) : this.#resume(query, known, onOpen);
       try {
         for await (const { type, object } of events) {
           const old = known.get(idOf(object));
           if (type === 'DELETED') known.delete(idOf(object));
           else known.set(idOf(object), object);
-          failures = 0;
           if (type !== 'ADDED' || !old) yield { type, object };
           else if (!isDeepStrictEqual(old, object)) yield { type: 'MODIFIED', object };
         }
       } catch (error) {
-        // A token may only have expired, so a stream that it ended is tried again with a new one.
-        const isExpiry = hasStatus(error, 401) && opened > before;
-        if (opened === 0) explain(error);
-        if (isPermanentError(error) && !isExpiry) explain(error, 'the stream ended: ');
-        if (performance.now() - started < STREAM_MS) onBreak(messageOf(error));
+        // After a 401 in mid-stream, reconnect: the token may only have expired.
+        if (isPermanentError(error) && !hasStatus(error, 401)) fail(error);
+        if (!(error instanceof TimeoutError)) onBreak(messageOf(error));
       }
-      await sleep(backoff(++failures, MAX_BACKOFF_MS));
+      await sleep(jitter(RECONNECT_MS));
+      events = await retryRequest(() => this.#reconnect(query, known), {
+        maxTimeout: MAX_BACKOFF_MS,
+        onFailedAttempt: ({ error }) =>
+          isPermanentError(error) ? undefined : onBreak(error.message),
+      }).catch(fail);
     }
   }
 
-  #stream({ path, labelSelector }: Query, onOpen: () => void) {
-    return this.client.watch<Item>(
-      path,
-      { timeoutMs: STREAM_MS, query: { labelSelector } },
-      onOpen,
-    );
+  #openStream({ path, labelSelector }: Query) {
+    return this.client.openWatch<Item>(path, { timeoutMs: STREAM_MS, query: { labelSelector } });
   }
 
-  /** A stream begins with the items that are there, so a list must show which have gone. */
-  async *#resume(
-    query: Query,
-    known: ReadonlyMap<string, Item>,
-    onOpen: () => void,
-  ): AsyncGenerator<WatchEvent<Item>> {
+  /** Reads the token again and opens a new stream. That starts with the items that exist, so a list must show which were deleted. */
+  async #reconnect(query: Query, known: ReadonlyMap<string, Item>) {
     this.client.close();
     this.client = (await HashClient.open(this.options)).client;
     const listed = await this.#list(query).catch(unlessForbidden);
     const ids = new Set(listed?.map(idOf) ?? known.keys());
-    for (const [id, object] of known) if (!ids.has(id)) yield { type: 'DELETED', object };
-    yield* this.#stream(query, onOpen);
+    const events = await this.#openStream(query);
+    return (async function* (): AsyncGenerator<WatchEvent<Item>> {
+      for (const [id, object] of known) if (!ids.has(id)) yield { type: 'DELETED', object };
+      yield* events;
+    })();
   }
 
   #list({ path, labelSelector }: Query): Promise<Item[]> {

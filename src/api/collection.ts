@@ -2,6 +2,7 @@ import type { ObjectMeta } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import type { BoundedReader } from '../kube/client/bounded-reader.js';
 import { Catalog } from '../kube/catalog.js';
+import type { SourceReader } from '../kube/sources.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceKind } from '../sources/kinds.js';
 import type { Item } from './schemas.js';
@@ -11,6 +12,7 @@ import type { TimeSlicer } from './time-slicer.js';
 /** What the API's collections share for reading and hashing objects. */
 export interface Tools {
   reader: BoundedReader;
+  sources: SourceReader;
   slicer: TimeSlicer;
   settings: Settings;
   catalog: Catalog;

@@ -3,7 +3,7 @@ import type { ObjectMeta } from '../base/objects.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import { objectPath } from '../kube/client/paths.js';
-import type { SharedWatches, Watched } from '../kube/shared-watches.js';
+import type { SharedWatches, WatchedCollection } from '../kube/shared-watches.js';
 import { addressKey } from '../sources/source.js';
 import type { Logger } from '../support/log.js';
 import { sleep } from '../support/time.js';
@@ -102,7 +102,10 @@ export class Feed {
     this.#refresh();
   }
 
-  #listen(target: Watched, changed: (metadata: ObjectMeta, deleted: boolean) => void): void {
+  #listen(
+    target: WatchedCollection,
+    changed: (metadata: ObjectMeta, deleted: boolean) => void,
+  ): void {
     const listener = {
       started: () => {
         this.#unstarted.delete(target.path);

@@ -1,11 +1,12 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { workloadRow } from '../kinds/table.js';
 import { AccessChecker } from '../kube/auth/access-checker.js';
-import { BoundedReader } from '../kube/client/bounded-reader.js';
+import { BoundedReader, READ_TIMEOUT_MS } from '../kube/client/bounded-reader.js';
 import { KubeClient } from '../kube/client/client.js';
 import { hasStatus } from '../kube/client/errors.js';
 import type { KubeConfig } from '../kube/auth/kubeconfig.js';
 import { SharedWatches } from '../kube/shared-watches.js';
+import { SourceReader } from '../kube/sources.js';
 import type { Metrics } from '../support/metrics.js';
 import { Access, bearerToken, type Action } from './access.js';
 import { answer } from './answer.js';
@@ -57,7 +58,9 @@ export class Service {
   constructor(private readonly options: ServiceOptions) {
     // Connections of its own, so that admission never waits for one.
     const client = new KubeClient(options.kubeconfig);
-    const tools = { ...options, reader: new BoundedReader(client), slicer: new TimeSlicer() };
+    const slicer = new TimeSlicer();
+    const sources = new SourceReader(client, READ_TIMEOUT_MS, (slice) => slicer.run(slice));
+    const tools = { ...options, reader: new BoundedReader(client), sources, slicer };
     const watches = new SharedWatches({ ...options, client });
     this.#tools = tools;
     this.#access = new Access(new AccessChecker(client), options.audiences);
@@ -108,7 +111,7 @@ export class Service {
     }
     // Free the request's slot, since streams are counted against a limit of their own.
     work.abort();
-    const recheck = async () => access.authorize(await access.userOf(token), action);
+    const recheck = async () => access.authorize(await access.reauthenticate(token), action);
     const collection = this.#collection(route.resource);
     await this.#streams.open({ caller, collection, filter: input, recheck, closed }, reply);
   }

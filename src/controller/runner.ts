@@ -188,10 +188,7 @@ export class Runner {
         delivery.facts.intent.config !== undefined && delivery.decision.outcome === 'rolled';
       // A write that failed may still have been stored, so its turn is kept until that is known.
       const current = isTurn
-        ? retryRequest(
-            () => workloads.get(incoming),
-            () => this.term.aborted,
-          )
+        ? retryRequest(() => workloads.get(incoming), { signal: this.term })
         : undefined;
       return {
         type: 'failed',

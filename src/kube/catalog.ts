@@ -19,6 +19,7 @@ import {
   type Workload,
   type WorkloadAddress,
 } from '../kinds/workload.js';
+import { ChangeEmitter } from '../support/emitter.js';
 import { KubeClient } from './client/client.js';
 import { hasStatus, unlessAbsent } from './client/errors.js';
 import { groupPath, readIfServed, type ResourceList } from './client/discovery.js';
@@ -32,9 +33,10 @@ export class Catalog {
   /** By the namespace and name of the Deployment, and of the Rollout itself. */
   readonly #byTarget = new Map<string, ReferencingRollout>();
   readonly #byName = new Map<string, ReferencingRollout>();
-  readonly #listeners = new Set<
-    (target: WorkloadAddress, driver: ReferencingRollout | undefined) => void
+  readonly #changes = new ChangeEmitter<
+    [target: WorkloadAddress, driver: ReferencingRollout | undefined]
   >();
+  readonly onDriver = this.#changes.subscribe;
   #discovering: Promise<unknown> | undefined;
 
   constructor(
@@ -110,14 +112,6 @@ export class Catalog {
     this.ready = Promise.all((only.length > 0 ? only : [undefined]).map(followIn));
   }
 
-  onDriver(
-    listener: (target: WorkloadAddress, driver: ReferencingRollout | undefined) => void,
-    signal: AbortSignal,
-  ): void {
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener));
-  }
-
   #update(object: WorkloadObject): string {
     const id = idOf(object.metadata ?? {});
     this.#set(id, describeReferencingRollout(object));
@@ -138,8 +132,7 @@ export class Catalog {
   ): void {
     if (driver) this.#byTarget.set(idOf({ namespace, name }), driver);
     else this.#byTarget.delete(idOf({ namespace, name }));
-    for (const listener of this.#listeners)
-      listener({ kind: WORKLOAD_REF_KIND, namespace, name }, driver);
+    this.#changes.emit({ kind: WORKLOAD_REF_KIND, namespace, name }, driver);
   }
 }
 

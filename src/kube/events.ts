@@ -5,6 +5,7 @@ import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { Logger } from '../support/log.js';
+import type { Metrics } from '../support/metrics.js';
 import type { KubeClient } from './client/client.js';
 import { hasStatus } from './client/errors.js';
 import { retryRequest } from './client/retry.js';
@@ -34,14 +35,15 @@ export const latestEvent = (events: StoredEvent[] | undefined, since: number) =>
 export class EventRecorder {
   readonly #queue = pLimit(1);
 
-  constructor(
-    private readonly client: KubeClient,
-    private readonly log: Logger,
-  ) {}
+  constructor(private readonly context: { client: KubeClient; log: Logger; metrics: Metrics }) {}
 
   record({ kind, namespace, name, uid }: Workload, { type, reason, message }: Report): void {
-    this.log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
-    if (this.#queue.pendingCount >= MAX_QUEUED) return;
+    const { client, log, metrics } = this.context;
+    log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
+    if (this.#queue.pendingCount >= MAX_QUEUED) {
+      metrics.eventsDropped.inc({ cause: 'queue-full' });
+      return;
+    }
     const time = new Date().toISOString();
     const body = {
       metadata: {
@@ -59,12 +61,12 @@ export class EventRecorder {
       ...{ type, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) },
       ...{ firstTimestamp: time, lastTimestamp: time, count: 1 },
     };
-    const send = () =>
-      this.client.request('POST', eventsPath(namespace), { body, timeoutMs: 5000 });
-    this.#queue(retryRequest, send, (failures) => failures === ATTEMPTS).catch((error: unknown) => {
+    const send = () => client.request('POST', eventsPath(namespace), { body, timeoutMs: 5000 });
+    this.#queue(retryRequest, send, { retries: ATTEMPTS - 1 }).catch((error: unknown) => {
       // A conflict means that an earlier attempt was stored after all.
-      if (!hasStatus(error, 409))
-        this.log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');
+      if (hasStatus(error, 409)) return;
+      metrics.eventsDropped.inc({ cause: 'failed' });
+      log.warn({ reason, error: messageOf(error) }, 'cannot record an Event');
     });
   }
 

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { messageOf, UserError } from '../base/errors.js';
+import { UserError } from '../base/errors.js';
 import type { SourceObject } from '../base/objects.js';
 import { HashKey, KEY_BYTES } from '../sources/key.js';
 import type { KubeClient } from './client/client.js';
+import { ChangeEmitter } from '../support/emitter.js';
+import { retry } from '../support/retry.js';
 import { ApiError } from './client/errors.js';
 import { FreshReads } from './client/fresh-reads.js';
 import { createSecretOnce } from './own-secret.js';
@@ -33,7 +35,9 @@ function keyIn(secret: SourceObject, { namespace, name }: KeyLocation): HashKey 
 
 /** The key that all replicas share: created if absent, and followed when it is replaced. */
 export class KeyStore {
-  readonly #listeners = new Set<() => void>();
+  readonly #changes = new ChangeEmitter();
+  /** Calls a listener whenever `current` is replaced. */
+  readonly onChange = this.#changes.subscribe;
   readonly #reads = new FreshReads<void>();
   /** How many reads have begun, and which of them gave the key in use. */
   #begun = 0;
@@ -49,12 +53,6 @@ export class KeyStore {
     const key =
       (await readKey(context.client, location)) ?? (await create(context.client, location));
     return new KeyStore(context, location, key);
-  }
-
-  /** Calls `listener` after each replacement, until `signal` aborts. */
-  onChange(listener: () => void, signal: AbortSignal): void {
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
   /** Reads the Secret now. If it is gone or unusable, the last good key stays in use. */
@@ -74,17 +72,16 @@ export class KeyStore {
       if (!key || key.id === this.current.id) return;
       log.info({ keyId: key.id }, 'the key was replaced');
       this.current = key;
-      for (const listener of this.#listeners) listener();
+      this.#changes.emit();
     });
   }
 
   follow(signal: AbortSignal): Promise<void> {
     const { namespace, name } = this.location;
-    const retry = (error: unknown) => {
-      this.context.log.warn({ error: messageOf(error) }, 'cannot read the key Secret; retrying');
-      if (!signal.aborted) setTimeout(changed, 2000).unref();
-    };
-    const changed = () => void this.refresh().catch(retry);
+    const onFailedAttempt = ({ error }: { error: Error }) =>
+      this.context.log.warn({ error: error.message }, 'cannot read the key Secret; retrying');
+    const options = { minTimeout: 2000, maxTimeout: 2000, unref: true, signal, onFailedAttempt };
+    const changed = () => void retry(() => this.refresh(), options).catch(() => undefined);
     return followOne(this.context, objectPath('secret', namespace), name, changed, signal);
   }
 }

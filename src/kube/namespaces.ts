@@ -4,6 +4,7 @@ import { writtenAt } from '../base/managers.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject } from '../base/objects.js';
 import type { EnabledNamespace } from '../stamping/config.js';
+import { ChangeEmitter } from '../support/emitter.js';
 import { FreshReads } from './client/fresh-reads.js';
 import { namespacePath } from './client/paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
@@ -38,7 +39,9 @@ export function describeNamespace(namespace: KubeObject | undefined): EnabledNam
 /** Which namespaces are enabled, and with which annotations. */
 export class Namespaces {
   readonly #enabled = new Map<string, EnabledNamespace>();
-  readonly #listeners = new Set<(name: string) => void>();
+  readonly #changes = new ChangeEmitter<[name: string]>();
+  /** Calls a listener when a namespace is enabled, disabled or annotated. */
+  readonly onChange = this.#changes.subscribe;
   readonly #reads = new FreshReads<EnabledNamespace | undefined>();
 
   constructor(
@@ -61,12 +64,6 @@ export class Namespaces {
     return this.#reads.read(name, async () =>
       describeNamespace(await this.context.client.get<KubeObject>(namespacePath(name), options)),
     );
-  }
-
-  /** Calls `listener` when a namespace is enabled, disabled or annotated, until `signal` aborts. */
-  onChange(listener: (name: string) => void, signal: AbortSignal): void {
-    this.#listeners.add(listener);
-    signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
   follow(signal: AbortSignal): Promise<void> {
@@ -96,6 +93,6 @@ export class Namespaces {
     if (isDeepStrictEqual(this.#enabled.get(name), namespace)) return;
     if (namespace) this.#enabled.set(name, namespace);
     else this.#enabled.delete(name);
-    for (const listener of this.#listeners) listener(name);
+    this.#changes.emit(name);
   }
 }

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { messageOf } from '../base/errors.js';
 import type { KubeObject } from '../base/objects.js';
 import type { Logger } from '../support/log.js';
-import { backoff, jitter, sleep } from '../support/time.js';
+import { jitter, sleep } from '../support/time.js';
 import type { KubeClient, RequestOptions } from './client/client.js';
 import { hasStatus } from './client/errors.js';
 
@@ -110,7 +110,8 @@ export async function reflect<T extends KubeObject>(
       const expired = hasStatus(error, 410);
       log[expired ? 'debug' : 'warn']({ path, error: messageOf(error) }, 'watch failed; retrying');
       if (!expired) health.failed(label);
-      await sleep(backoff(++failures, MAX_BACKOFF_MS), signal);
+      // Not p-retry: this loop must outlive any error, and each event resets its back-off.
+      await sleep(jitter(Math.min(100 * 2 ** ++failures, MAX_BACKOFF_MS)), signal);
     }
   }
   health.stopped(label);

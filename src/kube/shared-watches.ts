@@ -1,66 +1,68 @@
+import { EventEmitter } from 'node:events';
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import type { Metrics } from '../support/metrics.js';
 import { onChange, reflect, type ReflectorContext } from './reflector.js';
 
 export interface WatchListener {
-  /** Every change from now on will be told, and earlier ones may not have been. */
-  started(): void;
+  /** The watch has started or restarted. Changes before this moment may have been missed. */
+  started: () => void;
   /** An object was created, changed or deleted. */
-  changed(metadata: ObjectMeta, deleted: boolean): void;
-  failed(): void;
+  changed: (metadata: ObjectMeta, deleted: boolean) => void;
+  failed: () => void;
 }
 
-export interface Watched {
+export interface WatchedCollection {
   path: string;
   labelSelector?: string;
 }
 
-interface Shared {
-  listeners: Set<WatchListener>;
+interface SharedWatch {
+  events: EventEmitter<{ [Name in keyof WatchListener]: Parameters<WatchListener[Name]> }>;
   stop: AbortController;
-  started: boolean;
+  hasStarted: boolean;
 }
 
 /** One metadata-only watch for each collection that has listeners. It keeps no objects. */
 export class SharedWatches {
-  readonly #watches = new Map<string, Shared>();
+  readonly #watches = new Map<string, SharedWatch>();
 
   constructor(private readonly context: Omit<ReflectorContext, 'health'> & { metrics: Metrics }) {}
 
-  /** Tells `listener` of a collection until `signal` aborts. */
-  listen(target: Watched, listener: WatchListener, signal: AbortSignal): void {
-    const id = `${target.path} ${target.labelSelector ?? ''}`;
-    const shared = this.#watches.get(id) ?? this.#start(target);
-    this.#watches.set(id, shared);
-    shared.listeners.add(listener);
+  /** Passes a collection's events to a listener until `signal` aborts. */
+  listen(collection: WatchedCollection, listener: WatchListener, signal: AbortSignal): void {
+    const id = `${collection.path} ${collection.labelSelector ?? ''}`;
+    const watch = this.#watches.get(id) ?? this.#start(collection);
+    this.#watches.set(id, watch);
+    const { started, changed, failed } = listener;
+    watch.events.on('started', started).on('changed', changed).on('failed', failed);
     signal.addEventListener('abort', () => {
-      shared.listeners.delete(listener);
-      if (shared.listeners.size > 0) return;
-      shared.stop.abort();
+      watch.events.off('started', started).off('changed', changed).off('failed', failed);
+      if (watch.events.listenerCount('changed') > 0) return;
+      watch.stop.abort();
       this.#watches.delete(id);
       this.context.metrics.apiWatches.dec();
     });
-    if (shared.started) listener.started();
+    if (watch.hasStarted) started();
   }
 
-  #start({ path, labelSelector }: Watched): Shared {
-    const shared: Shared = { listeners: new Set(), stop: new AbortController(), started: false };
+  #start({ path, labelSelector }: WatchedCollection): SharedWatch {
+    const events: SharedWatch['events'] = new EventEmitter();
+    events.setMaxListeners(0);
+    const watch = { events, stop: new AbortController(), hasStarted: false };
     this.context.metrics.apiWatches.inc();
-    const tell = (call: (listener: WatchListener) => void) => [...shared.listeners].forEach(call);
     const ignore = () => undefined;
-    const health = { progressed: ignore, stopped: ignore, failed: () => tell((l) => l.failed()) };
+    const health = { progressed: ignore, stopped: ignore, failed: () => events.emit('failed') };
     void reflect<KubeObject>(
       { ...this.context, health },
       // The list serves only to learn a resourceVersion to watch from.
       { path, query: { limit: 1, labelSelector }, metadataOnly: true },
       onChange((object, isDeleted = false) => {
-        shared.started = true;
-        tell((listener) =>
-          object ? listener.changed(object.metadata ?? {}, isDeleted) : listener.started(),
-        );
+        watch.hasStarted = true;
+        if (object) events.emit('changed', object.metadata ?? {}, isDeleted);
+        else events.emit('started');
       }),
-      shared.stop.signal,
+      watch.stop.signal,
     );
-    return shared;
+    return watch;
   }
 }

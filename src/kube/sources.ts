@@ -38,11 +38,18 @@ const BULKY_BYTES = 128 * 1024;
 /** How many dependencies a narrowed source goes on covering. */
 const KEPT_DEPENDENCIES = 32;
 
-/** Runs `digestFor`, and lets other work go on between its slices. */
-export async function inSlices(slices: Generator<void, Source>): Promise<Source> {
-  for (let next = slices.next(); ; next = slices.next()) {
+/** Runs one slice of CPU-heavy work, at a time of its choosing. */
+export type SliceRunner = <T>(slice: () => T) => Promise<T>;
+
+/** Runs `digestFor` to its end, and lets other work go on between its slices. */
+export async function inSlices(
+  slices: Generator<void, Source>,
+  run?: SliceRunner,
+): Promise<Source> {
+  for (;;) {
+    const next = run ? await run(() => slices.next()) : slices.next();
     if (next.done) return next.value;
-    await nextTurn();
+    if (!run) await nextTurn();
   }
 }
 
@@ -83,6 +90,7 @@ export class SourceReader {
   constructor(
     private readonly client: KubeClient,
     private readonly timeoutMs?: number,
+    private readonly runSlice?: SliceRunner,
   ) {}
 
   /** All that `decide` needs for a write. No request starts after `deadline`. */
@@ -161,7 +169,7 @@ export class SourceReader {
           [...earlier, ...wanted.dependencies].map((each) => [scopeId(each), each]),
         ).values(),
       ];
-      const source = await inSlices(digestFor(key, address, object, dependencies));
+      const source = await inSlices(digestFor(key, address, object, dependencies), this.runSlice);
       const cached = { keyId: key.id, source, large: text.length > SMALL_BYTES };
       this.#cache.set(addressKey(address), {
         ...cached,

@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
+import { ChangeEmitter } from '../support/emitter.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
 import { certificatesIn, type KeyPair } from '../support/pem.js';
@@ -16,7 +17,8 @@ export interface CertificateContext {
 
 /** The pair that the HTTPS ports serve. It can be replaced while they run. */
 export class ServingCertificate {
-  readonly #listeners: (() => void)[] = [];
+  readonly #changes = new ChangeEmitter();
+  readonly onChange = this.#changes.subscribe;
   #pair: KeyPair = { cert: '', key: '' };
 
   /** Throws if the pair is unusable. */
@@ -29,10 +31,6 @@ export class ServingCertificate {
 
   get pair(): KeyPair {
     return this.#pair;
-  }
-
-  onChange(listener: () => void): void {
-    this.#listeners.push(listener);
   }
 
   /** Throws if the pair is unusable, and the last good one stays. */
@@ -49,7 +47,7 @@ export class ServingCertificate {
     const expires = new Date(leaf.validTo);
     this.context.metrics.certificateExpiry.set(expires.getTime() / 1000);
     if (!isFirst) this.context.log.info({ expires }, 'serving a new certificate');
-    for (const listener of this.#listeners) listener();
+    this.#changes.emit();
   }
 }
 
@@ -84,7 +82,8 @@ export async function certificateFromFiles(
 
 /** The CA for clients of the webhook, from a file that is polled. */
 export class ClientAuthority {
-  onChange = (): void => undefined;
+  readonly #changes = new ChangeEmitter();
+  readonly onChange = this.#changes.subscribe;
 
   private constructor(public pem: string) {}
 
@@ -100,7 +99,7 @@ export class ClientAuthority {
       if (pem === authority.pem) return;
       authority.pem = pem;
       context.log.info('admitting webhook clients by a new CA');
-      authority.onChange();
+      authority.#changes.emit();
     };
     void poll(context, reload, signal);
     return authority;

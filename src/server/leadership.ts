@@ -36,7 +36,7 @@ export class Leadership {
     const context: ControllerContext = {
       ...this.runtime,
       ...parts,
-      events: new EventRecorder(client, log),
+      events: new EventRecorder(this.runtime),
       notify: this.#notifier?.notify,
       only: namespaces,
       settleMs: options.settle,

@@ -41,13 +41,11 @@ export function createHttpsApp({
     ...fastify,
   });
   certificate.onChange(() => app.server.setSecureContext(tls()));
-  if (clientCa) {
-    clientCa.onChange = () => {
-      app.server.setSecureContext(tls());
-      // These clients were admitted by the old CA.
-      app.server.closeAllConnections();
-    };
-  }
+  clientCa?.onChange(() => {
+    app.server.setSecureContext(tls());
+    // These clients were admitted by the old CA.
+    app.server.closeAllConnections();
+  });
   // Closing waits for a connection that has never carried a request, and Go keeps such spares.
   const unused = new Set<Socket>();
   app.server.on('secureConnection', (socket) => {

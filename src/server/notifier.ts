@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import { UserError } from '../base/errors.js';
+import { messageOf, UserError } from '../base/errors.js';
 import { formatNotice, type Notice, type NotifyFormat } from '../reporting/notice.js';
 import { readNamed } from '../support/files.js';
-import { backoff, sleep } from '../support/time.js';
+import { retry } from '../support/retry.js';
+import { sleep } from '../support/time.js';
 import type { Runtime } from './runtime.js';
 
 const MAX_QUEUED = 100;
@@ -11,7 +12,17 @@ const ATTEMPTS = 5;
 const TIMEOUT_MS = 10_000;
 /** Slack and Google Chat take about one message a second. */
 const GAP_MS = 1000;
-const MAX_WAIT_MS = 60_000;
+const MAX_RETRY_AFTER_MS = 60_000;
+
+/** The receiver responded with a status other than 2xx. */
+class ReceiverError extends Error {
+  constructor(
+    readonly status: number,
+    readonly retryAfterMs: number,
+  ) {
+    super(`HTTP ${status}`);
+  }
+}
 
 /** Posts notices, one at a time and apart from all other work. The URL is a secret, and is in no message. */
 export class Notifier {
@@ -40,44 +51,45 @@ export class Notifier {
   async #deliver(notice: Notice): Promise<void> {
     const { log, metrics, stopped } = this.context;
     const request = formatNotice(notice, this.format, { id: randomUUID(), now: Date.now() });
-    for (let attempt = 1; ; attempt++) {
-      const { status, cause, waitMs } = await this.#post(request);
-      const isSent = status >= 200 && status < 300;
-      const mayPass = status === 0 || status === 429 || status >= 500;
-      if (isSent || !mayPass || attempt === ATTEMPTS) {
-        metrics.notifications.inc({ outcome: isSent ? 'sent' : 'failed' });
-        if (!isSent) log.warn({ cause }, 'cannot post a notice');
-        return sleep(GAP_MS, stopped);
-      }
-      await sleep(Math.min(waitMs || backoff(attempt + 2, MAX_WAIT_MS), MAX_WAIT_MS), stopped);
+    try {
+      await retry(() => this.#post(request), {
+        retries: ATTEMPTS - 1,
+        minTimeout: 800,
+        signal: stopped,
+        async shouldRetry({ error }) {
+          if (!(error instanceof ReceiverError)) return true;
+          if (error.status !== 429 && error.status < 500) return false;
+          // p-retry knows no Retry-After, so that is waited out here, before its own back-off.
+          await sleep(Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS), stopped);
+          return true;
+        },
+      });
+      metrics.notifications.inc({ outcome: 'sent' });
+    } catch (error) {
+      metrics.notifications.inc({ outcome: 'failed' });
+      log.warn({ cause: messageOf(error) }, 'cannot post a notice');
     }
+    await sleep(GAP_MS, stopped);
   }
 
-  /** `status` is 0 if there was no answer. */
-  async #post({ contentType, body }: ReturnType<typeof formatNotice>) {
-    try {
-      const answer = await fetch(this.#url(), {
-        method: 'POST',
-        headers: { 'content-type': `${contentType}; charset=utf-8` },
-        body: JSON.stringify(body),
-        redirect: 'manual',
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
-      await answer.body?.cancel();
-      return {
-        status: answer.status,
-        cause: `HTTP ${answer.status}`,
-        waitMs: Number(answer.headers.get('retry-after')) * 1000,
-      };
-    } catch (error) {
-      // The messages of fetch can quote the URL.
+  async #post({ contentType, body }: ReturnType<typeof formatNotice>): Promise<void> {
+    const response = await fetch(this.#url(), {
+      method: 'POST',
+      headers: { 'content-type': `${contentType}; charset=utf-8` },
+      body: JSON.stringify(body),
+      redirect: 'manual',
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    }).catch((error: unknown) => {
+      // Keep only the error's code, since the messages of fetch can quote the URL.
       const { name, cause } = error as Error & { cause?: { code?: string } };
-      return {
-        status: 0,
-        cause: error instanceof UserError ? error.message : (cause?.code ?? name),
-        waitMs: 0,
-      };
-    }
+      throw new Error(cause?.code ?? name);
+    });
+    await response.body?.cancel().catch(() => undefined);
+    if (response.ok) return;
+    throw new ReceiverError(
+      response.status,
+      Number(response.headers.get('retry-after')) * 1000 || 0,
+    );
   }
 
   /** It is read for each attempt, so that a new URL needs no restart. */

@@ -1,10 +1,10 @@
-import { messageOf } from '../base/errors.js';
 import { hasStatus } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
 import { followOne, type ReflectorContext } from '../kube/reflector.js';
 import { registrationPath, setCaBundle, type Registration } from '../kube/registration.js';
 import { TlsSecret, type StoredTls, type TlsState } from '../kube/tls-secret.js';
-import { backoff, sleep } from '../support/time.js';
+import { retry } from '../support/retry.js';
+import { sleep } from '../support/time.js';
 import { ServingCertificate, type CertificateContext } from './certificate.js';
 import { extendBundle, nextStep, type Step } from './renewal.js';
 
@@ -51,20 +51,19 @@ export class SelfManagedTls {
   async #maintain(certificate: ServingCertificate, signal: AbortSignal): Promise<void> {
     const { log, metrics } = this.context;
     signal.addEventListener('abort', () => this.#changed.abort());
-    for (let failures = 0; !signal.aborted;) {
-      this.#changed = new AbortController();
-      let waitMs: number;
-      try {
-        waitMs = (await this.#reconcile(certificate)) - Date.now();
-        failures = 0;
-      } catch (error) {
-        waitMs = backoff(++failures, MAX_BACKOFF_MS);
-        if (!hasStatus(error, 409)) {
-          metrics.certificateErrors.inc();
-          log.error({ error: messageOf(error) }, 'cannot maintain the certificate; retrying');
-        }
-      }
-      await sleep(Math.min(Math.max(waitMs, 0), MAX_SLEEP_MS), this.#changed.signal);
+    const onFailedAttempt = ({ error }: { error: Error }) => {
+      if (hasStatus(error, 409) || error.name === 'AbortError') return;
+      metrics.certificateErrors.inc();
+      log.error({ error: error.message }, 'cannot maintain the certificate; retrying');
+    };
+    while (!signal.aborted) {
+      // A change of the Secret or the webhook configuration ends either wait below.
+      const { signal: changed } = (this.#changed = new AbortController());
+      const options = { maxTimeout: MAX_BACKOFF_MS, signal: changed, onFailedAttempt };
+      const dueAt = await retry(() => this.#reconcile(certificate), options).catch(
+        () => Date.now() + MAX_BACKOFF_MS,
+      );
+      await sleep(Math.min(Math.max(dueAt - Date.now(), 0), MAX_SLEEP_MS), changed);
     }
   }
 

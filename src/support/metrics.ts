@@ -25,6 +25,8 @@ export function createMetrics() {
     'outcome',
   );
   for (const outcome of ['sent', 'failed', 'dropped']) notifications.inc({ outcome }, 0);
+  const eventsDropped = counter('events_dropped_total', 'Events that were not stored.', 'cause');
+  for (const cause of ['queue-full', 'failed']) eventsDropped.inc({ cause }, 0);
 
   return {
     registry,
@@ -43,6 +45,7 @@ export function createMetrics() {
     refused: gauge('refusing_workloads', 'Workloads that keep out config which was taken back.'),
     evictions: counter('evictions_total', 'Pods evicted.'),
     notifications,
+    eventsDropped,
     stalePods: gauge('stale_pods', 'Pods that may run with old config.', 'cause'),
     staleSeconds: gauge('stale_seconds', 'The longest that any of them has been stale.', 'cause'),
     deferrals: counter('rolls_deferred_total', 'Times that a roll began to wait.', 'reason'),

@@ -8,10 +8,6 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 /** Between one and one and a half times `ms`, so that replicas don't act in step. */
 export const jitter = (ms: number) => ms * (1 + Math.random() / 2);
 
-/** The wait after some consecutive failures: it doubles from 200 ms up to `maxMs`. */
-export const backoff = (failures: number, maxMs: number) =>
-  jitter(Math.min(100 * 2 ** failures, maxMs));
-
 export class TimeoutError extends Error {
   constructor(ms: number) {
     super(`no answer within ${Math.round(ms)} ms`);

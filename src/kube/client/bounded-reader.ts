@@ -1,35 +1,30 @@
 import type { KubeObject, ObjectMeta } from '../../base/objects.js';
 import { limited } from '../../support/limit.js';
-import type { KubeClient, RequestOptions } from './client.js';
+import type { KubeClient } from './client.js';
 import { hasStatus } from './errors.js';
 
 const PARALLEL_OBJECTS = 4;
 const PARALLEL_PAGES = 2;
 /** Metadata is small, except that `kubectl apply` can leave 256 KiB of it on each object. */
 const PAGE_SIZE = 50;
-const TIMEOUT_MS = 10_000;
+export const READ_TIMEOUT_MS = 10_000;
 
 /** Reads for any number of callers, with few requests under way and few objects in memory. */
 export class BoundedReader {
-  readonly #objects = limited(PARALLEL_OBJECTS);
-  readonly #pages = limited(PARALLEL_PAGES);
+  readonly objectSlots = limited(PARALLEL_OBJECTS);
+  readonly pageSlots = limited(PARALLEL_PAGES);
 
   constructor(private readonly client: KubeClient) {}
 
   /** Reads an object and reduces it, holding one of the few slots throughout. Undefined if it is absent. */
   read<R>(path: string, signal: AbortSignal, reduce: (object: KubeObject) => R | Promise<R>) {
-    return this.#objects(async () => {
-      const object = await this.client.get<KubeObject>(path, { signal, timeoutMs: TIMEOUT_MS });
+    return this.objectSlots(async () => {
+      const object = await this.client.get<KubeObject>(path, {
+        signal,
+        timeoutMs: READ_TIMEOUT_MS,
+      });
       return object && reduce(object);
     }, signal);
-  }
-
-  /** Runs other reads in one of the slots for pages. */
-  with<R>(
-    signal: AbortSignal,
-    work: (client: KubeClient, options: RequestOptions) => Promise<R>,
-  ): Promise<R> {
-    return this.#pages(() => work(this.client, { signal, timeoutMs: TIMEOUT_MS }), signal);
   }
 
   /** Whether the API server can read this label selector. */
@@ -37,8 +32,8 @@ export class BoundedReader {
     // A name that no object can have makes the list a single lookup.
     const query = { labelSelector, fieldSelector: 'metadata.name=-' };
     const list = () =>
-      this.client.list(path, { query, metadataOnly: true, signal, timeoutMs: TIMEOUT_MS });
-    return this.#pages(list, signal).then(
+      this.client.list(path, { query, metadataOnly: true, signal, timeoutMs: READ_TIMEOUT_MS });
+    return this.pageSlots(list, signal).then(
       () => true,
       (error: unknown) => (hasStatus(error, 400) ? false : Promise.reject(error as Error)),
     );
@@ -51,7 +46,7 @@ export class BoundedReader {
     visit: (metadata: ObjectMeta) => void,
     labelSelector?: string,
   ) {
-    const options = { metadataOnly: true, signal, timeoutMs: TIMEOUT_MS };
+    const options = { metadataOnly: true, signal, timeoutMs: READ_TIMEOUT_MS };
     const readPage = async (from: string | undefined) => {
       const query = { limit: PAGE_SIZE, continue: from, labelSelector };
       const page = await this.client.list<KubeObject>(path, { ...options, query });
@@ -59,7 +54,7 @@ export class BoundedReader {
       return page.metadata.continue;
     };
     let next: string | undefined;
-    do next = await this.#pages(() => readPage(next), signal);
+    do next = await this.pageSlots(() => readPage(next), signal);
     while (next);
   }
 }

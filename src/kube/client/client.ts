@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import type { KubeConfig } from '../auth/kubeconfig.js';
 import { Connection } from './connection.js';
@@ -88,17 +89,28 @@ export class KubeClient {
   }
 
   /** One watch request. It ends when the server ends it, and throws on an `ERROR` event. */
-  async *watch<T>(
-    path: string,
-    options: RequestOptions,
-    onOpen?: () => void,
-  ): AsyncGenerator<WatchEvent<T>> {
+  async *watch<T>(path: string, options: RequestOptions): AsyncGenerator<WatchEvent<T>> {
+    yield* await this.openWatch<T>(path, options);
+  }
+
+  /** Like `watch`, but resolves once the server has accepted the request. */
+  async openWatch<T>(path: string, options: RequestOptions) {
     const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadata') : undefined;
     const query = { ...options.query, watch: true };
-    const response = await this.#transport.send('GET', path, { ...options, query }, accept);
-    onOpen?.();
+    return eventsIn<T>(await this.#transport.send('GET', path, { ...options, query }, accept));
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+}
+
+function eventsIn<T>(response: IncomingMessage): AsyncGenerator<WatchEvent<T>> {
+  // Listen now, so that an error is kept even if it comes before the caller starts to iterate.
+  const lines = createInterface({ input: response })[Symbol.asyncIterator]();
+  return (async function* () {
     try {
-      for await (const line of createInterface({ input: response })) {
+      for await (const line of lines) {
         const event = parseResponse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
         if (event.type === 'ERROR') throw apiError(event.object.code ?? 500, event.object);
         yield event;
@@ -106,11 +118,7 @@ export class KubeClient {
     } finally {
       response.destroy();
     }
-  }
-
-  close(): void {
-    this.#connection.close();
-  }
+  })();
 }
 
 export function parseResponse(text: string): unknown {

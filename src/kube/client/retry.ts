@@ -1,17 +1,10 @@
-import { backoff, sleep } from '../../support/time.js';
+import { retry, type RetryOptions } from '../../support/retry.js';
 import { isPermanentError } from './errors.js';
 
-/** Tries a request again, with back-off, until it is answered or `giveUp` says so. */
-export async function retryRequest<T>(
-  request: () => Promise<T>,
-  giveUp: (failures: number) => boolean,
-): Promise<T> {
-  for (let failures = 1; ; failures++) {
-    try {
-      return await request();
-    } catch (error) {
-      if (isPermanentError(error) || giveUp(failures)) throw error;
-      await sleep(backoff(failures, 5000));
-    }
-  }
-}
+/** Retries a request to the API server after a lost connection, a 429 or a 5xx. */
+export const retryRequest = <T>(request: () => Promise<T>, options: RetryOptions) =>
+  retry(request, {
+    maxTimeout: 5000,
+    shouldRetry: ({ error }) => !isPermanentError(error),
+    ...options,
+  });
