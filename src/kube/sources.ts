@@ -19,7 +19,7 @@ import {
 } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { limitedByName } from '../support/limit.js';
-import { TimeoutError } from '../support/time.js';
+import { NO_LIMIT, TimeoutError, type TimeLeft } from '../support/time.js';
 import { parseResponse, type KubeClient } from './client/client.js';
 import { unlessNotFound } from './client/errors.js';
 import { FreshReads } from './client/fresh-reads.js';
@@ -58,7 +58,7 @@ interface Wanted {
   key: HashKey;
   address: SourceAddress;
   dependencies: readonly Dependency[];
-  deadline?: number;
+  timeLeft?: TimeLeft;
 }
 
 interface Cached {
@@ -93,21 +93,21 @@ export class SourceReader {
     private readonly runSlice?: SliceRunner,
   ) {}
 
-  /** All that `decide` needs for a write. No request starts after `deadline`. */
-  async readFor(update: WorkloadUpdate, key: HashKey, deadline?: number): Promise<Sources> {
+  /** All that `decide` needs for a write. No request starts once `timeLeft` is 0. */
+  async readFor(update: WorkloadUpdate, key: HashKey, timeLeft?: TimeLeft): Promise<Sources> {
     const { namespace } = update.incoming;
     const listings: Listings = {};
     for (const kind of update.listedKinds)
-      listings[kind] = await this.names(kind, namespace, deadline);
+      listings[kind] = await this.names(kind, namespace, timeLeft);
     const all = update
       .sourcesToRead(listings)
       .map((id) => ({ id, address: addressOf(id, namespace) }));
     const sources = new Map<SourceId, Source | null>();
     const readKind = async (kind: SourceKind) => {
       const ofKind = all.filter(({ address }) => address.kind === kind);
-      const versions = await this.#listVersions(kind, namespace, ofKind.length, deadline);
+      const versions = await this.#listVersions(kind, namespace, ofKind.length, timeLeft);
       const readOne = async ({ id, address }: (typeof all)[number]) => {
-        const wanted = { key, address, dependencies: update.dependenciesOn(id), deadline };
+        const wanted = { key, address, dependencies: update.dependenciesOn(id), timeLeft };
         const confirmed =
           versions && address.namespace === namespace
             ? this.#confirmed(wanted, versions.get(address.name))
@@ -120,7 +120,7 @@ export class SourceReader {
     return sources;
   }
 
-  names(kind: SourceKind, namespace: string, deadline?: number): Promise<string[]> {
+  names(kind: SourceKind, namespace: string, timeLeft?: TimeLeft): Promise<string[]> {
     const path = objectPath(kind, namespace);
     const options = {
       metadataOnly: true,
@@ -130,8 +130,8 @@ export class SourceReader {
     const nameIn = ({ metadata }: KubeObject) => metadata?.name ?? '';
     return this.#names.read(
       path,
-      (last) => this.client.collect(path, { ...options, deadline: last }, nameIn),
-      deadline,
+      (shared) => this.client.collect(path, { ...options, timeLeft: shared }, nameIn),
+      timeLeft,
     );
   }
 
@@ -139,17 +139,17 @@ export class SourceReader {
     const id = `${wanted.key.id}/${addressKey(wanted.address)}`;
     const source = await this.#objects.read(
       id,
-      (deadline) => this.#load({ ...wanted, deadline }),
-      wanted.deadline,
+      (timeLeft) => this.#load({ ...wanted, timeLeft }),
+      wanted.timeLeft,
     );
     // A shared read of a large source may have been made for another caller's keys.
     return wanted.dependencies.every((each) => covers(source, each)) ? source : this.#load(wanted);
   }
 
   async #load(wanted: Wanted): Promise<Source | null> {
-    const { key, address, deadline = Infinity } = wanted;
+    const { key, address, timeLeft = NO_LIMIT } = wanted;
     const path = objectPath(address.kind, address.namespace, address.name);
-    const options = { timeoutMs: this.timeoutMs, deadline };
+    const options = { timeoutMs: this.timeoutMs, timeLeft };
     if (address.kind === CSI) return readMounts(this.client, key, address, options);
     if (this.#cache.get(addressKey(address))?.large) {
       const head = await this.client.get<KubeObject>(path, { ...options, metadataOnly: true });
@@ -180,7 +180,7 @@ export class SourceReader {
     if (text.length < BULKY_BYTES) return digest();
     return this.#bulky(address.namespace, async () => {
       await nextTurn();
-      if (performance.now() > deadline) throw new TimeoutError(0);
+      if (timeLeft() <= 0) throw new TimeoutError(0);
       return digest();
     });
   }
@@ -198,17 +198,17 @@ export class SourceReader {
     kind: SourceKind,
     namespace: string,
     wanted: number,
-    deadline?: number,
+    timeLeft?: TimeLeft,
   ): Promise<Versions> {
     if (wanted < 2 || kind === CSI) return undefined;
     const path = objectPath(kind, namespace);
     const limit = wanted * LISTED_PER_WANTED;
     if (limit <= (this.#crowded.get(path) ?? 0)) return undefined;
-    const list = async (last: number) => {
+    const list = async (shared: TimeLeft) => {
       const options = {
         metadataOnly: true,
         timeoutMs: this.timeoutMs,
-        deadline: last,
+        timeLeft: shared,
         query: { limit },
       };
       const { items, metadata } = await this.client.list<KubeObject>(path, options);
@@ -217,6 +217,6 @@ export class SourceReader {
       this.#crowded.set(path, limit);
       return undefined;
     };
-    return this.#versions.read(`${path}?${limit}`, list, deadline);
+    return this.#versions.read(`${path}?${limit}`, list, timeLeft);
   }
 }

@@ -12,7 +12,7 @@ import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
 import { jsonPatch } from '../stamping/patch.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
-import { TimeoutError, withDeadline } from '../support/time.js';
+import { TimeoutError, withDeadline, type TimeLeft } from '../support/time.js';
 import type { AdmissionRequest, Answer } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
 import { judge, readAndDecide } from './decide.js';
@@ -20,7 +20,7 @@ import { admitPod } from './pods.js';
 
 type Outcome = Decision['outcome'] | 'pinned' | 'unpinned' | 'skipped' | 'degraded' | 'error';
 
-export type Admit = (request: AdmissionRequest, budgetMs: number) => Promise<Answer>;
+export type Admit = (request: AdmissionRequest, timeLeft: TimeLeft) => Promise<Answer>;
 
 const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
 type Result = Answer & { outcome: Outcome };
@@ -29,9 +29,9 @@ type Result = Answer & { outcome: Outcome };
 export function createAdmit(context: AdmissionContext): Admit {
   const { log, metrics } = context;
   for (const outcome of ['degraded', 'error']) metrics.admissions.inc({ outcome }, 0);
-  return async (request, budgetMs) => {
+  return async (request, timeLeft) => {
     const stop = metrics.admissionSeconds.startTimer();
-    const { outcome, ...answer } = await admit(context, request, budgetMs).catch(
+    const { outcome, ...answer } = await admit(context, request, timeLeft).catch(
       (error: unknown): Result => {
         log.error({ error: messageOf(error) }, 'cannot process a review');
         const warning = 'cannot process this object, so it is left as it is';
@@ -47,7 +47,7 @@ export function createAdmit(context: AdmissionContext): Admit {
 async function admit(
   context: AdmissionContext,
   request: AdmissionRequest,
-  budgetMs: number,
+  timeLeft: TimeLeft,
 ): Promise<Result> {
   const { kind: type, namespace = '', operation, object, oldObject } = request;
   if (!object || request.subResource || !isNamespaceName(namespace)) return SKIPPED;
@@ -55,21 +55,18 @@ async function admit(
     return admitPod(context, object as PodObject, {
       namespace,
       isDryRun: request.dryRun === true,
-      budgetMs,
+      timeLeft,
     });
   const isOwnNote = intentOf(request.options?.fieldManager, undefined, undefined).type === 'done';
   if (isOwnNote || (operation !== 'CREATE' && operation !== 'UPDATE')) return SKIPPED;
-  const kind = await kindIn(context, request, budgetMs);
+  const kind = await kindIn(context, request, timeLeft);
   if (!kind) return SKIPPED;
 
   const stored = oldObject ? context.catalog.describe(kind, oldObject, namespace) : undefined;
   const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;
   if (!stored || nonce === undefined)
-    return stamp(context, request, kind, object, stored, budgetMs);
-  const verdict = await withDeadline(
-    judge(context, stored, performance.now() + budgetMs),
-    budgetMs,
-  );
+    return stamp(context, request, kind, object, stored, timeLeft);
+  const verdict = await withDeadline(judge(context, stored, timeLeft), timeLeft());
   const patch = annotate('', object, { [VERDICT]: formatVerdict(nonce, verdict) });
   return { outcome: 'kept', patch, warnings: [] };
 }
@@ -78,14 +75,14 @@ async function admit(
 async function kindIn(
   { catalog, settings }: AdmissionContext,
   { kind: type = {}, resource }: AdmissionRequest,
-  budgetMs: number,
+  timeLeft: TimeLeft,
 ) {
   const find = () => workloadKindOf({ apiVersion: `${type.group ?? ''}/`, kind: type.kind });
   // A CRD may have been installed a moment ago. Its names come from the API server, since anyone can send a review.
   const isNew =
     !find() && settings.workloadKinds.some((each) => each.resource === resource?.resource);
   if (isNew || settings.argoRollouts)
-    await withDeadline(isNew ? catalog.discover() : catalog.ready, budgetMs / 2).catch(
+    await withDeadline(isNew ? catalog.discover() : catalog.ready, timeLeft() / 2).catch(
       () => undefined,
     );
   const kind = find();
@@ -98,7 +95,7 @@ async function stamp(
   kind: WorkloadKind,
   object: WorkloadObject,
   stored: Workload | undefined,
-  budgetMs: number,
+  timeLeft: TimeLeft,
 ): Promise<Result> {
   const { namespace, name, oldObject } = request;
   const update = new WorkloadUpdate(
@@ -129,8 +126,8 @@ async function stamp(
       request.options?.fieldManager ?? lastManager(object.metadata, workloadRow(kind).templatePath);
     const { decision } =
       (await withDeadline(
-        readAndDecide(context, update, { intent, manager }, performance.now() + budgetMs),
-        budgetMs,
+        readAndDecide(context, update, { intent, manager }, timeLeft),
+        timeLeft(),
       )) ?? {};
     return decision ? answer(decision, decision.outcome) : SKIPPED;
   } catch (error) {

@@ -4,6 +4,7 @@ import { verdictOf, type Verdict } from '../reporting/verdict.js';
 import { decide } from '../stamping/rule.js';
 import type { Facts } from '../stamping/config.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
+import type { TimeLeft } from '../support/time.js';
 import type { AdmissionContext } from './context.js';
 
 /** Undefined if the namespace is not enabled. */
@@ -11,7 +12,7 @@ export async function readAndDecide(
   { keys, namespaces, reader }: AdmissionContext,
   update: WorkloadUpdate,
   { intent, manager }: Pick<Facts, 'intent' | 'manager'>,
-  deadline: number,
+  timeLeft: TimeLeft,
 ): Promise<Inspection['live']> {
   const name = update.incoming.namespace;
   const cached = namespaces.cached(name);
@@ -23,7 +24,7 @@ export async function readAndDecide(
   const key = keys.current;
   const expectsRoll = cached !== undefined && intent.type === 'go';
   const [sources, namespace] = await Promise.all([
-    reader.readFor(update, key, deadline),
+    reader.readFor(update, key, timeLeft),
     expectsRoll ? namespaces.fresh(name) : known,
   ]);
   if (!namespace) return undefined;
@@ -40,7 +41,7 @@ export async function readAndDecide(
 export async function judge(
   context: AdmissionContext,
   stored: Workload,
-  deadline: number,
+  timeLeft: TimeLeft,
 ): Promise<Verdict> {
   const update = WorkloadUpdate.unchanged(stored, context.settings);
   const leftOut = (reason: string) =>
@@ -49,7 +50,7 @@ export async function judge(
       Date.now(),
     );
   try {
-    const live = await readAndDecide(context, update, { intent: { type: 'apply' } }, deadline);
+    const live = await readAndDecide(context, update, { intent: { type: 'apply' } }, timeLeft);
     if (!live) return leftOut('confighash does not serve its namespace');
     const standing = standingOf(update, live.decision, live.facts.key.id);
     return verdictOf({ update, namespace: live.facts.namespace, standing, live }, Date.now());

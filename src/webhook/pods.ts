@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import type { PodObject } from '../base/objects.js';
 import { pinningPatch, pinsOfPod, unpinnedPatch } from '../pinning/pod.js';
-import { withDeadline } from '../support/time.js';
+import { withDeadline, type TimeLeft } from '../support/time.js';
 import type { Answer } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
 
@@ -9,7 +9,7 @@ import type { AdmissionContext } from './context.js';
 export async function admitPod(
   { snapshots, namespaces, log }: AdmissionContext,
   pod: PodObject,
-  { namespace, isDryRun, budgetMs }: { namespace: string; isDryRun: boolean; budgetMs: number },
+  { namespace, isDryRun, timeLeft }: { namespace: string; isDryRun: boolean; timeLeft: TimeLeft },
 ): Promise<Answer & { outcome: 'pinned' | 'unpinned' | 'skipped' }> {
   const pins = pinsOfPod(pod);
   const unpinned = { patch: unpinnedPatch(pod), warnings: [] };
@@ -17,7 +17,7 @@ export async function admitPod(
   const provide = async () =>
     (namespaces.cached(namespace) ?? (await namespaces.fresh(namespace))) !== undefined &&
     snapshots.provide(namespace, pins, isDryRun);
-  const isThere = await withDeadline(provide(), budgetMs).catch((error: unknown) => {
+  const isThere = await withDeadline(provide(), timeLeft()).catch((error: unknown) => {
     log.warn({ namespace, workload: pins.of, error: messageOf(error) }, 'cannot pin a pod');
   });
   if (isThere) return { outcome: 'pinned', patch: pinningPatch(pod, pins), warnings: [] };

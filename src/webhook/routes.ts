@@ -1,13 +1,14 @@
 import type { Server } from 'node:https';
 import type { FastifyError, FastifyInstance } from 'fastify';
 import { parseDuration } from '../base/duration.js';
+import { countdown, type TimeLeft } from '../support/time.js';
 import { Refusal, requestIn, reviewFor } from './admission-review.js';
 import type { Admit } from './admit.js';
 import { InFlight, MAX_BODY_BYTES, parseBounded, tooLarge } from './limits.js';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 
-/** How long reads may take. The API server rounds its timeout up to whole seconds. */
+/** How long a review may take. The margin is over a second, since the API server rounds `?timeout=` up. */
 function budgetFor(timeout: unknown): number {
   const ms = (typeof timeout === 'string' ? parseDuration(timeout) : 0) || DEFAULT_TIMEOUT_MS;
   return Math.max(Math.min(ms, 30_000) - 1500, 400);
@@ -15,6 +16,7 @@ function budgetFor(timeout: unknown): number {
 
 export function addWebhookRoute(app: FastifyInstance<Server>, admit: Admit): void {
   const inFlight = new InFlight();
+  app.decorateRequest('budget');
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
   app.setErrorHandler((thrown: FastifyError | Refusal, _request, reply) => {
@@ -27,15 +29,22 @@ export function addWebhookRoute(app: FastifyInstance<Server>, admit: Admit): voi
     '/mutate',
     {
       bodyLimit: MAX_BODY_BYTES,
-      onRequest({ headers }, reply, done) {
+      onRequest(request, reply, done) {
+        // The API server's clock runs while the body is sent and parsed, so ours starts here too.
+        request.setDecorator('budget', countdown(budgetFor(request.query.timeout)));
+        const { headers } = request;
         const unknown = headers['transfer-encoding'] ? MAX_BODY_BYTES : 0;
         reply.raw.once('close', inFlight.admit(Number(headers['content-length'] ?? unknown)));
         done();
       },
     },
-    async ({ body, query }) => {
-      const request = requestIn(parseBounded(body ?? Buffer.alloc(0)));
-      return reviewFor(request.uid, await admit(request, budgetFor(query.timeout)));
+    async (request, { raw: response }) => {
+      const budget = request.getDecorator<TimeLeft>('budget');
+      // An overloaded replica can start a review so late that the API server gives up first. Further
+      // reads would then only add to the load.
+      const timeLeft = () => (response.writableEnded || response.destroyed ? 0 : budget());
+      const review = requestIn(parseBounded(request.body ?? Buffer.alloc(0)));
+      return reviewFor(review.uid, await admit(review, timeLeft));
     },
   );
 }

@@ -1,5 +1,8 @@
 // confighash runs as the chart's ServiceAccount here, since flow control exempts an administrator.
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { request } from 'node:https';
+import { json } from 'node:stream/consumers';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
 import pMap from 'p-map';
 import { waitFor } from '../../dev/cluster/process.js';
@@ -29,6 +32,7 @@ import {
   stampOf,
   workload,
 } from '../support/objects.js';
+import { reviewOf } from '../support/reviews.js';
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const app = (name, options = reading('secret/db')) => workload('Deployment', name, options);
@@ -289,21 +293,51 @@ needs('control-plane', 'helm3')('under load', () => {
     },
   );
 
-  test('no read begins after the answer to a review (L7b)', async () => {
+  /**
+   * Starts a review of 120 sources, and resolves once its first 16 reads hang. It calls the webhook
+   * directly: the API server gives up after 5 s, which a busy machine can miss.
+   */
+  async function startSlowReview(timeout) {
     const proxy = await behindProxy();
     const scene = await cluster.scene();
     await pMap(range(120), (index) => scene.put(configMap(`c${index}`, {})), { concurrency: 8 });
-    const reads = () => proxy.seen.filter((url) => /configmaps\/c\d/.test(url)).length;
-    proxy.hold(/configmaps\/c\d/);
-    const { stderr } = await scene.kubectl(
-      ['create', '--dry-run=server', '-f-'],
-      app('web', optional(120)),
-    );
-    const before = reads();
-    proxy.release();
-    await scene.settled();
-    expect([stderr, reads()]).toEqual([expect.stringContaining('reads took too long'), before]);
-    expect(before).toBeGreaterThan(0);
+    const sources = new RegExp(`/${scene.namespace}/configmaps/c\\d`);
+    proxy.hold(sources);
+    const call = request(`${cluster.replica.webhookUrl}?timeout=${timeout}`, {
+      method: 'POST',
+      ca: cluster.plane.authority.cert,
+      headers: { 'content-type': 'application/json' },
+    });
+    const response = once(call, 'response').then(([body]) => json(body));
+    call.end(JSON.stringify(reviewOf(app('web', optional(120)), scene.namespace)));
+    const reads = () => proxy.seen.filter((url) => sources.test(url)).length;
+    await waitFor('the first reads', () => reads() >= 16);
+    return {
+      call,
+      response,
+      async readsAfterRelease() {
+        proxy.release();
+        await scene.settled();
+        return reads();
+      },
+    };
+  }
+
+  test('no read begins after the answer to a review (L7b)', async () => {
+    const { response, readsAfterRelease } = await startSlowReview('10s');
+    expect((await response).response.warnings).toEqual([
+      expect.stringContaining('reads took too long'),
+    ]);
+    expect(await readsAfterRelease()).toBe(16);
+  });
+
+  test('no read begins after the caller has given up on a review', async () => {
+    const { call, response, readsAfterRelease } = await startSlowReview('30s');
+    call.destroy();
+    await expect(response).rejects.toThrow('socket hang up');
+    // A later request shows that the replica has got as far as the closed connection.
+    await cluster.replica.metrics();
+    expect(await readsAfterRelease()).toBe(16);
   });
 
   test("the webhook's reads have a priority level of their own, so a burst of deploys is stamped (C1)", async () => {

@@ -24,3 +24,21 @@ test('a read that hangs does not hold up the next', async () => {
   await jest.advanceTimersByTimeAsync(100);
   expect(await next).toBe('fresh');
 });
+
+test('a shared read has time for as long as any of its callers waits', async () => {
+  const reads = new FreshReads();
+  const left = { first: 300, second: 700 };
+  void reads.read('key', () => after(20));
+  const [shared] = Object.keys(left).map((caller) =>
+    reads.read(
+      'key',
+      async (timeLeft) => timeLeft,
+      () => left[caller],
+    ),
+  );
+  await jest.advanceTimersByTimeAsync(20);
+  const timeLeft = await shared;
+  expect(timeLeft()).toBe(700);
+  left.second = 0;
+  expect(timeLeft()).toBe(300);
+});

@@ -1,39 +1,47 @@
-import { withDeadline } from '../../support/time.js';
+import { NO_LIMIT, withDeadline, type TimeLeft } from '../../support/time.js';
 
-/** How long a slow read may delay the next read of the same thing. */
-const PATIENCE_MS = 50;
+/** How long a slow read may delay the next read of the same key. */
+const MAX_DELAY_MS = 50;
 
-interface Running<T> {
-  read: Promise<T>;
-  /** The read that those who came meanwhile will share, and the latest of their deadlines. */
+interface RunningRead<T> {
+  result: Promise<T>;
+  /** The read that callers who arrived during this one will share. */
   next?: Promise<T>;
-  deadline: number;
+  /** The time limits of those callers. */
+  waiting: TimeLeft[];
 }
 
 /**
- * Lets concurrent callers share reads without ever giving one a result that was requested before it
- * asked: whoever arrives during a read joins the next one.
+ * Lets concurrent callers share a read, but never one that started before they asked, which could
+ * miss their own write. A caller who arrives during a read joins the next one.
  */
 export class FreshReads<T> {
-  readonly #running = new Map<string, Running<T>>();
+  readonly #running = new Map<string, RunningRead<T>>();
 
-  read(key: string, load: (deadline: number) => Promise<T>, deadline = Infinity): Promise<T> {
+  /** `load` is given the longest time that any of the callers who share it will wait. */
+  read(key: string, load: (timeLeft: TimeLeft) => Promise<T>, timeLeft = NO_LIMIT): Promise<T> {
     const running = this.#running.get(key);
-    if (!running) return this.#start(key, load(deadline));
-    running.deadline = Math.max(running.deadline, deadline);
-    running.next ??= withDeadline(running.read, PATIENCE_MS)
+    if (!running) return this.#start(key, load(timeLeft));
+    const { waiting } = running;
+    waiting.push(timeLeft);
+    running.next ??= withDeadline(running.result, MAX_DELAY_MS)
       .catch(() => undefined)
-      .then(() => this.#start(key, load(running.deadline)));
+      .then(() =>
+        this.#start(
+          key,
+          load(() => Math.max(...waiting.map((each) => each()))),
+        ),
+      );
     return running.next;
   }
 
-  #start(key: string, read: Promise<T>): Promise<T> {
-    const entry: Running<T> = { read, deadline: 0 };
+  #start(key: string, result: Promise<T>): Promise<T> {
+    const entry: RunningRead<T> = { result, waiting: [] };
     this.#running.set(key, entry);
     const finish = () => {
       if (this.#running.get(key) === entry && !entry.next) this.#running.delete(key);
     };
-    read.then(finish, finish);
-    return read;
+    result.then(finish, finish);
+    return result;
   }
 }

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { codeOf } from '../../base/errors.js';
-import { sleep, TimeoutError } from '../../support/time.js';
+import { countdown, sleep, TimeoutError, type TimeLeft } from '../../support/time.js';
 import { VERSION } from '../../support/version.js';
 import type { Connection, Credentials } from './connection.js';
 import { apiError, ConnectionError, ResponseTooLargeError, type Status } from './errors.js';
@@ -17,8 +17,8 @@ export interface RequestOptions {
   metadataOnly?: boolean;
   /** Covers every attempt, and the whole body or stream. */
   timeoutMs?: number;
-  /** No attempt starts or goes on after this time, by `performance.now()`. */
-  deadline?: number;
+  /** No attempt starts once this is 0, and none takes longer than it was at the attempt's start. */
+  timeLeft?: TimeLeft;
   /** A longer answer is dropped, with a `ResponseTooLargeError`. */
   maxBytes?: number;
   signal?: AbortSignal;
@@ -34,17 +34,15 @@ export class Transport {
 
   /** Retries where the server can't have acted: a stale connection, an expired token, a 429. */
   async send(method: string, path: string, options: RequestOptions, accept = 'application/json') {
-    const deadline = Math.min(
-      performance.now() + (options.timeoutMs ?? DEFAULT_TIMEOUT_MS),
-      options.deadline ?? Infinity,
-    );
+    const timeout = countdown(options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    const timeLeft = () => Math.min(timeout(), options.timeLeft?.() ?? Infinity);
     for (let attempt = 1; ; attempt++) {
       const credentials = await this.connection.credentials();
-      if (performance.now() >= deadline) throw new TimeoutError(0);
+      if (timeLeft() <= 0) throw new TimeoutError(0);
       const last = attempt === MAX_ATTEMPTS;
       const response = await this.#attempt(credentials, method, path, options, {
         accept,
-        timeoutMs: deadline - performance.now(),
+        timeoutMs: timeLeft(),
         last,
       });
       if (!response) continue;
@@ -53,7 +51,7 @@ export class Transport {
       const body = await this.read(response);
       const waitMs = Number(response.headers['retry-after'] ?? 1) * 1000;
       if (status === 401 && attempt === 1) this.connection.forgetCredentials();
-      else if (status === 429 && !last && performance.now() + waitMs < deadline) {
+      else if (status === 429 && !last && waitMs < timeLeft()) {
         await sleep(waitMs, options.signal);
       } else throw apiError(status, parseStatus(body));
     }
