@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { createHash } from 'node:crypto';
 import type { AccessChecker, User } from '../kube/auth/access-checker.js';
-import { ANONYMOUS_RATE, MAX_NEW_TOKENS, REVIEW_MS } from './limits.js';
+import { ANONYMOUS_RATE, MAX_NEW_TOKENS, REVIEW_TTL_MS } from './limits.js';
 import { RateLimit } from './quotas.js';
-import { Refusal } from './status.js';
+import { StatusError } from './status.js';
 
 const GROUP = 'confighash.dev';
 
@@ -18,11 +18,11 @@ export interface Action {
 function reviewCache<T extends User | boolean>() {
   const cache = new LRUCache<string, T, () => Promise<T>>({
     max: 1000,
-    ttl: REVIEW_MS,
+    ttl: REVIEW_TTL_MS,
     // An entry that is evicted during its review must not fail the callers who wait for it.
     ignoreFetchAbort: true,
     async fetchMethod(_key, _stale, { context: review, options }) {
-      const expiresAt = performance.now() + REVIEW_MS;
+      const expiresAt = performance.now() + REVIEW_TTL_MS;
       const result = await review();
       // Count from the request, so that a slow review doesn't extend a revoked caller's access.
       options.ttl = Math.max(expiresAt - performance.now(), 1);
@@ -51,21 +51,21 @@ export class Access {
   ) {}
 
   /** Counts a request that has no valid token yet, or throws a 429. */
-  admitAnonymous(address: string): void {
+  limitAnonymous(address: string): void {
     if (this.#anonymous.take(address)) return;
-    throw new Refusal(429, 'too many requests from this address without an accepted token');
+    throw new StatusError(429, 'too many requests from this address without an accepted token');
   }
 
   /** Checks the token of a new request, with limits on how many unknown tokens are reviewed. */
   authenticate(token: string, address: string): Promise<User> {
     return this.#users(token, async () => {
-      this.admitAnonymous(address);
+      this.limitAnonymous(address);
       if (this.#pendingReviews >= MAX_NEW_TOKENS) {
-        throw new Refusal(429, 'too many tokens are waiting for review');
+        throw new StatusError(429, 'too many tokens are waiting for review');
       }
       this.#pendingReviews++;
       const user = await this.#reviewToken(token).finally(() => this.#pendingReviews--);
-      this.#anonymous.giveBack(address);
+      this.#anonymous.refund(address);
       return user;
     });
   }
@@ -79,7 +79,7 @@ export class Access {
     const user = await this.checker.userOf(token, this.audiences);
     if (user) return user;
     const audience = this.audiences.join(' or ') || 'the API server';
-    throw new Refusal(401, `the token is invalid, has expired or is not meant for ${audience}`);
+    throw new StatusError(401, `the token is invalid, has expired or is not meant for ${audience}`);
   }
 
   /** Runs before any object is read, so that a 403 doesn't reveal whether one exists. */
@@ -89,6 +89,6 @@ export class Access {
     if (await this.#decisions(JSON.stringify([user, attributes]), ask)) return;
     const { verb, resource, namespace } = action;
     const where = namespace === undefined ? 'across the cluster' : `in namespace ${namespace}`;
-    throw new Refusal(403, `${user.username} may not ${verb} ${resource}.${GROUP} ${where}`);
+    throw new StatusError(403, `${user.username} may not ${verb} ${resource}.${GROUP} ${where}`);
   }
 }

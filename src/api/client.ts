@@ -36,18 +36,18 @@ export class HashClient {
   }
 
   item(path: string): Promise<Item> {
-    return this.client.request<Item>('GET', path, OPTIONS).then(checked, explain);
+    return this.client.request<Item>('GET', path, OPTIONS).then(requireItem, throwUserError);
   }
 
   list(query: Query): Promise<Item[]> {
-    return this.#list(query).catch(explain);
+    return this.#list(query).catch(throwUserError);
   }
 
   /** Streams until a permanent error. After a break it reconnects, and yields what changed meanwhile. */
   async *watch(query: Query, onBreak: (cause: string) => void): AsyncGenerator<WatchEvent<Item>> {
     const known = new Map<string, Item>();
-    const fail = (error: unknown) => explain(error, 'the stream ended: ');
-    let events = await this.#openStream(query).catch(explain);
+    const fail = (error: unknown) => throwUserError(error, 'the stream ended: ');
+    let events = await this.#openStream(query).catch(throwUserError);
     for (;;) {
       try {
         for await (const { type, object } of events) {
@@ -92,17 +92,17 @@ export class HashClient {
     return this.client.collect(
       path,
       { ...OPTIONS, query: { limit: undefined, labelSelector } },
-      checked,
+      requireItem,
     );
   }
 }
 
-function checked(item: Item): Item {
+function requireItem(item: Item): Item {
   if (at(item, 'keyId')) return item;
   throw new UserError('--server answered, but not as the hash API does');
 }
 
-function explain(error: unknown, prefix = ''): never {
+function throwUserError(error: unknown, prefix = ''): never {
   const advice = /CERT|SIGNATURE/.test(messageOf(error))
     ? '; check --ca-file and the name in --server'
     : '';

@@ -6,15 +6,15 @@ import { hashCluster } from '../clusters/hash.js';
 import { objectPath } from '../kube/client/paths.js';
 import {
   idOf,
-  type Address,
-  type Candidate,
+  type NamespacedName,
+  type ListedObject,
   type Collection,
-  type Pass,
-  type Tools,
+  type ReadScope,
+  type ReadContext,
 } from './collection.js';
 import type { Cluster } from './schemas.js';
 
-const CACHED = 5000;
+const MAX_CACHED = 5000;
 
 interface Hashed {
   version: string;
@@ -25,9 +25,9 @@ interface Hashed {
 
 /** Cluster Secrets. A result is used again only if the API server has just confirmed its version. */
 export class Clusters implements Collection {
-  readonly #cache = new LRUCache<string, Hashed>({ max: CACHED });
+  readonly #cache = new LRUCache<string, Hashed>({ max: MAX_CACHED });
 
-  constructor(private readonly tools: Tools) {}
+  constructor(private readonly context: ReadContext) {}
 
   path(namespace: string | undefined): string {
     return objectPath('secret', namespace);
@@ -37,34 +37,38 @@ export class Clusters implements Collection {
     return [];
   }
 
-  candidate(metadata: ObjectMeta): Candidate | undefined {
+  select(metadata: ObjectMeta): ListedObject | undefined {
     const { namespace = '', name = '' } = metadata;
     return mayBeListed(metadata) ? { namespace, name, version: versionOf(metadata) } : undefined;
   }
 
-  open(pass: Pass) {
-    return async (candidate: Candidate) => {
+  open(scope: ReadScope) {
+    return async (object: ListedObject) => {
       const hashed =
-        this.#cached(candidate, candidate.version, pass) ?? (await this.#read(candidate, pass));
+        this.#cached(object, object.version, scope) ?? (await this.#read(object, scope));
       return hashed?.item && hashed.listed ? { item: hashed.item, uses: [] } : undefined;
     };
   }
 
-  async get(address: Address, pass: Pass): Promise<Cluster | undefined> {
-    return (await this.#read(address, pass))?.item;
+  async get(address: NamespacedName, scope: ReadScope): Promise<Cluster | undefined> {
+    return (await this.#read(address, scope))?.item;
   }
 
-  #cached(address: Address, version: string | undefined, { key }: Pass): Hashed | undefined {
+  #cached(
+    address: NamespacedName,
+    version: string | undefined,
+    { key }: ReadScope,
+  ): Hashed | undefined {
     const hashed = this.#cache.get(`${key.id}/${idOf(address)}`);
     return hashed?.version === version ? hashed : undefined;
   }
 
-  #read(address: Address, pass: Pass): Promise<Hashed | undefined> {
-    const { reader, slicer } = this.tools;
-    const { key, signal } = pass;
+  #read(address: NamespacedName, scope: ReadScope): Promise<Hashed | undefined> {
+    const { reader, slicer } = this.context;
+    const { key, signal } = scope;
     const hash = (secret: KubeObject, version: string) => {
       // Another request may have hashed it while this one waited for its turn.
-      const known = this.#cached(address, version, pass);
+      const known = this.#cached(address, version, scope);
       if (known) return known;
       const found = discover(secret);
       const item = found && hashCluster(key, secret, found);
@@ -75,7 +79,7 @@ export class Clusters implements Collection {
     return reader.read(objectPath('secret', address.namespace, address.name), signal, (secret) => {
       const version = versionOf(secret.metadata ?? {});
       return (
-        this.#cached(address, version, pass) ?? slicer.run(() => hash(secret, version), signal)
+        this.#cached(address, version, scope) ?? slicer.run(() => hash(secret, version), signal)
       );
     });
   }

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { CONNECTION_RATE, MAX_CONNECTIONS, MAX_PIPELINED } from './limits.js';
 import { RateLimit } from './quotas.js';
-import { Refusal } from './status.js';
+import { StatusError } from './status.js';
 
 /** Bounds what clients can cost before any token is checked: handshakes, sockets and pipelining. */
 export function limitConnections(server: Server, onDrop: () => void): void {
@@ -27,10 +27,10 @@ export function limitConnections(server: Server, onDrop: () => void): void {
 }
 
 /** Answers a client whose bytes could not be parsed as an HTTP request. */
-export function refuseMalformed({ code }: { code: string }, socket: Socket): void {
+export function rejectMalformed({ code }: { code: string }, socket: Socket): void {
   const cause = code === 'HPE_HEADER_OVERFLOW' ? 'has over 16 KiB of headers' : 'is not valid HTTP';
   if (socket.writable && code.startsWith('HPE_')) {
-    const body = JSON.stringify(new Refusal(400, `the request ${cause}`).status);
+    const body = JSON.stringify(new StatusError(400, `the request ${cause}`).status);
     const headers = `content-type: application/json\r\ncontent-length: ${body.length}`;
     socket.write(`HTTP/1.1 400 Bad Request\r\n${headers}\r\nconnection: close\r\n\r\n${body}`);
   }

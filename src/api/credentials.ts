@@ -10,7 +10,11 @@ import {
   loadKubeconfig,
   type KubeconfigChoice,
 } from '../kube/auth/kubeconfig.js';
-import { registrationPath, SELECTOR, type Registration } from '../kube/registration.js';
+import {
+  webhookConfigurationPath,
+  INSTALLATION_SELECTOR,
+  type WebhookConfiguration,
+} from '../kube/webhook-configuration.js';
 import { readNamed } from '../support/files.js';
 
 export interface CredentialOptions extends KubeconfigChoice {
@@ -71,9 +75,9 @@ async function fromKubeconfig(choice: KubeconfigChoice) {
   /** The server's certificate is the webhook's, unless an ingress in between has another. */
   async function authorities(): Promise<string> {
     const client = new KubeClient(config);
-    const query = { labelSelector: SELECTOR };
+    const query = { labelSelector: INSTALLATION_SELECTOR };
     const found = await client
-      .list<Registration>(registrationPath(), { query })
+      .list<WebhookConfiguration>(webhookConfigurationPath(), { query })
       .catch(unlessForbidden);
     client.close();
     const bundles = (found?.items ?? []).map(({ webhooks }) =>

@@ -8,21 +8,21 @@ import { addressKey } from '../sources/source.js';
 import type { Logger } from '../support/log.js';
 import { sleep } from '../support/time.js';
 import {
-  findCandidates,
+  listObjects,
   idOf,
-  scopesOf,
-  type Candidate,
+  namespacesToList,
+  type ListedObject,
   type Collection,
   type Filter,
-  type Tools,
+  type ReadContext,
 } from './collection.js';
-import { toRefusal, unavailable } from './failures.js';
-import type { Refusal } from './status.js';
+import { toStatusError, unavailable } from './errors.js';
+import type { StatusError } from './status.js';
 
 /** Changes that come within this time are looked at together. */
-const GATHER_MS = 50;
+const BATCH_MS = 50;
 
-export interface FeedContext extends Tools {
+export interface FeedContext extends ReadContext {
   watches: SharedWatches;
   keys: Pick<KeyStore, 'current' | 'onChange'>;
   namespaces: Pick<Namespaces, 'onChange'>;
@@ -33,11 +33,11 @@ export interface Subscriber {
   /** Called once, with the JSON of each item. */
   begin(items: string[]): void;
   change(type: 'ADDED' | 'MODIFIED' | 'DELETED', item: string): void;
-  end(cause: Refusal): void;
+  end(cause: StatusError): void;
 }
 
 interface Entry {
-  candidate: Candidate;
+  object: ListedObject;
   json: string;
   uses: readonly string[];
 }
@@ -52,9 +52,9 @@ export class Feed {
   /** Subscribers that have not had the current state yet. */
   readonly #joining = new Set<Subscriber>();
   readonly #stop = new AbortController();
-  readonly #unstarted: Set<string>;
+  readonly #pendingWatches: Set<string>;
   /** What the next round must look at: everything, these objects, and the users of these. */
-  #due = { all: true, objects: new Map<string, Candidate>(), used: new Set<string>() };
+  #dirty = { all: true, objects: new Map<string, ListedObject>(), used: new Set<string>() };
   #running = false;
 
   constructor(
@@ -67,21 +67,21 @@ export class Feed {
     setMaxListeners(0, signal);
     signal.addEventListener('abort', onStop);
     const { namespace, labelSelector } = filter;
-    const own = scopesOf(context, namespace).map((scope) => collection.path(scope));
+    const own = namespacesToList(context, namespace).map((each) => collection.path(each));
     const related = collection
       .related(namespace)
       .map((each) => ({ ...each, path: objectPath(each.kind, each.namespace) }));
-    this.#unstarted = new Set([...own, ...related.map(({ path }) => path)]);
+    this.#pendingWatches = new Set([...own, ...related.map(({ path }) => path)]);
     for (const path of own)
       this.#listen({ path, labelSelector }, (each, deleted) => this.#changed(each, deleted));
     for (const { kind, path } of related) {
       this.#listen({ path }, ({ namespace = '', name = '' }) => {
         for (const each of [name, '*'])
-          this.#due.used.add(addressKey({ kind, namespace, name: each }));
+          this.#dirty.used.add(addressKey({ kind, namespace, name: each }));
       });
     }
     context.catalog.onDriver((target) => {
-      this.#due.used.add([target.kind, target.namespace, target.name].join('/'));
+      this.#dirty.used.add([target.kind, target.namespace, target.name].join('/'));
       void this.#run();
     }, signal);
     context.keys.onChange(() => this.#refresh(), signal);
@@ -108,7 +108,7 @@ export class Feed {
   ): void {
     const listener = {
       started: () => {
-        this.#unstarted.delete(target.path);
+        this.#pendingWatches.delete(target.path);
         this.#refresh();
       },
       changed: (metadata: ObjectMeta, deleted: boolean) => {
@@ -123,54 +123,57 @@ export class Feed {
   #changed(metadata: ObjectMeta, deleted: boolean): void {
     const { namespace = '', name = '' } = metadata;
     // An object that loses its label is told of as deleted, though it can still be read.
-    if (deleted && this.filter.labelSelector !== undefined) this.#due.all = true;
+    if (deleted && this.filter.labelSelector !== undefined) this.#dirty.all = true;
     const id = idOf(metadata);
-    const candidate = this.collection.candidate(metadata);
-    const known = this.#entries.get(id)?.candidate;
-    if (candidate && !deleted && candidate.version === known?.version) return;
+    const object = this.collection.select(metadata);
+    const known = this.#entries.get(id)?.object;
+    if (object && !deleted && object.version === known?.version) return;
     // A round under way may be about to add an object that has just stopped being a candidate.
-    if (candidate ?? known ?? this.#running) {
-      this.#due.objects.set(id, candidate && !deleted ? candidate : { namespace, name });
+    if (object ?? known ?? this.#running) {
+      this.#dirty.objects.set(id, object && !deleted ? object : { namespace, name });
     }
   }
 
   #refresh(): void {
-    this.#due.all = true;
+    this.#dirty.all = true;
     void this.#run();
   }
 
   async #run(): Promise<void> {
-    if (this.#running || this.#unstarted.size > 0) return;
+    if (this.#running || this.#pendingWatches.size > 0) return;
     const { signal } = this.#stop;
     this.#running = true;
     try {
-      while (this.#due.all || this.#due.objects.size + this.#due.used.size > 0) {
-        await sleep(GATHER_MS, signal);
+      while (this.#dirty.all || this.#dirty.objects.size + this.#dirty.used.size > 0) {
+        await sleep(BATCH_MS, signal);
         signal.throwIfAborted();
-        await this.#round(signal);
+        await this.#sync(signal);
       }
     } catch (error) {
-      if (!signal.aborted) this.#end(toRefusal(error, this.context.log));
+      if (!signal.aborted) this.#end(toStatusError(error, this.context.log));
     }
     this.#running = false;
   }
 
-  async #round(signal: AbortSignal): Promise<void> {
+  async #sync(signal: AbortSignal): Promise<void> {
     const { context, collection, filter } = this;
-    const { all, objects, used } = this.#due;
-    this.#due = { all: false, objects: new Map(), used: new Set() };
+    const { all, objects, used } = this.#dirty;
+    this.#dirty = { all: false, objects: new Map(), used: new Set() };
     const joining = all ? [...this.#joining] : [];
-    const due = all ? await findCandidates(context, collection, filter, signal) : objects;
-    for (const [id, { candidate, uses }] of this.#entries) {
-      if (due.has(id)) continue;
+    const toRead = all ? await listObjects(context, collection, filter, signal) : objects;
+    for (const [id, { object, uses }] of this.#entries) {
+      if (toRead.has(id)) continue;
       if (all) this.#set(id, undefined);
-      else if (uses.some((each) => used.has(each))) due.set(id, candidate);
+      else if (uses.some((each) => used.has(each))) toRead.set(id, object);
     }
     const read = collection.open({ key: context.keys.current, signal });
-    for (const [id, candidate] of due) {
-      const needed = candidate.version !== undefined || this.#entries.has(id);
-      const member = needed ? await read(candidate) : undefined;
-      this.#set(id, member && { candidate, json: JSON.stringify(member.item), uses: member.uses });
+    for (const [id, object] of toRead) {
+      const needed = object.version !== undefined || this.#entries.has(id);
+      const computed = needed ? await read(object) : undefined;
+      this.#set(
+        id,
+        computed && { object, json: JSON.stringify(computed.item), uses: computed.uses },
+      );
     }
     for (const subscriber of joining.filter((each) => this.#joining.delete(each))) {
       this.#subscribers.add(subscriber);
@@ -189,7 +192,7 @@ export class Feed {
     for (const subscriber of this.#subscribers) subscriber.change(type, json);
   }
 
-  #end(cause: Refusal): void {
+  #end(cause: StatusError): void {
     this.#stop.abort();
     for (const subscriber of [...this.#joining, ...this.#subscribers]) subscriber.end(cause);
   }

@@ -2,7 +2,7 @@ import { isNamespaceName, isObjectName } from '../base/names.js';
 import type { Filter } from './collection.js';
 import { MAX_PAGE_ITEMS, MAX_SELECTOR_LENGTH } from './limits.js';
 import type { Route } from './routes.js';
-import { Refusal } from './status.js';
+import { StatusError } from './status.js';
 
 export interface RawInput {
   params: { namespace?: string; name?: string };
@@ -23,20 +23,20 @@ export const continueToken = (id: string) => Buffer.from(id).toString('base64url
 export function readInput({ verb }: Route, { params, query }: RawInput): Input {
   const { namespace, name } = params;
   if (namespace !== undefined && !isNamespaceName(namespace)) {
-    throw new Refusal(400, 'the namespace is not a valid namespace name');
+    throw new StatusError(400, 'the namespace is not a valid namespace name');
   }
   if (name !== undefined && !isObjectName(name)) {
-    throw new Refusal(400, 'the name is not a valid object name');
+    throw new StatusError(400, 'the name is not a valid object name');
   }
   const known = verb === 'list' ? ['limit', 'continue', 'labelSelector', 'watch'] : [];
   for (const [parameter, value] of Object.entries(query)) {
     if (!known.includes(parameter)) {
-      throw new Refusal(
+      throw new StatusError(
         400,
         'unknown parameter; only lists take any: limit, continue, labelSelector and watch',
       );
     }
-    if (Array.isArray(value)) throw new Refusal(400, `${parameter} is given more than once`);
+    if (Array.isArray(value)) throw new StatusError(400, `${parameter} is given more than once`);
   }
   const {
     limit,
@@ -44,13 +44,14 @@ export function readInput({ verb }: Route, { params, query }: RawInput): Input {
     labelSelector,
     watch = 'false',
   } = query as Record<string, string | undefined>;
-  if (!/^(?:true|false|1|0)$/.test(watch)) throw new Refusal(400, 'watch must be true or false');
+  if (!/^(?:true|false|1|0)$/.test(watch))
+    throw new StatusError(400, 'watch must be true or false');
   const isWatch = watch === 'true' || watch === '1';
   if (isWatch && (limit ?? token) !== undefined) {
-    throw new Refusal(400, 'a stream has no pages; leave out limit and continue');
+    throw new StatusError(400, 'a stream has no pages; leave out limit and continue');
   }
   if ((labelSelector?.length ?? 0) > MAX_SELECTOR_LENGTH) {
-    throw new Refusal(400, `labelSelector may have ${MAX_SELECTOR_LENGTH} characters`);
+    throw new StatusError(400, `labelSelector may have ${MAX_SELECTOR_LENGTH} characters`);
   }
   return {
     namespace,
@@ -64,7 +65,7 @@ export function readInput({ verb }: Route, { params, query }: RawInput): Input {
 
 function readLimit(text = String(MAX_PAGE_ITEMS)): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_PAGE_ITEMS) return Number(text);
-  throw new Refusal(400, `limit must be a whole number from 1 to ${MAX_PAGE_ITEMS}`);
+  throw new StatusError(400, `limit must be a whole number from 1 to ${MAX_PAGE_ITEMS}`);
 }
 
 function readToken(token = ''): string {
@@ -72,5 +73,5 @@ function readToken(token = ''): string {
   const [namespace = '', name = '', ...rest] = id.split('/');
   const isId = isNamespaceName(namespace) && isObjectName(name) && rest.length === 0;
   if (token === '' || (isId && continueToken(id) === token)) return id;
-  throw new Refusal(400, 'continue must be the metadata.continue of the page before');
+  throw new StatusError(400, 'continue must be the metadata.continue of the page before');
 }

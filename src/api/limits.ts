@@ -26,11 +26,11 @@ export const MAX_BACKLOG_BYTES = 1024 * 1024;
 export const PAGE_MS = 10_000;
 export const REQUEST_MS = 30_000;
 /** How long a client may leave its socket full. */
-export const STALL_MS = 10_000;
+export const WRITE_TIMEOUT_MS = 10_000;
 export const IDLE_CONNECTION_MS = 30_000;
 /** How long a review's answer is used, and how often a stream's access is checked. */
-export const REVIEW_MS = 5000;
+export const REVIEW_TTL_MS = 5000;
 /** Each refusal waits this long, which caps what a client that retries at once can cost. */
-export const REFUSAL_MS = 100;
+export const ERROR_DELAY_MS = 100;
 
 export const MAX_SELECTOR_LENGTH = 1024;

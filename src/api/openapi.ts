@@ -57,7 +57,7 @@ function schemaOf({ verb, resource, url }: Route): FastifySchema {
         content: verb === 'get' ? json(item) : { ...json(page), ...stream },
       },
       304: { description: 'The ETag still matches.', type: 'null' },
-      default: { description: 'A refusal.', content: json(status) },
+      default: { description: 'An error.', content: json(status) },
     },
   };
 }

@@ -1,12 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import type { Rate } from './limits.js';
-import { Refusal } from './status.js';
+import { StatusError } from './status.js';
 
-const REMEMBERED = 2000;
+const MAX_BUCKETS = 2000;
 
 /** A token bucket for each name. */
 export class RateLimit {
-  readonly #buckets = new LRUCache<string, { tokens: number; at: number }>({ max: REMEMBERED });
+  readonly #buckets = new LRUCache<string, { tokens: number; at: number }>({ max: MAX_BUCKETS });
 
   constructor(
     private readonly rate: Rate,
@@ -23,14 +23,14 @@ export class RateLimit {
     return tokens >= 1;
   }
 
-  giveBack(name: string): void {
+  refund(name: string): void {
     const bucket = this.#buckets.get(name);
     if (bucket) bucket.tokens++;
   }
 }
 
 /** Counts what callers hold open, each and together. */
-export class Slots {
+export class ConcurrencyLimit {
   readonly #held = new Map<string, number>();
   #total = 0;
 
@@ -44,10 +44,10 @@ export class Slots {
     signal.throwIfAborted();
     const { what, max } = this;
     if ((this.#held.get(caller) ?? 0) >= max.each) {
-      throw new Refusal(429, `a caller may have ${max.each} ${what} at once`);
+      throw new StatusError(429, `a caller may have ${max.each} ${what} at once`);
     }
     if (this.#total >= max.all)
-      throw new Refusal(429, `a replica serves ${max.all} ${what} at once`);
+      throw new StatusError(429, `a replica serves ${max.all} ${what} at once`);
     this.#add(caller, 1);
     signal.addEventListener('abort', () => this.#add(caller, -1));
   }

@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifyServerOptions } from 'fastify';
 import type { Server } from 'node:https';
-import { refuse } from './answer.js';
-import { limitConnections, refuseMalformed } from './connections.js';
-import { toRefusal } from './failures.js';
+import { sendError } from './responses.js';
+import { limitConnections, rejectMalformed } from './connections.js';
+import { toStatusError } from './errors.js';
 import { IDLE_CONNECTION_MS } from './limits.js';
 import { OPENAPI_URL, routesOf } from './routes.js';
 import { Service, type ServiceOptions } from './service.js';
-import { Refusal } from './status.js';
+import { StatusError } from './status.js';
 
 type Work = (request: FastifyRequest, reply: FastifyReply, closed: AbortSignal) => Promise<void>;
 
@@ -32,24 +32,24 @@ export function createApiServer(
       reply.raw.once('close', close);
       const stopTimer = metrics.apiSeconds.startTimer();
       await work(request, reply, closed.signal).catch((error: unknown) =>
-        closed.signal.aborted ? undefined : refuse(reply, toRefusal(error, log)),
+        closed.signal.aborted ? undefined : sendError(reply, toStatusError(error, log)),
       );
       if (closed.signal.aborted && !reply.raw.headersSent) return reply.hijack();
       stopTimer();
       metrics.apiRequests.inc({ resource, code: reply.raw.statusCode });
       return reply;
     };
-  const refusing = (code: Refusal['code'], message: string) =>
-    handler('none', () => Promise.reject(new Refusal(code, message)));
-  const badUrl = refusing(400, 'the URL is malformed, or a name in it is too long');
-  const badMethod = refusing(405, 'the hash API answers only GET');
+  const failWith = (code: StatusError['code'], message: string) =>
+    handler('none', () => Promise.reject(new StatusError(code, message)));
+  const badUrl = failWith(400, 'the URL is malformed, or a name in it is too long');
+  const badMethod = failWith(405, 'the hash API answers only GET');
 
   const app = createApp({
     keepAliveTimeout: IDLE_CONNECTION_MS,
     exposeHeadRoutes: false,
     routerOptions: { maxParamLength: 1024 },
     frameworkErrors: (_error, request, reply) => void badUrl(request, reply),
-    clientErrorHandler: refuseMalformed,
+    clientErrorHandler: rejectMalformed,
   });
   limitConnections(app.server, () => metrics.apiDropped.inc());
   // Refuse other methods here, before fastify reads a body.
@@ -57,7 +57,7 @@ export function createApiServer(
     if (request.method === 'GET') done();
     else void badMethod(request, reply);
   });
-  app.setNotFoundHandler(refusing(404, `there is no such route; ${OPENAPI_URL} lists them`));
+  app.setNotFoundHandler(failWith(404, `there is no such route; ${OPENAPI_URL} lists them`));
   const describe: Work = (request, reply) => service.describe(request, reply);
   app.get(OPENAPI_URL, handler('openapi', describe));
   for (const route of routesOf(options.settings)) {

@@ -13,7 +13,7 @@ const REASONS = {
 } as const;
 
 /** A failure whose message is meant for the caller. No other error's message is ever sent. */
-export class Refusal extends Error {
+export class StatusError extends Error {
   constructor(
     readonly code: keyof typeof REASONS,
     message: string,

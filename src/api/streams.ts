@@ -2,12 +2,12 @@ import type { FastifyReply } from 'fastify';
 import type { Metrics } from '../support/metrics.js';
 import { sleep } from '../support/time.js';
 import type { Collection, Filter } from './collection.js';
-import { toRefusal } from './failures.js';
+import { toStatusError } from './errors.js';
 import { Feed, type FeedContext } from './feed.js';
-import { MAX_FEEDS, REVIEW_MS, STREAMS } from './limits.js';
-import { Outbox } from './outbox.js';
-import { Slots } from './quotas.js';
-import { Refusal } from './status.js';
+import { MAX_FEEDS, REVIEW_TTL_MS, STREAMS } from './limits.js';
+import { StreamWriter } from './stream-writer.js';
+import { ConcurrencyLimit } from './quotas.js';
+import { StatusError } from './status.js';
 
 /** Detects a client that has vanished, and keeps a quiet stream alive through NAT. */
 const TCP_KEEP_ALIVE_MS = 30_000;
@@ -25,7 +25,7 @@ export interface StreamRequest {
 /** The open `?watch=true` responses. Those for the same list share one feed. */
 export class Streams {
   readonly #feeds = new Map<string, Feed>();
-  readonly #slots = new Slots('streams', STREAMS);
+  readonly #slots = new ConcurrencyLimit('streams', STREAMS);
 
   constructor(
     private readonly context: FeedContext & { metrics: Metrics; draining: AbortSignal },
@@ -35,21 +35,21 @@ export class Streams {
   open(request: StreamRequest, reply: FastifyReply): Promise<void> {
     const { metrics, draining, log } = this.context;
     const { closed } = request;
-    const leaving = () => new Refusal(503, 'this replica is stopping; connect again');
-    if (draining.aborted) throw leaving();
+    const shuttingDown = () => new StatusError(503, 'this replica is stopping; connect again');
+    if (draining.aborted) throw shuttingDown();
     this.#slots.hold(request.caller, closed);
     metrics.apiStreams.inc();
     closed.addEventListener('abort', () => metrics.apiStreams.dec());
     const feed = this.#feedFor(request);
 
     return new Promise((resolve, reject) => {
-      const over = new AbortController();
-      let outbox: Outbox | undefined;
-      const end = (cause: Refusal) => {
-        if (over.signal.aborted) return;
-        over.abort();
-        if (outbox) metrics.apiStreamsEnded.inc({ reason: cause.status.reason });
-        outbox?.end('ERROR', JSON.stringify(cause.status));
+      const ended = new AbortController();
+      let writer: StreamWriter | undefined;
+      const end = (cause: StatusError) => {
+        if (ended.signal.aborted) return;
+        ended.abort();
+        if (writer) metrics.apiStreamsEnded.inc({ reason: cause.status.reason });
+        writer?.end('ERROR', JSON.stringify(cause.status));
         reject(cause);
       };
       const begin = (items: string[]) => {
@@ -62,18 +62,23 @@ export class Streams {
           connection: 'close',
         });
         raw.flushHeaders();
-        outbox = new Outbox(raw, items, () =>
+        writer = new StreamWriter(raw, items, () =>
           metrics.apiStreamsEnded.inc({ reason: 'SlowReader' }),
         );
         resolve();
       };
-      feed.subscribe({ begin, end, change: (type, item) => outbox?.send(type, item) }, over.signal);
-      draining.addEventListener('abort', () => end(leaving()), { signal: over.signal });
+      feed.subscribe(
+        { begin, end, change: (type, item) => writer?.send(type, item) },
+        ended.signal,
+      );
+      draining.addEventListener('abort', () => end(shuttingDown()), { signal: ended.signal });
       closed.addEventListener('abort', () => {
-        over.abort();
+        ended.abort();
         resolve();
       });
-      guard(request, over.signal).catch((error: unknown) => end(toRefusal(error, log)));
+      recheckAccess(request, ended.signal).catch((error: unknown) =>
+        end(toStatusError(error, log)),
+      );
     });
   }
 
@@ -82,7 +87,7 @@ export class Streams {
     const running = this.#feeds.get(id);
     if (running) return running;
     if (this.#feeds.size >= MAX_FEEDS) {
-      throw new Refusal(429, `a replica streams ${MAX_FEEDS} different lists at once`);
+      throw new StatusError(429, `a replica streams ${MAX_FEEDS} different lists at once`);
     }
     const feed = new Feed(this.context, collection, filter, () => this.#feeds.delete(id));
     this.#feeds.set(id, feed);
@@ -90,10 +95,10 @@ export class Streams {
   }
 }
 
-async function guard({ recheck }: StreamRequest, over: AbortSignal): Promise<void> {
+async function recheckAccess({ recheck }: StreamRequest, ended: AbortSignal): Promise<void> {
   for (;;) {
-    await sleep(REVIEW_MS, over);
-    if (over.aborted) return;
+    await sleep(REVIEW_TTL_MS, ended);
+    if (ended.aborted) return;
     await recheck();
   }
 }

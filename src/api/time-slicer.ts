@@ -2,14 +2,14 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { limited } from '../support/limit.js';
 import { sleep } from '../support/time.js';
 
-const REST_PER_WORK = 3;
+const IDLE_PER_BUSY = 3;
 /** Timers are too coarse for shorter pauses, so those are added up. */
-const MIN_REST_MS = 5;
+const MIN_IDLE_MS = 5;
 
 /** Gives parsing and hashing a quarter of the time at most: admission runs on the same thread. */
 export class TimeSlicer {
   readonly #limit = limited(1);
-  #restUntil = 0;
+  #idleUntil = 0;
 
   constructor(
     private readonly clock = {
@@ -21,14 +21,14 @@ export class TimeSlicer {
   run<T>(work: () => T, signal?: AbortSignal): Promise<T> {
     const { clock } = this;
     return this.#limit(async () => {
-      const rest = this.#restUntil - clock.now();
-      await (rest >= MIN_REST_MS ? clock.sleep(rest) : nextTurn());
+      const idleMs = this.#idleUntil - clock.now();
+      await (idleMs >= MIN_IDLE_MS ? clock.sleep(idleMs) : nextTurn());
       const started = clock.now();
       try {
         return work();
       } finally {
         const spent = clock.now() - started;
-        this.#restUntil = Math.max(this.#restUntil, started) + spent * (1 + REST_PER_WORK);
+        this.#idleUntil = Math.max(this.#idleUntil, started) + spent * (1 + IDLE_PER_BUSY);
       }
     }, signal);
   }

@@ -19,13 +19,13 @@ import {
 import type { EnabledNamespace } from '../stamping/config.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import {
-  scopesOf,
-  type Address,
-  type Candidate,
+  namespacesToList,
+  type NamespacedName,
+  type ListedObject,
   type Collection,
-  type Member,
-  type Pass,
-  type Tools,
+  type ComputedItem,
+  type ReadScope,
+  type ReadContext,
 } from './collection.js';
 import { readSource } from './configs.js';
 import { arrivalOf, LEFT_OUT, summarize } from './summary.js';
@@ -36,7 +36,7 @@ const KEPT_KEYS = 5000;
 /** The workloads of one kind. */
 export class Workloads implements Collection {
   constructor(
-    private readonly tools: Tools,
+    private readonly context: ReadContext,
     private readonly kind: WorkloadKind,
   ) {}
 
@@ -45,20 +45,20 @@ export class Workloads implements Collection {
   }
 
   related(namespace: string | undefined) {
-    const scopes: readonly (string | undefined)[] = scopesOf(this.tools, namespace);
-    const shared = scopes.includes(undefined) ? [] : this.tools.settings.sharedNamespaces;
+    const scopes: readonly (string | undefined)[] = namespacesToList(this.context, namespace);
+    const shared = scopes.includes(undefined) ? [] : this.context.settings.sharedNamespaces;
     return [...new Set([...scopes, ...shared])].flatMap((each) =>
       SOURCE_KINDS.map((kind) => ({ kind, namespace: each })),
     );
   }
 
-  candidate({ namespace = '', name = '', resourceVersion }: ObjectMeta): Candidate {
+  select({ namespace = '', name = '', resourceVersion }: ObjectMeta): ListedObject {
     return { namespace, name, version: resourceVersion ?? '' };
   }
 
-  open(pass: Pass) {
-    const reader = new WorkloadReader(this.tools, pass);
-    return (address: Address) => reader.workload(this.kind, address);
+  open(scope: ReadScope) {
+    const reader = new WorkloadReader(this.context, scope);
+    return (address: NamespacedName) => reader.workload(this.kind, address);
   }
 }
 
@@ -72,13 +72,16 @@ class WorkloadReader {
   });
 
   constructor(
-    private readonly tools: Tools,
-    private readonly pass: Pass,
+    private readonly context: ReadContext,
+    private readonly scope: ReadScope,
   ) {}
 
-  async workload(kind: WorkloadKind, { namespace, name }: Address): Promise<Member | undefined> {
-    const { reader, slicer, settings, catalog } = this.tools;
-    const { key, signal } = this.pass;
+  async workload(
+    kind: WorkloadKind,
+    { namespace, name }: NamespacedName,
+  ): Promise<ComputedItem | undefined> {
+    const { reader, slicer, settings, catalog } = this.context;
+    const { key, signal } = this.scope;
     const update = await reader.read(objectPath(kind, namespace, name), signal, (object) =>
       slicer.run(
         () =>
@@ -122,7 +125,7 @@ class WorkloadReader {
   async #source(address: SourceAddress, dependencies: Dependency[]): Promise<Source | null> {
     const kept = this.#sources.get(addressKey(address));
     if (kept && dependencies.every((each) => covers(kept.source, each))) return kept.source;
-    const source = await readSource(this.tools, address, dependencies, this.pass);
+    const source = await readSource(this.context, address, dependencies, this.scope);
     this.#sources.set(addressKey(address), { source });
     return source;
   }
@@ -131,9 +134,9 @@ class WorkloadReader {
     const kept = this.#names.get(path);
     if (kept) return kept;
     const names: string[] = [];
-    await this.tools.reader.scan(
+    await this.context.reader.scan(
       path,
-      this.pass.signal,
+      this.scope.signal,
       ({ name = '', labels }) => labels?.[SNAPSHOT] ?? names.push(name),
     );
     this.#names.set(path, names);
@@ -141,11 +144,14 @@ class WorkloadReader {
   }
 
   async #namespace(namespace: string): Promise<EnabledNamespace | undefined> {
-    const { reader, reach } = this.tools;
-    if (whyOutOfScope(namespace, reach) !== undefined) return undefined;
+    const { reader, installation } = this.context;
+    if (whyOutOfScope(namespace, installation) !== undefined) return undefined;
     if (!this.#namespaces.has(namespace)) {
       const path = namespacePath(namespace);
-      this.#namespaces.set(namespace, await reader.read(path, this.pass.signal, describeNamespace));
+      this.#namespaces.set(
+        namespace,
+        await reader.read(path, this.scope.signal, describeNamespace),
+      );
     }
     return this.#namespaces.get(namespace);
   }

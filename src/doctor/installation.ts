@@ -3,17 +3,17 @@ import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import { Catalog } from '../kube/catalog.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { DEFAULT_NAMESPACE, readPublished, type Published } from '../kube/installation.js';
+import { DEFAULT_NAMESPACE, readPublished, type PublishedSettings } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
 import { whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, resourcePath } from '../kube/client/paths.js';
 import {
-  registrationPath,
-  SELECTOR,
+  webhookConfigurationPath,
+  INSTALLATION_SELECTOR,
   serviceNamespace,
-  type Registration,
+  type WebhookConfiguration,
   type Webhook,
-} from '../kube/registration.js';
+} from '../kube/webhook-configuration.js';
 import { listWorkloads } from '../kube/workloads.js';
 
 export interface Service {
@@ -32,7 +32,7 @@ function once<T>(read: () => Promise<T>): () => Promise<T> {
 
 /** The installation under examination. Each part is read when a check first asks for it. */
 export class Installation {
-  readonly registration: Registration | undefined;
+  readonly registration: WebhookConfiguration | undefined;
   readonly webhook: Webhook | undefined;
   /** Its own namespace. */
   readonly own: string;
@@ -42,7 +42,7 @@ export class Installation {
     /** From `-n`. */
     readonly scope: string | undefined,
     /** The webhook configurations that may belong to this installation. */
-    readonly registrations: Registration[],
+    readonly registrations: WebhookConfiguration[],
     given: string | undefined,
   ) {
     this.registration = registrations[0];
@@ -51,15 +51,15 @@ export class Installation {
   }
 
   static async open(client: KubeClient, scope: string | undefined, given: string | undefined) {
-    const query = { labelSelector: SELECTOR };
-    const all = await client.collect<Registration>(registrationPath(), { query });
+    const query = { labelSelector: INSTALLATION_SELECTOR };
+    const all = await client.collect<WebhookConfiguration>(webhookConfigurationPath(), { query });
     const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
     return new Installation(client, scope, matching, given);
   }
 
   /** The command that shows why the server misbehaves. */
   get logs(): string {
-    return `kubectl -n ${this.own} logs -l ${SELECTOR}`;
+    return `kubectl -n ${this.own} logs -l ${INSTALLATION_SELECTOR}`;
   }
 
   /** Whether no setting can make it act in that namespace. */
@@ -72,7 +72,7 @@ export class Installation {
   }
 
   /** Undefined if no replica has ever led. */
-  readonly settings = once<Published | undefined>(async () =>
+  readonly settings = once<PublishedSettings | undefined>(async () =>
     readPublished(await this.readLease()),
   );
 

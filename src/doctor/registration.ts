@@ -1,7 +1,7 @@
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { unlessForbidden } from '../kube/client/errors.js';
-import { SELECTOR, type Webhook } from '../kube/registration.js';
+import { INSTALLATION_SELECTOR, type Webhook } from '../kube/webhook-configuration.js';
 import { failed, ok, some, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 
@@ -10,7 +10,7 @@ const REINSTALL = 'apply the chart or the kustomization again';
 export async function checkRegistration(installation: Installation): Promise<Finding[]> {
   const { registration, registrations, webhook, own } = installation;
   if (!registration || !webhook) {
-    const message = `no MutatingWebhookConfiguration labelled ${SELECTOR} has a webhook for ${own}`;
+    const message = `no MutatingWebhookConfiguration labelled ${INSTALLATION_SELECTOR} has a webhook for ${own}`;
     return [failed(message, 'install the chart or the kustomization')];
   }
   const name = registration.metadata?.name ?? '';

@@ -1,6 +1,6 @@
 import { UserError } from '../base/errors.js';
 import { KEY_SECRET, readKey } from '../kube/key.js';
-import { SELECTOR } from '../kube/registration.js';
+import { INSTALLATION_SELECTOR } from '../kube/webhook-configuration.js';
 import { sleep } from '../support/time.js';
 import { failed, ok, skipped, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -14,7 +14,7 @@ export async function checkReplicas(installation: Installation): Promise<Finding
     status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True'),
   );
   const message = `${ready.length} of ${pods.length} pods are ready`;
-  const fix = `see why with: kubectl -n ${installation.own} describe deployments,pods -l ${SELECTOR}`;
+  const fix = `see why with: kubectl -n ${installation.own} describe deployments,pods -l ${INSTALLATION_SELECTOR}`;
   if (ready.length === 0) return failed(message, fix);
   if (ready.length < pods.length) return warning(message, fix);
   if (ready.length > 1) return ok(message);

@@ -9,7 +9,7 @@ import { ApiError } from './client/errors.js';
 import { FreshReads } from './client/fresh-reads.js';
 import { createSecretOnce } from './own-secret.js';
 import { objectPath } from './client/paths.js';
-import { followOne, type ReflectorContext } from './reflector.js';
+import { watchObject, type ReflectorContext } from './reflector.js';
 
 export const KEY_SECRET = 'confighash-key';
 
@@ -40,8 +40,8 @@ export class KeyStore {
   readonly onChange = this.#changes.subscribe;
   readonly #reads = new FreshReads<void>();
   /** How many reads have begun, and which of them gave the key in use. */
-  #begun = 0;
-  #taken = 0;
+  #lastStarted = 0;
+  #lastApplied = 0;
 
   private constructor(
     private readonly context: ReflectorContext,
@@ -59,15 +59,15 @@ export class KeyStore {
   refresh(): Promise<void> {
     return this.#reads.read('key', async () => {
       const { client, log } = this.context;
-      const number = ++this.#begun;
+      const number = ++this.#lastStarted;
       const key = await readKey(client, this.location, 5000).catch((error: unknown) => {
         if (!(error instanceof UserError)) throw error;
         log.error({ error: error.message }, 'the key Secret is unusable; keeping the last key');
         return this.current;
       });
       // A slow answer must not replace the key that a later read has found.
-      if (number < this.#taken) return;
-      this.#taken = number;
+      if (number < this.#lastApplied) return;
+      this.#lastApplied = number;
       if (!key) log.warn('the key Secret is gone; keeping the last key until there is a new one');
       if (!key || key.id === this.current.id) return;
       log.info({ keyId: key.id }, 'the key was replaced');
@@ -82,7 +82,7 @@ export class KeyStore {
       this.context.log.warn({ error: error.message }, 'cannot read the key Secret; retrying');
     const options = { minTimeout: 2000, maxTimeout: 2000, unref: true, signal, onFailedAttempt };
     const changed = () => void retry(() => this.refresh(), options).catch(() => undefined);
-    return followOne(this.context, objectPath('secret', namespace), name, changed, signal);
+    return watchObject(this.context, objectPath('secret', namespace), name, changed, signal);
   }
 }
 

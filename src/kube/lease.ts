@@ -35,7 +35,7 @@ export interface ElectionOptions {
  * duration stands down, before anyone else may take over. There is no fencing, so whatever the
  * leader does must be safe to do twice.
  */
-export class Election {
+export class LeaderElector {
   /** The Lease as last seen, and when it last changed by this machine's clock. */
   #seen: { lease: Lease; at: number } | undefined;
   readonly #retryMs: number;
@@ -50,13 +50,14 @@ export class Election {
   async run(lead: (term: AbortSignal) => Promise<void>, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       const began = performance.now();
-      if ((await this.#claim(this.#renewMs / 2)) === 'held') await this.#serve(lead, began, signal);
+      if ((await this.#tryAcquireOrRenew(this.#renewMs / 2)) === 'held')
+        await this.#lead(lead, began, signal);
       else await sleep(jitter(this.#retryMs), signal);
     }
     await this.#release();
   }
 
-  async #serve(lead: (term: AbortSignal) => Promise<void>, began: number, signal: AbortSignal) {
+  async #lead(lead: (term: AbortSignal) => Promise<void>, began: number, signal: AbortSignal) {
     const { log, identity } = this.options;
     const term = new AbortController();
     setMaxListeners(0, term.signal);
@@ -71,7 +72,7 @@ export class Election {
       await sleep(this.#retryMs, term.signal);
       if (term.signal.aborted) break;
       const attempted = performance.now();
-      const result = await this.#claim(this.#renewMs / 2);
+      const result = await this.#tryAcquireOrRenew(this.#renewMs / 2);
       if (result === 'taken') end();
       if (result !== 'held') continue;
       clearTimeout(expiry);
@@ -83,7 +84,7 @@ export class Election {
     log.info({ identity }, 'is no longer the leader');
   }
 
-  async #claim(timeoutMs: number): Promise<'held' | 'taken' | 'unknown'> {
+  async #tryAcquireOrRenew(timeoutMs: number): Promise<'held' | 'taken' | 'unknown'> {
     const { client, log, namespace, identity } = this.options;
     try {
       let lease = this.#seen?.lease;

@@ -46,7 +46,7 @@ export class Namespaces {
 
   constructor(
     private readonly context: ReflectorContext,
-    private readonly reach: InstallationScope,
+    private readonly installation: InstallationScope,
   ) {}
 
   /** As the watch last saw it. */
@@ -59,7 +59,7 @@ export class Namespaces {
   }
 
   async fresh(name: string): Promise<EnabledNamespace | undefined> {
-    if (whyOutOfScope(name, this.reach) !== undefined) return undefined;
+    if (whyOutOfScope(name, this.installation) !== undefined) return undefined;
     const options = { metadataOnly: true, timeoutMs: 10_000 };
     return this.#reads.read(name, async () =>
       describeNamespace(await this.context.client.get<KubeObject>(namespacePath(name), options)),
@@ -89,7 +89,7 @@ export class Namespaces {
   }
 
   #set(name: string, namespace: EnabledNamespace | undefined): void {
-    if (whyOutOfScope(name, this.reach) !== undefined) return;
+    if (whyOutOfScope(name, this.installation) !== undefined) return;
     if (isDeepStrictEqual(this.#enabled.get(name), namespace)) return;
     if (namespace) this.#enabled.set(name, namespace);
     else this.#enabled.delete(name);

@@ -118,7 +118,7 @@ export async function reflect<T extends KubeObject>(
 }
 
 /** A handler for those who need no list: `changed` is called at each event and after each relist. */
-export const onChange = (
+export const changeHandler = (
   changed: (object?: KubeObject, isDeleted?: boolean) => void,
 ): WatchHandler<KubeObject> => ({
   async replace(items) {
@@ -131,7 +131,7 @@ export const onChange = (
 });
 
 /** Calls `changed` whenever the object of that name in a collection may have changed. */
-export function followOne(
+export function watchObject(
   context: ReflectorContext,
   path: string,
   name: string,
@@ -139,5 +139,5 @@ export function followOne(
   signal: AbortSignal,
 ) {
   const query = { fieldSelector: `metadata.name=${name}` };
-  return reflect(context, { path, query, metadataOnly: true }, onChange(changed), signal);
+  return reflect(context, { path, query, metadataOnly: true }, changeHandler(changed), signal);
 }

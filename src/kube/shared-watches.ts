@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import type { Metrics } from '../support/metrics.js';
-import { onChange, reflect, type ReflectorContext } from './reflector.js';
+import { changeHandler, reflect, type ReflectorContext } from './reflector.js';
 
 export interface WatchListener {
   /** The watch has started or restarted. Changes before this moment may have been missed. */
@@ -56,7 +56,7 @@ export class SharedWatches {
       { ...this.context, health },
       // The list serves only to learn a resourceVersion to watch from.
       { path, query: { limit: 1, labelSelector }, metadataOnly: true },
-      onChange((object, isDeleted = false) => {
+      changeHandler((object, isDeleted = false) => {
         watch.hasStarted = true;
         if (object) events.emit('changed', object.metadata ?? {}, isDeleted);
         else events.emit('started');

@@ -34,7 +34,7 @@ const LISTED_PER_WANTED = 8;
 const SMALL_BYTES = 4096;
 
 /** An answer this long may have so many keys that only a few are parsed at a time. */
-const BULKY_BYTES = 128 * 1024;
+const LARGE_BYTES = 128 * 1024;
 /** How many dependencies a narrowed source goes on covering. */
 const KEPT_DEPENDENCIES = 32;
 
@@ -54,7 +54,7 @@ export async function inSlices(
 }
 
 /** What one caller wants of a source. */
-interface Wanted {
+interface SourceRequest {
   key: HashKey;
   address: SourceAddress;
   dependencies: readonly Dependency[];
@@ -81,11 +81,11 @@ export class SourceReader {
     sizeCalculation: ({ source }) => source.values.size + 2,
   });
   /** Collections that had more objects than a list's limit, with that limit. */
-  readonly #crowded = new LRUCache<string, number>({ max: 2000, ttl: 600_000 });
+  readonly #longLists = new LRUCache<string, number>({ max: 2000, ttl: 600_000 });
   readonly #objects = new FreshReads<Source | null>();
   readonly #versions = new FreshReads<Versions>();
   readonly #names = new FreshReads<string[]>();
-  readonly #bulky = limitedByName(1, 4);
+  readonly #largeParses = limitedByName(1, 4);
 
   constructor(
     private readonly client: KubeClient,
@@ -108,11 +108,11 @@ export class SourceReader {
       const versions = await this.#listVersions(kind, namespace, ofKind.length, timeLeft);
       const readOne = async ({ id, address }: (typeof all)[number]) => {
         const wanted = { key, address, dependencies: update.dependenciesOn(id), timeLeft };
-        const confirmed =
+        const unchanged =
           versions && address.namespace === namespace
-            ? this.#confirmed(wanted, versions.get(address.name))
+            ? this.#cachedAtVersion(wanted, versions.get(address.name))
             : undefined;
-        sources.set(id, confirmed === undefined ? await this.read(wanted) : confirmed);
+        sources.set(id, unchanged === undefined ? await this.read(wanted) : unchanged);
       };
       await pMap(ofKind, readOne, { concurrency: PARALLEL_READS });
     };
@@ -135,7 +135,7 @@ export class SourceReader {
     );
   }
 
-  async read(wanted: Wanted): Promise<Source | null> {
+  async read(wanted: SourceRequest): Promise<Source | null> {
     const id = `${wanted.key.id}/${addressKey(wanted.address)}`;
     const source = await this.#objects.read(
       id,
@@ -146,22 +146,22 @@ export class SourceReader {
     return wanted.dependencies.every((each) => covers(source, each)) ? source : this.#load(wanted);
   }
 
-  async #load(wanted: Wanted): Promise<Source | null> {
+  async #load(wanted: SourceRequest): Promise<Source | null> {
     const { key, address, timeLeft = NO_LIMIT } = wanted;
     const path = objectPath(address.kind, address.namespace, address.name);
     const options = { timeoutMs: this.timeoutMs, timeLeft };
     if (address.kind === CSI) return readMounts(this.client, key, address, options);
     if (this.#cache.get(addressKey(address))?.large) {
       const head = await this.client.get<KubeObject>(path, { ...options, metadataOnly: true });
-      const confirmed = this.#confirmed(wanted, head && versionOf(head.metadata));
-      if (confirmed !== undefined) return confirmed;
+      const unchanged = this.#cachedAtVersion(wanted, head && versionOf(head.metadata));
+      if (unchanged !== undefined) return unchanged;
     }
     const text = await this.client.text(path, options).catch(unlessNotFound);
     if (text === undefined) return null;
     const digest = async () => {
       const object = parseResponse(text) as SourceObject;
-      const confirmed = this.#confirmed(wanted, versionOf(object.metadata));
-      if (confirmed) return confirmed;
+      const unchanged = this.#cachedAtVersion(wanted, versionOf(object.metadata));
+      if (unchanged) return unchanged;
       const earlier =
         this.#cache.get(addressKey(address))?.dependencies.slice(-KEPT_DEPENDENCIES) ?? [];
       const dependencies = [
@@ -177,8 +177,8 @@ export class SourceReader {
       });
       return source;
     };
-    if (text.length < BULKY_BYTES) return digest();
-    return this.#bulky(address.namespace, async () => {
+    if (text.length < LARGE_BYTES) return digest();
+    return this.#largeParses(address.namespace, async () => {
       await nextTurn();
       if (timeLeft() <= 0) throw new TimeoutError(0);
       return digest();
@@ -186,7 +186,7 @@ export class SourceReader {
   }
 
   /** The cached source if it has this version, or null if there is no version. */
-  #confirmed({ key, address, dependencies }: Wanted, version: string | undefined) {
+  #cachedAtVersion({ key, address, dependencies }: SourceRequest, version: string | undefined) {
     if (version === undefined) return null;
     const { keyId, source } = this.#cache.get(addressKey(address)) ?? {};
     const isCurrent = keyId === key.id && source?.version === version;
@@ -203,7 +203,7 @@ export class SourceReader {
     if (wanted < 2 || kind === CSI) return undefined;
     const path = objectPath(kind, namespace);
     const limit = wanted * LISTED_PER_WANTED;
-    if (limit <= (this.#crowded.get(path) ?? 0)) return undefined;
+    if (limit <= (this.#longLists.get(path) ?? 0)) return undefined;
     const list = async (shared: TimeLeft) => {
       const options = {
         metadataOnly: true,
@@ -214,7 +214,7 @@ export class SourceReader {
       const { items, metadata } = await this.client.list<KubeObject>(path, options);
       if (!metadata.continue)
         return new Map(items.map((item) => [item.metadata?.name ?? '', versionOf(item.metadata)]));
-      this.#crowded.set(path, limit);
+      this.#longLists.set(path, limit);
       return undefined;
     };
     return this.#versions.read(`${path}?${limit}`, list, timeLeft);

@@ -3,8 +3,8 @@ import { hostname } from 'node:os';
 import { measure } from '../controller/metrics.js';
 import { Runner, type ControllerContext } from '../controller/runner.js';
 import { EventRecorder } from '../kube/events.js';
-import { publish } from '../kube/installation.js';
-import { Election } from '../kube/lease.js';
+import { settingsAnnotation } from '../kube/installation.js';
+import { LeaderElector } from '../kube/lease.js';
 import { withDeadline } from '../support/time.js';
 import { VERSION } from '../support/version.js';
 import { Notifier } from './notifier.js';
@@ -42,15 +42,15 @@ export class Leadership {
       settleMs: options.settle,
       graceMs: options.snapshotGrace,
     };
-    const election = new Election({
+    const elector = new LeaderElector({
       client,
       log,
       namespace,
       identity: `${hostname()}_${randomBytes(4).toString('hex')}`,
       durationMs: options.leaseDuration,
-      annotations: publish({ ...settings, version: VERSION, keySecret, namespaces }),
+      annotations: settingsAnnotation({ ...settings, version: VERSION, keySecret, namespaces }),
     });
-    await election.run(async (term) => {
+    await elector.run(async (term) => {
       this.#runner = new Runner(context, term);
       await this.#runner.run();
       this.#runner = undefined;

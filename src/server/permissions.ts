@@ -3,7 +3,7 @@ import { rowOf, type Kind } from '../kinds/names.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { LEASE_NAME } from '../kube/lease.js';
 import type { Permission } from '../kube/auth/permissions.js';
-import { REGISTRATIONS } from '../kube/registration.js';
+import { WEBHOOK_CONFIGURATIONS } from '../kube/webhook-configuration.js';
 import { CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import type { ServeOptions } from './options.js';
 
@@ -72,6 +72,6 @@ export function corePermissions(options: ServeOptions): Permission[] {
 export function selfManagedPermissions(options: ServeOptions, secret: string): Permission[] {
   return [
     { ...on('secret', [...READ, 'create', 'patch'], options.namespace), name: secret },
-    { verbs: [...READ, 'patch'], ...REGISTRATIONS, name: options.webhookConfiguration },
+    { verbs: [...READ, 'patch'], ...WEBHOOK_CONFIGURATIONS, name: options.webhookConfiguration },
   ];
 }

@@ -2,7 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { certificatesIn, dnsNamesOf, expiryOf, isSignedBy, type KeyPair } from '../support/pem.js';
 import type { TlsState } from '../kube/tls-secret.js';
 
-export interface RenewalFacts {
+export interface RenewalInput {
   now: number;
   dnsNames: readonly string[];
   durationMs: number;
@@ -10,7 +10,7 @@ export interface RenewalFacts {
   publishedAt: number | undefined;
 }
 
-export type Step =
+export type RenewalStep =
   /** Nothing can be served: issue a pair and serve it at once. */
   | { type: 'replace'; dnsNames: readonly string[] }
   /** Issue the next pair, and add its CA to the bundle. */
@@ -26,27 +26,28 @@ const PROPAGATION_MS = 10_000;
  * The next pair is staged with a third of the duration left, and served with a sixth left. A CA is
  * thus trusted before any replica uses it, and it stays trusted until it expires.
  */
-export function nextStep({ bundle, current, next }: TlsState, facts: RenewalFacts): Step {
-  const { now, dnsNames, durationMs, publishedAt } = facts;
+export function nextStep({ bundle, current, next }: TlsState, input: RenewalInput): RenewalStep {
+  const { now, dnsNames, durationMs, publishedAt } = input;
   const authorities = certificatesIn(bundle);
   const inspect = (pair: KeyPair | undefined) => {
     const leaf = pair && leafOf(pair);
     if (!leaf || expiryOf(leaf) <= now) return undefined;
     if (!authorities.some((authority) => isSignedBy(leaf, authority))) return undefined;
-    const fits = dnsNames.every((name) => leaf.checkHost(name));
-    return { expires: expiryOf(leaf), names: dnsNamesOf(leaf), fits };
+    const coversNames = dnsNames.every((name) => leaf.checkHost(name));
+    return { expires: expiryOf(leaf), names: dnsNamesOf(leaf), coversNames };
   };
   const [serving, staged] = [inspect(current), inspect(next)];
-  const successor = staged?.fits ? next : undefined;
+  const successor = staged?.coversNames ? next : undefined;
   if (!serving)
     return successor ? { type: 'promote', pair: successor } : { type: 'replace', dnsNames };
 
-  const whenLeft = (share: number) => (serving.fits ? serving.expires - durationMs * share : now);
+  const whenLeft = (share: number) =>
+    serving.coversNames ? serving.expires - durationMs * share : now;
   if (!successor) {
     const until = whenLeft(1 / 3);
     if (until > now) return { type: 'wait', until };
     // Keep the old names too, or replicas that want different ones would reissue in turn for ever.
-    const kept = serving.fits ? [] : serving.names;
+    const kept = serving.coversNames ? [] : serving.names;
     return { type: 'stage', dnsNames: [...new Set([...dnsNames, ...kept])] };
   }
   if (publishedAt === undefined) return { type: 'wait', until: serving.expires };

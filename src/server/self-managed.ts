@@ -1,12 +1,16 @@
 import { hasStatus } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
-import { followOne, type ReflectorContext } from '../kube/reflector.js';
-import { registrationPath, setCaBundle, type Registration } from '../kube/registration.js';
+import { watchObject, type ReflectorContext } from '../kube/reflector.js';
+import {
+  webhookConfigurationPath,
+  setCaBundle,
+  type WebhookConfiguration,
+} from '../kube/webhook-configuration.js';
 import { TlsSecret, type StoredTls, type TlsState } from '../kube/tls-secret.js';
 import { retry } from '../support/retry.js';
 import { sleep } from '../support/time.js';
 import { ServingCertificate, type CertificateContext } from './certificate.js';
-import { extendBundle, nextStep, type Step } from './renewal.js';
+import { extendBundle, nextStep, type RenewalStep } from './renewal.js';
 
 /** A timer cannot run for months, and the clock may be set meanwhile. */
 const MAX_SLEEP_MS = 6 * 3_600_000;
@@ -16,7 +20,7 @@ export interface SelfManagedOptions {
   namespace: string;
   secret: string;
   /** The name of the MutatingWebhookConfiguration. It need not exist yet. */
-  registration: string;
+  webhookConfiguration: string;
   dnsNames: readonly string[];
   durationMs: number;
 }
@@ -39,11 +43,11 @@ export class SelfManagedTls {
 
   /** Resolves once there is a pair to serve, and keeps it current until `signal` aborts. */
   async start(signal: AbortSignal): Promise<ServingCertificate> {
-    const { namespace, secret, registration } = this.options;
+    const { namespace, secret, webhookConfiguration } = this.options;
     const certificate = new ServingCertificate(this.context, (await this.#renew()).current);
     const wake = () => this.#changed.abort();
-    void followOne(this.context, objectPath('secret', namespace), secret, wake, signal);
-    void followOne(this.context, registrationPath(), registration, wake, signal);
+    void watchObject(this.context, objectPath('secret', namespace), secret, wake, signal);
+    void watchObject(this.context, webhookConfigurationPath(), webhookConfiguration, wake, signal);
     void this.#maintain(certificate, signal);
     return certificate;
   }
@@ -71,16 +75,16 @@ export class SelfManagedTls {
   async #reconcile(certificate: ServingCertificate): Promise<number> {
     const { client } = this.context;
     // Read before the Secret, so that its resourceVersion stops an older bundle replacing a newer.
-    const registration = await client.get<Registration>(
-      registrationPath(this.options.registration),
+    const webhookConfiguration = await client.get<WebhookConfiguration>(
+      webhookConfigurationPath(this.options.webhookConfiguration),
     );
     const state = await this.#renew();
     certificate.replace(state.current);
 
     const before = this.#published;
     this.#published = undefined;
-    if (registration) {
-      await setCaBundle(client, registration, state.bundle);
+    if (webhookConfiguration) {
+      await setCaBundle(client, webhookConfiguration, state.bundle);
       const { bundle } = state;
       this.#published = before?.bundle === bundle ? before : { bundle, at: Date.now() };
     }
@@ -98,7 +102,7 @@ export class SelfManagedTls {
   }
 
   async #after(
-    step: Exclude<Step, { type: 'wait' }>,
+    step: Exclude<RenewalStep, { type: 'wait' }>,
     { bundle, current }: TlsState,
   ): Promise<TlsState> {
     if (step.type === 'promote') return { bundle, current: step.pair };
@@ -109,7 +113,7 @@ export class SelfManagedTls {
     return { bundle: extendBundle(bundle, ca, now), ...pairs };
   }
 
-  #stepFor(state: TlsState): Step {
+  #stepFor(state: TlsState): RenewalStep {
     const publishedAt = this.#published?.bundle === state.bundle ? this.#published.at : undefined;
     return nextStep(state, { ...this.options, now: Date.now(), publishedAt });
   }

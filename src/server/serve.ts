@@ -38,7 +38,7 @@ export async function serve(options: ServeOptions): Promise<never> {
     () => leadership.measure(),
   );
   await listen(probes, options.host, options.metricsPort, '--metrics-port');
-  const { apps, ...parts } = await start(runtime).catch(explain);
+  const { apps, ...parts } = await start(runtime).catch(throwUserError);
   const leading = leadership.run(parts);
   const terminated = Promise.race(['SIGTERM', 'SIGINT'].map((name) => once(process, name)));
   ready = true;
@@ -66,14 +66,14 @@ async function start(runtime: Runtime) {
     namespace: options.namespace,
     name: options.keySecret,
   });
-  const showKey = () => {
+  const exportKeyId = () => {
     metrics.key.reset();
     metrics.key.set({ key_id: keys.current.id }, 1);
   };
-  showKey();
-  keys.onChange(showKey, stopped);
-  const reach = { own: options.namespace, only: options.namespaces };
-  const namespaces = new Namespaces(runtime, reach);
+  exportKeyId();
+  keys.onChange(exportKeyId, stopped);
+  const installation = { own: options.namespace, only: options.namespaces };
+  const namespaces = new Namespaces(runtime, installation);
   const reader = new SourceReader(client, READ_TIMEOUT_MS);
   const snapshots = allowsPinning(options) ? new Snapshots({ ...runtime, keys }) : undefined;
 
@@ -86,7 +86,7 @@ async function start(runtime: Runtime) {
         ...runtime,
         keys,
         namespaces,
-        reach,
+        installation,
         audiences: options.apiAudiences,
       });
   await listen(webhook, options.host, options.port, '--port');
@@ -98,7 +98,7 @@ async function start(runtime: Runtime) {
   return { keys, namespaces, reader, snapshots, apps: api ? [webhook, api] : [webhook] };
 }
 
-function explain(error: unknown): never {
+function throwUserError(error: unknown): never {
   if (error instanceof ConnectionError) {
     throw new UserError(`${error.message}; check the kubeconfig and the network`);
   }

@@ -30,7 +30,7 @@ function fromFiles(runtime: Runtime): Promise<ServingCertificate> {
 }
 
 async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCertificate> {
-  const { namespace, keySecret, webhookConfiguration: registration } = runtime.options;
+  const { namespace, keySecret, webhookConfiguration } = runtime.options;
   const { tlsDnsNames: dnsNames, tlsDuration: durationMs } = runtime.options;
   if (dnsNames.length === 0) {
     throw new UserError(
@@ -41,6 +41,6 @@ async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCer
     throw new UserError('--tls-managed-secret and --key-secret must name different Secrets');
   }
   await requirePermissions(runtime.client, selfManagedPermissions(runtime.options, secret));
-  const options = { namespace, secret, registration, dnsNames, durationMs };
+  const options = { namespace, secret, webhookConfiguration, dnsNames, durationMs };
   return new SelfManagedTls(runtime, options).start(runtime.stopped);
 }

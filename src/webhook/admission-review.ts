@@ -20,13 +20,13 @@ export interface AdmissionRequest {
 }
 
 /** The webhook's answer. It has no `allowed` field, because confighash never denies a write. */
-export interface Answer {
+export interface AdmissionResponse {
   patch: PatchOperation[];
   warnings: string[];
 }
 
 /** An HTTP error for a body that is too large, or is not an AdmissionReview. */
-export class Refusal extends Error {
+export class HttpError extends Error {
   constructor(
     readonly statusCode: number,
     message: string,
@@ -36,18 +36,18 @@ export class Refusal extends Error {
 }
 
 /** Checks the envelope only: whatever is wrong inside a review, it is allowed. */
-export function requestIn(body: unknown): AdmissionRequest {
-  const refuse = (cause: string) => new Refusal(400, `not an AdmissionReview v1: ${cause}`);
-  if (!isObject(body)) throw refuse('the body is not a JSON object');
-  if (body.apiVersion !== API_VERSION) throw refuse(`apiVersion must be ${API_VERSION}`);
-  if (body.kind !== 'AdmissionReview') throw refuse('kind must be AdmissionReview');
-  if (!isObject(body.request)) throw refuse('request must be an object');
+export function parseRequest(body: unknown): AdmissionRequest {
+  const invalid = (cause: string) => new HttpError(400, `not an AdmissionReview v1: ${cause}`);
+  if (!isObject(body)) throw invalid('the body is not a JSON object');
+  if (body.apiVersion !== API_VERSION) throw invalid(`apiVersion must be ${API_VERSION}`);
+  if (body.kind !== 'AdmissionReview') throw invalid('kind must be AdmissionReview');
+  if (!isObject(body.request)) throw invalid('request must be an object');
   const { uid } = body.request;
-  if (typeof uid !== 'string' || uid === '') throw refuse('request.uid must be a string');
+  if (typeof uid !== 'string' || uid === '') throw invalid('request.uid must be a string');
   return { ...body.request, uid };
 }
 
-export function reviewFor(uid: string, { patch, warnings }: Answer) {
+export function toAdmissionReview(uid: string, { patch, warnings }: AdmissionResponse) {
   const shown = warnings.slice(0, MAX_WARNINGS);
   if (warnings.length > shown.length) shown.push(`${warnings.length - shown.length} more warnings`);
   return {

@@ -13,17 +13,17 @@ import { carryForward, overLimit, type Decision } from '../stamping/decision.js'
 import { jsonPatch } from '../stamping/patch.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { TimeoutError, withDeadline, type TimeLeft } from '../support/time.js';
-import type { AdmissionRequest, Answer } from './admission-review.js';
+import type { AdmissionRequest, AdmissionResponse } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
 import { judge, readAndDecide } from './decide.js';
 import { admitPod } from './pods.js';
 
 type Outcome = Decision['outcome'] | 'pinned' | 'unpinned' | 'skipped' | 'degraded' | 'error';
 
-export type Admit = (request: AdmissionRequest, timeLeft: TimeLeft) => Promise<Answer>;
+export type Admit = (request: AdmissionRequest, timeLeft: TimeLeft) => Promise<AdmissionResponse>;
 
 const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
-type Result = Answer & { outcome: Outcome };
+type Result = AdmissionResponse & { outcome: Outcome };
 
 /** Maps a request to an answer. It never throws, and writes nothing but a pod's snapshots. */
 export function createAdmit(context: AdmissionContext): Admit {

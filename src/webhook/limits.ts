@@ -1,4 +1,4 @@
-import { Refusal } from './admission-review.js';
+import { HttpError } from './admission-review.js';
 
 const MIB = 1024 * 1024;
 
@@ -18,18 +18,18 @@ export class InFlight {
   #bytes = 0;
 
   /** Reserves memory for a request, or throws a 429. Returns the function that frees it. */
-  admit(contentLength: number): () => void {
+  reserve(contentLength: number): () => void {
     if (contentLength > MAX_BODY_BYTES) throw tooLarge();
     const bytes = contentLength + OVERHEAD_BYTES;
     if (this.#bytes + bytes > IN_FLIGHT_BYTES[bytes > LARGE_BODY_BYTES ? 'large' : 'any']) {
-      throw new Refusal(429, 'too many reviews are under way');
+      throw new HttpError(429, 'too many reviews are under way');
     }
     this.#bytes += bytes;
     return () => (this.#bytes -= bytes);
   }
 }
 
-export const tooLarge = () => new Refusal(413, `the body is over ${MAX_BODY_BYTES / MIB} MiB`);
+export const tooLarge = () => new HttpError(413, `the body is over ${MAX_BODY_BYTES / MIB} MiB`);
 
 /** Parses a body, unless its shape would take many times its size in memory. */
 export function parseBounded(body: Buffer): unknown {
@@ -44,7 +44,7 @@ export function parseBounded(body: Buffer): unknown {
       case 0x5b: // [
       case 0x7b: // {
         containers++;
-        if (++depth > MAX_DEPTH) throw new Refusal(400, `the body nests over ${MAX_DEPTH} deep`);
+        if (++depth > MAX_DEPTH) throw new HttpError(400, `the body nests over ${MAX_DEPTH} deep`);
         break;
       case 0x5d: // ]
       case 0x7d: // }
@@ -56,11 +56,11 @@ export function parseBounded(body: Buffer): unknown {
   }
   if (containers > MAX_CONTAINERS || values > MAX_VALUES) {
     const limits = `${MAX_VALUES} values or ${MAX_CONTAINERS} objects and arrays`;
-    throw new Refusal(413, `the body has over ${limits}`);
+    throw new HttpError(413, `the body has over ${limits}`);
   }
   try {
     return JSON.parse(body.toString());
   } catch {
-    throw new Refusal(400, 'not an AdmissionReview v1: the body is not valid JSON');
+    throw new HttpError(400, 'not an AdmissionReview v1: the body is not valid JSON');
   }
 }

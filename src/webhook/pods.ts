@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.js';
 import type { PodObject } from '../base/objects.js';
 import { pinningPatch, pinsOfPod, unpinnedPatch } from '../pinning/pod.js';
 import { withDeadline, type TimeLeft } from '../support/time.js';
-import type { Answer } from './admission-review.js';
+import type { AdmissionResponse } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
 
 /** Pins a new pod to all of its snapshots, or to none. One that can't be pinned starts on the live sources. */
@@ -10,7 +10,7 @@ export async function admitPod(
   { snapshots, namespaces, log }: AdmissionContext,
   pod: PodObject,
   { namespace, isDryRun, timeLeft }: { namespace: string; isDryRun: boolean; timeLeft: TimeLeft },
-): Promise<Answer & { outcome: 'pinned' | 'unpinned' | 'skipped' }> {
+): Promise<AdmissionResponse & { outcome: 'pinned' | 'unpinned' | 'skipped' }> {
   const pins = pinsOfPod(pod);
   const unpinned = { patch: unpinnedPatch(pod), warnings: [] };
   if (!pins || !snapshots) return { ...unpinned, outcome: 'skipped' };

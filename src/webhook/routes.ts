@@ -2,7 +2,7 @@ import type { Server } from 'node:https';
 import type { FastifyError, FastifyInstance } from 'fastify';
 import { parseDuration } from '../base/duration.js';
 import { countdown, type TimeLeft } from '../support/time.js';
-import { Refusal, requestIn, reviewFor } from './admission-review.js';
+import { HttpError, parseRequest, toAdmissionReview } from './admission-review.js';
 import type { Admit } from './admit.js';
 import { InFlight, MAX_BODY_BYTES, parseBounded, tooLarge } from './limits.js';
 
@@ -19,8 +19,8 @@ export function addWebhookRoute(app: FastifyInstance<Server>, admit: Admit): voi
   app.decorateRequest('budget');
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-  app.setErrorHandler((thrown: FastifyError | Refusal, _request, reply) => {
-    const error = thrown.statusCode === 413 && !(thrown instanceof Refusal) ? tooLarge() : thrown;
+  app.setErrorHandler((thrown: FastifyError | HttpError, _request, reply) => {
+    const error = thrown.statusCode === 413 && !(thrown instanceof HttpError) ? tooLarge() : thrown;
     const code = error.statusCode ?? 500;
     return reply.code(code).send({ code, message: code < 500 ? error.message : 'internal error' });
   });
@@ -34,7 +34,7 @@ export function addWebhookRoute(app: FastifyInstance<Server>, admit: Admit): voi
         request.setDecorator('budget', countdown(budgetFor(request.query.timeout)));
         const { headers } = request;
         const unknown = headers['transfer-encoding'] ? MAX_BODY_BYTES : 0;
-        reply.raw.once('close', inFlight.admit(Number(headers['content-length'] ?? unknown)));
+        reply.raw.once('close', inFlight.reserve(Number(headers['content-length'] ?? unknown)));
         done();
       },
     },
@@ -43,8 +43,8 @@ export function addWebhookRoute(app: FastifyInstance<Server>, admit: Admit): voi
       // An overloaded replica can start a review so late that the API server gives up first. Further
       // reads would then only add to the load.
       const timeLeft = () => (response.writableEnded || response.destroyed ? 0 : budget());
-      const review = requestIn(parseBounded(request.body ?? Buffer.alloc(0)));
-      return reviewFor(review.uid, await admit(review, timeLeft));
+      const review = parseRequest(parseBounded(request.body ?? Buffer.alloc(0)));
+      return toAdmissionReview(review.uid, await admit(review, timeLeft));
     },
   );
 }

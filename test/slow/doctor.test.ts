@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { freePort, waitFor } from '../../dev/cluster/process.js';
-import { setCaBundle } from '../../src/kube/registration.js';
+import { setCaBundle } from '../../src/kube/webhook-configuration.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { workload } from '../support/objects.js';

@@ -7,7 +7,7 @@ import { expect, test } from '@jest/globals';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { waitFor } from '../../dev/cluster/process.js';
 import { certificatesIn } from '../../src/support/pem.js';
-import { setCaBundle } from '../../src/kube/registration.js';
+import { setCaBundle } from '../../src/kube/webhook-configuration.js';
 import { sleep } from '../../src/support/time.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';

@@ -5,7 +5,7 @@ import { toolBinary } from '../../dev/cluster/binaries.js';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { mustRun, waitFor } from '../../dev/cluster/process.js';
 import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
-import { registrationPath, setCaBundle } from '../../src/kube/registration.js';
+import { webhookConfigurationPath, setCaBundle } from '../../src/kube/webhook-configuration.js';
 import { CHART } from './chart.js';
 import { CORPUS } from './needs.js';
 import { allOf, secret, stampOf, workload } from './objects.js';
@@ -79,7 +79,7 @@ export class Release {
   }
 
   registration() {
-    return this.plane.client.get(registrationPath('confighash'));
+    return this.plane.client.get(webhookConfigurationPath('confighash'));
   }
 
   async secretData(name) {

@@ -1,7 +1,7 @@
 import { Writable } from 'node:stream';
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
-import { MAX_BACKLOG_BYTES, STALL_MS } from '../../src/api/limits.js';
-import { Outbox } from '../../src/api/outbox.js';
+import { MAX_BACKLOG_BYTES, WRITE_TIMEOUT_MS } from '../../src/api/limits.js';
+import { StreamWriter } from '../../src/api/stream-writer.js';
 import { RateLimit } from '../../src/api/quotas.js';
 import { TimeSlicer } from '../../src/api/time-slicer.js';
 
@@ -44,7 +44,7 @@ describe("a stream's reader", () => {
     const sink = new Writable({ highWaterMark: 1, write });
     const onCutOff = jest.fn();
     return {
-      outbox: new Outbox(sink, initial, onCutOff),
+      writer: new StreamWriter(sink, initial, onCutOff),
       sink,
       lines,
       onCutOff,
@@ -53,28 +53,28 @@ describe("a stream's reader", () => {
   }
 
   test('that is slow but steady gets a state of any size, and then its changes in order', () => {
-    const { outbox, sink, lines, read } = open(Array(3000).fill(item));
-    outbox.send('MODIFIED', '1');
-    outbox.send('DELETED', '2');
+    const { writer, sink, lines, read } = open(Array(3000).fill(item));
+    writer.send('MODIFIED', '1');
+    writer.send('DELETED', '2');
     for (let line = 0; line < 3002; line++) {
-      jest.advanceTimersByTime(STALL_MS - 1);
+      jest.advanceTimersByTime(WRITE_TIMEOUT_MS - 1);
       read();
     }
-    jest.advanceTimersByTime(10 * STALL_MS);
+    jest.advanceTimersByTime(10 * WRITE_TIMEOUT_MS);
     expect([sink.destroyed, lines.length]).toEqual([false, 3002]);
     expect(lines.slice(-2).map(({ object }) => object)).toEqual([1, 2]);
   });
 
   test('that stops is cut off', () => {
     const { sink, onCutOff } = open([item, item]);
-    jest.advanceTimersByTime(STALL_MS);
+    jest.advanceTimersByTime(WRITE_TIMEOUT_MS);
     expect([sink.destroyed, onCutOff.mock.calls.length]).toEqual([true, 1]);
   });
 
   test('that falls too far behind is cut off at once', () => {
-    const { outbox, sink } = open([]);
+    const { writer, sink } = open([]);
     let sent = 0;
-    for (; !sink.destroyed && sent < 5000; sent++) outbox.send('MODIFIED', item);
+    for (; !sink.destroyed && sent < 5000; sent++) writer.send('MODIFIED', item);
     expect(sent).toBe(MAX_BACKLOG_BYTES / item.length + 2);
   });
 });

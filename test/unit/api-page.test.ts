@@ -10,7 +10,7 @@ test('a slow list ends its page early, after an item that the caller has seen', 
     names.forEach((name) => visit({ namespace: 'n', name }));
   const collection = {
     path: () => '',
-    candidate: (metadata) => metadata,
+    select: (metadata) => metadata,
     open: () => async (item) => {
       jest.advanceTimersByTime(6000);
       return item.name.endsWith('hidden') ? undefined : { item, uses: [] };

@@ -39,10 +39,11 @@ export class AccessChecker {
     const path = resourcePath('authentication.k8s.io/v1', 'tokenreviews');
     const status = await this.#review<TokenStatus>(path, { token, audiences });
     // An authenticator that knows nothing of audiences accepts the token and names none.
-    const meant = audiences.length === 0 || status?.audiences?.some((a) => audiences.includes(a));
+    const isForAudience =
+      audiences.length === 0 || status?.audiences?.some((a) => audiences.includes(a));
     const { username, uid, groups, extra } = status?.user ?? {};
-    const known = status?.authenticated === true && meant && username;
-    return known ? { username, uid, groups, extra } : undefined;
+    const isValid = status?.authenticated === true && isForAudience && username;
+    return isValid ? { username, uid, groups, extra } : undefined;
   }
 
   async allows({ username, ...rest }: User, resourceAttributes: ResourceAttributes) {

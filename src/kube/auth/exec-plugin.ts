@@ -16,7 +16,7 @@ export interface ExecConfig {
   provideClusterInfo?: boolean;
 }
 
-const Answer = v.object({
+const ExecCredential = v.object({
   status: v.object({
     token: v.optional(v.string()),
     clientCertificateData: v.optional(v.string()),
@@ -24,7 +24,7 @@ const Answer = v.object({
     expirationTimestamp: v.nullish(v.string()),
   }),
 });
-type Credential = v.InferOutput<typeof Answer>['status'];
+type Credential = v.InferOutput<typeof ExecCredential>['status'];
 
 /** Runs a credential plugin as kubectl does. client-node hides its prompts, and tells it nothing of the cluster. */
 export class ExecPlugin {
@@ -80,7 +80,7 @@ export class ExecPlugin {
       throw new UserError(
         `the kubeconfig's plugin ${command} failed with ${child.signalCode ?? `exit code ${String(child.exitCode)}`}`,
       );
-    const { status } = parseAs(Answer, output) ?? {};
+    const { status } = parseAs(ExecCredential, output) ?? {};
     if (status?.token ?? status?.clientCertificateData) return status;
     throw new UserError(
       `the kubeconfig's plugin ${command} printed no ExecCredential with a token or a certificate`,

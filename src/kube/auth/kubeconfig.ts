@@ -6,7 +6,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
 import { UserError } from '../../base/errors.js';
 import { readNamed } from '../../support/files.js';
-import { Login, type UserExtras } from './login.js';
+import { KubectlConfig, type UserExtras } from './kubectl-config.js';
 import { proxyFor } from '../client/proxy.js';
 
 export { KubeConfig };
@@ -25,7 +25,7 @@ export function loadKubeconfig(choice: KubeconfigChoice): KubeConfig {
   if (choice.asGroup && !choice.as) throw new UserError('--as-group needs --as');
   const files = filesOf(kubeconfig);
   if (files.length === 0)
-    return loginFor(loadInCluster('pass --kubeconfig or set KUBECONFIG'), [], choice);
+    return kubectlConfigFor(loadInCluster('pass --kubeconfig or set KUBECONFIG'), [], choice);
 
   // Lookups take the first entry with a name, so the first file wins.
   const loaded = files.map(loadFile);
@@ -46,7 +46,7 @@ export function loadKubeconfig(choice: KubeconfigChoice): KubeConfig {
   if (!config.getCurrentCluster()) {
     throw new UserError(`context "${currentContext}" names a cluster that ${where} doesn't have`);
   }
-  return loginFor(
+  return kubectlConfigFor(
     config,
     loaded.map(({ raw }) => raw),
     choice,
@@ -63,11 +63,11 @@ export const contextNames = ({ kubeconfig }: KubeconfigChoice) =>
   filesOf(kubeconfig).flatMap((file) => loadFile(file).config.contexts.map(({ name }) => name));
 
 /** The current context alone, with what kubectl takes from its flags and from the environment. */
-function loginFor(
+function kubectlConfigFor(
   config: KubeConfig,
   raws: RawKubeconfig[],
   { as, asGroup }: KubeconfigChoice,
-): Login {
+): KubectlConfig {
   const {
     cluster: clusterName,
     user: userName,
@@ -94,8 +94,8 @@ function loginFor(
     exec: undefined,
     impersonateUser: undefined,
   };
-  const login = new Login();
-  login.loadFromOptions({
+  const result = new KubectlConfig();
+  result.loadFromOptions({
     clusters: [cluster],
     users: [user],
     contexts: [{ name: config.currentContext, cluster: cluster.name, user: user.name, namespace }],
@@ -110,11 +110,11 @@ function loginFor(
   const forPlugin = extensions?.find(
     ({ name }) => name === 'client.authentication.k8s.io/exec',
   )?.extension;
-  login.use(
+  result.use(
     { ...extras, ...(isPlain && { exec: undefined }), ...(as && { as, 'as-groups': asGroup }) },
     forPlugin,
   );
-  return login;
+  return result;
 }
 
 /** The pod's ServiceAccount. `advice` says what to do outside a pod. */

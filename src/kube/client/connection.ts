@@ -4,7 +4,7 @@ import { createSecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeConfig } from '../auth/kubeconfig.js';
-import { Login } from '../auth/login.js';
+import { KubectlConfig } from '../auth/kubectl-config.js';
 
 const CREDENTIALS_MS = 60_000;
 
@@ -44,7 +44,7 @@ export class Connection {
   }
 
   forgetCredentials(): void {
-    if (this.config instanceof Login) this.config.forgetCredentials();
+    if (this.config instanceof KubectlConfig) this.config.forgetCredentials();
     this.#credentials = undefined;
   }
 

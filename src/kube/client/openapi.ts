@@ -60,19 +60,19 @@ function trimmed(document: Json): object {
   const paths = mapValues(at(document, 'paths'), (path) => ({
     get: { [KIND]: at(path, 'get', KIND) ?? [] },
   }));
-  const schemas = mapValues(at(document, 'components', 'schemas'), withoutProse);
+  const schemas = mapValues(at(document, 'components', 'schemas'), withoutDescriptions);
   return { paths, components: { schemas } };
 }
 
-function withoutProse(schema: Json): Json {
+function withoutDescriptions(schema: Json): Json {
   if (!isObject(schema)) return schema;
   const { properties, ...rest } = schema;
   if (mentionsGate(rest.description)) rest.description = 'It has a feature gate.';
   else delete rest.description;
   for (const keyword of ['items', 'additionalProperties']) {
-    if (rest[keyword]) rest[keyword] = withoutProse(rest[keyword]);
+    if (rest[keyword]) rest[keyword] = withoutDescriptions(rest[keyword]);
   }
-  return properties ? { ...rest, properties: mapValues(properties, withoutProse) } : rest;
+  return properties ? { ...rest, properties: mapValues(properties, withoutDescriptions) } : rest;
 }
 
 function mapValues(object: Json | undefined, map: (value: Json) => Json): Json {

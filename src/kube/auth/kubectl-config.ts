@@ -13,7 +13,7 @@ export interface UserExtras {
 }
 
 /** A kubeconfig that logs in as kubectl would. */
-export class Login extends KubeConfig {
+export class KubectlConfig extends KubeConfig {
   #extras: UserExtras = {};
   #plugin: ExecPlugin | undefined;
 

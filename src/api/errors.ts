@@ -1,16 +1,16 @@
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import type { Logger } from '../support/log.js';
-import { Refusal } from './status.js';
+import { StatusError } from './status.js';
 
 export const unavailable = () =>
-  new Refusal(
+  new StatusError(
     503,
     "the Kubernetes API server did not answer confighash; confighash's log says why",
   );
 
 /** What to tell the caller of any error. The cause goes to the log if it can't quote a Secret. */
-export function toRefusal(error: unknown, log: Logger): Refusal {
-  if (error instanceof Refusal) return error;
+export function toStatusError(error: unknown, log: Logger): StatusError {
+  if (error instanceof StatusError) return error;
   if (error instanceof ApiError || error instanceof ConnectionError) {
     // A 403 names the right that is missing. Other messages can quote an object or a token.
     const isOpaque = error instanceof ApiError && error.status !== 403;
@@ -25,5 +25,5 @@ export function toRefusal(error: unknown, log: Logger): Refusal {
   // Cut the message off the stack trace, since it may quote a Secret.
   const at = error instanceof Error ? error.stack?.slice(String(error).length).trim() : undefined;
   log.error({ error: error instanceof Error ? error.name : typeof error, at }, 'hash API failure');
-  return new Refusal(500, 'internal error');
+  return new StatusError(500, 'internal error');
 }

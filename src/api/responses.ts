@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { FastifyReply } from 'fastify';
 import { sleep } from '../support/time.js';
-import { REFUSAL_MS, STALL_MS } from './limits.js';
-import type { Refusal } from './status.js';
+import { ERROR_DELAY_MS, WRITE_TIMEOUT_MS } from './limits.js';
+import type { StatusError } from './status.js';
 
 const HEADERS = {
   'content-type': 'application/json; charset=utf-8',
@@ -11,16 +11,16 @@ const HEADERS = {
 };
 
 /** Sends JSON, or 304 if the caller has it. The ETag digests only what the body shows anyway. */
-export function answer(reply: FastifyReply, json: string): void {
+export function sendJson(reply: FastifyReply, json: string): void {
   const etag = `"${createHash('sha256').update(json).digest('base64url').slice(0, 22)}"`;
-  const held = (reply.request.headers['if-none-match'] ?? '').split(',').map((tag) => tag.trim());
-  const isHeld = held.some((tag) => [etag, `W/${etag}`, '*'].includes(tag));
+  const tags = (reply.request.headers['if-none-match'] ?? '').split(',').map((tag) => tag.trim());
+  const isUnchanged = tags.some((tag) => [etag, `W/${etag}`, '*'].includes(tag));
   reply.headers({ ...HEADERS, etag });
-  send(reply.code(isHeld ? 304 : 200), isHeld ? undefined : json);
+  send(reply.code(isUnchanged ? 304 : 200), isUnchanged ? undefined : json);
 }
 
-export async function refuse(reply: FastifyReply, { code, status }: Refusal): Promise<void> {
-  await sleep(REFUSAL_MS);
+export async function sendError(reply: FastifyReply, { code, status }: StatusError): Promise<void> {
+  await sleep(ERROR_DELAY_MS);
   if (code === 401) reply.header('www-authenticate', 'Bearer');
   if (code === 405) reply.headers({ allow: 'GET', connection: 'close' });
   if (code === 429 || code === 503) reply.header('retry-after', '1');
@@ -28,7 +28,7 @@ export async function refuse(reply: FastifyReply, { code, status }: Refusal): Pr
 }
 
 function send(reply: FastifyReply, body: string | undefined): void {
-  const stall = setTimeout(() => reply.raw.destroy(), STALL_MS).unref();
+  const stall = setTimeout(() => reply.raw.destroy(), WRITE_TIMEOUT_MS).unref();
   reply.raw.once('close', () => clearTimeout(stall));
   void reply.send(body);
 }

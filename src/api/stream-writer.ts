@@ -1,8 +1,8 @@
 import type { Writable } from 'node:stream';
-import { MAX_BACKLOG_BYTES, STALL_MS } from './limits.js';
+import { MAX_BACKLOG_BYTES, WRITE_TIMEOUT_MS } from './limits.js';
 
 /** Writes a stream's events at its reader's pace, and cuts off a reader that falls behind. */
-export class Outbox {
+export class StreamWriter {
   /** Items are shared between streams, so they are joined into lines only as they are written. */
   #queue: { type: string; json: string }[] = [];
   #next = 0;
@@ -33,7 +33,7 @@ export class Outbox {
   end(type: string, json: string): void {
     if (!this.#isOpen) return;
     this.sink.end(line(type, json));
-    this.#stall ??= setTimeout(() => this.sink.destroy(), STALL_MS);
+    this.#stall ??= setTimeout(() => this.sink.destroy(), WRITE_TIMEOUT_MS);
   }
 
   get #isOpen(): boolean {
@@ -52,7 +52,7 @@ export class Outbox {
     for (let event; !this.#stall && (event = this.#queue[this.#next]); this.#next++) {
       this.#bytes -= event.json.length;
       const hasRoom = this.sink.write(line(event.type, event.json));
-      if (!hasRoom) this.#stall = setTimeout(() => this.#cutOff(), STALL_MS);
+      if (!hasRoom) this.#stall = setTimeout(() => this.#cutOff(), WRITE_TIMEOUT_MS);
     }
     if (this.#next * 2 < this.#queue.length) return;
     this.#queue = this.#queue.slice(this.#next);

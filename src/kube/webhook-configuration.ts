@@ -14,34 +14,39 @@ export interface Webhook {
 }
 
 /** A MutatingWebhookConfiguration. */
-export interface Registration extends KubeObject {
+export interface WebhookConfiguration extends KubeObject {
   webhooks?: Webhook[];
 }
 
-export const REGISTRATIONS = {
+export const WEBHOOK_CONFIGURATIONS = {
   group: 'admissionregistration.k8s.io',
   resource: 'mutatingwebhookconfigurations',
 };
 
 /** The label on the objects of an installation. */
-export const SELECTOR = 'app.kubernetes.io/name=confighash';
+export const INSTALLATION_SELECTOR = 'app.kubernetes.io/name=confighash';
 
 /** Where the server runs, going by its webhook's Service. */
-export const serviceNamespace = (registration: Registration | undefined) =>
-  registration?.webhooks?.[0]?.clientConfig.service?.namespace;
+export const serviceNamespace = (webhookConfiguration: WebhookConfiguration | undefined) =>
+  webhookConfiguration?.webhooks?.[0]?.clientConfig.service?.namespace;
 
-export const registrationPath = (name?: string) =>
-  resourcePath(`${REGISTRATIONS.group}/v1`, REGISTRATIONS.resource, undefined, name);
+export const webhookConfigurationPath = (name?: string) =>
+  resourcePath(
+    `${WEBHOOK_CONFIGURATIONS.group}/v1`,
+    WEBHOOK_CONFIGURATIONS.resource,
+    undefined,
+    name,
+  );
 
 /** Gives every webhook this caBundle, provided that the registration is still as it was read. */
 export async function setCaBundle(
   client: KubeClient,
-  { metadata, webhooks = [] }: Registration,
+  { metadata, webhooks = [] }: WebhookConfiguration,
   pem: string,
 ): Promise<void> {
   const caBundle = btoa(pem);
   if (webhooks.every(({ clientConfig }) => clientConfig.caBundle === caBundle)) return;
-  await client.request('PATCH', registrationPath(metadata?.name), {
+  await client.request('PATCH', webhookConfigurationPath(metadata?.name), {
     contentType: 'application/strategic-merge-patch+json',
     body: {
       metadata: { resourceVersion: metadata?.resourceVersion },
