@@ -38,7 +38,10 @@ export function bearerToken(authorization: string | undefined): string | undefin
   return /^Bearer +([!-~]+)$/i.exec(authorization ?? '')?.[1];
 }
 
-/** Authenticates and authorizes callers. If the API server can't confirm a caller, they are refused. */
+/**
+ * Authenticates and authorizes callers. While the API server can't review a caller, that caller
+ * gets an error.
+ */
 export class Access {
   readonly #users = reviewCache<User>();
   readonly #decisions = reviewCache<boolean>();
@@ -50,7 +53,7 @@ export class Access {
     private readonly audiences: readonly string[],
   ) {}
 
-  /** Counts a request that has no valid token yet, or throws a 429. */
+  /** Rate-limits requests with no accepted token by their IP address. Throws a 429. */
   limitAnonymous(address: string): void {
     if (this.#anonymous.take(address)) return;
     throw new StatusError(429, 'too many requests from this address without an accepted token');

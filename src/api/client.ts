@@ -9,7 +9,7 @@ import { idOf } from './collection.js';
 import { hashApiAccess, type CredentialOptions } from './credentials.js';
 import type { Item } from './schemas.js';
 
-/** Above the server's own limit, so that its explanation arrives first. */
+/** Longer than the server's own timeout, so that the user sees the server's error message. */
 const OPTIONS = { timeoutMs: 60_000 };
 /** A stream is renewed after this long, which bounds how long a dead connection goes unnoticed. */
 const STREAM_MS = 600_000;
@@ -21,12 +21,12 @@ export interface Query {
   labelSelector?: string;
 }
 
-/** Talks to the hash API, which pages, streams and refuses as the Kubernetes API does. */
+/** A client of the hash API, whose pages, streams and errors have the Kubernetes API's format. */
 export class HashClient {
   private constructor(
     private client: KubeClient,
     private readonly options: CredentialOptions,
-    /** The kubeconfig's namespace, if the token is from there. */
+    /** The default namespace: the kubeconfig's if the token came from there. */
     readonly namespace: string,
   ) {}
 
@@ -43,7 +43,7 @@ export class HashClient {
     return this.#list(query).catch(throwUserError);
   }
 
-  /** Streams until a permanent error. After a break it reconnects, and yields what changed meanwhile. */
+  /** Streams until a permanent error. After a break it reconnects, and yields what has changed. */
   async *watch(query: Query, onBreak: (cause: string) => void): AsyncGenerator<WatchEvent<Item>> {
     const known = new Map<string, Item>();
     const fail = (error: unknown) => throwUserError(error, 'the stream ended: ');
@@ -75,7 +75,10 @@ export class HashClient {
     return this.client.openWatch<Item>(path, { timeoutMs: STREAM_MS, query: { labelSelector } });
   }
 
-  /** Reads the token again and opens a new stream. That starts with the items that exist, so a list must show which were deleted. */
+  /**
+   * Reads the token again and opens a new stream. A stream starts with the items that exist, so it
+   * takes a list to find those that were deleted meanwhile.
+   */
   async #reconnect(query: Query, known: ReadonlyMap<string, Item>) {
     this.client.close();
     this.client = (await HashClient.open(this.options)).client;

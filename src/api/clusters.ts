@@ -23,7 +23,10 @@ interface Hashed {
   listed: boolean;
 }
 
-/** Cluster Secrets. A result is used again only if the API server has just confirmed its version. */
+/**
+ * The `clusters` resource: Secrets that describe a cluster. Hashes are cached by the Secret's
+ * version, which each request reads afresh.
+ */
 export class Clusters implements Collection {
   readonly #cache = new LRUCache<string, Hashed>({ max: MAX_CACHED });
 
@@ -67,7 +70,7 @@ export class Clusters implements Collection {
     const { reader, slicer } = this.context;
     const { key, signal } = scope;
     const hash = (secret: KubeObject, version: string) => {
-      // Another request may have hashed it while this one waited for its turn.
+      // Another request may have hashed this Secret while this one was queued.
       const known = this.#cached(address, version, scope);
       if (known) return known;
       const found = discover(secret);

@@ -20,7 +20,10 @@ export interface ReadContext {
   installation: { own: string; only: readonly string[] };
 }
 
-/** One request, or one round of a stream. All its hashes are under one key. */
+/**
+ * The key and the cancellation of one request, or of one update of a stream. Fixing the key keeps a
+ * response's hashes comparable if the key is replaced meanwhile.
+ */
 export interface ReadScope {
   key: HashKey;
   signal: AbortSignal;
@@ -31,15 +34,15 @@ export interface NamespacedName {
   name: string;
 }
 
-/** Which objects a list is of. Without a namespace it spans the cluster. */
+/** Selects the objects of a list. Without a namespace it spans the cluster. */
 export interface Filter {
   namespace?: string;
   labelSelector?: string;
 }
 
-/** An object that a list may hold. */
+/** A Kubernetes object as a metadata-only list shows it. Its item is not yet computed. */
 export interface ListedObject extends NamespacedName {
-  /** While this stays the same the item can't have changed, so the object need not be read again. */
+  /** The object's version. A watch event with the same version needs no new read. */
   version?: string;
 }
 
@@ -49,13 +52,13 @@ export interface ComputedItem {
   uses: readonly string[];
 }
 
-/** A kind of item that can be listed and streamed. */
+/** A resource of the hash API that can be listed and streamed, such as `clusters`. */
 export interface Collection {
-  /** Where its objects are in the Kubernetes API. */
+  /** The Kubernetes API path of the objects that its items are computed from. */
   path(namespace: string | undefined): string;
   /** The collections of sources that items in a namespace can depend on. */
   related(namespace: string | undefined): { kind: SourceKind; namespace: string | undefined }[];
-  /** Undefined if the metadata rules the object out. */
+  /** Undefined if the metadata already shows that the object is no item of this collection. */
   select(metadata: ObjectMeta): ListedObject | undefined;
   /** Returns a function that reads one item: undefined if it is gone or doesn't belong in a list. */
   open(scope: ReadScope): (object: ListedObject) => Promise<ComputedItem | undefined>;
@@ -64,12 +67,15 @@ export interface Collection {
 export const idOf = ({ namespace = '', name = '' }: Partial<NamespacedName>) =>
   `${namespace}/${name}`;
 
-/** What to read for a list: its namespace, else each of `--namespaces`, else the whole cluster. */
+/**
+ * The namespaces that a list must read: the one asked for, else each of `--namespaces`, else
+ * `undefined` for the whole cluster.
+ */
 export function namespacesToList({ installation }: ReadContext, namespace: string | undefined) {
   return namespace === undefined && installation.only.length > 0 ? installation.only : [namespace];
 }
 
-/** The candidates of a list, by id. */
+/** Lists the objects that may be items of a collection, by `namespace/name`. */
 export async function listObjects(
   context: ReadContext,
   collection: Collection,
@@ -87,7 +93,7 @@ export async function listObjects(
   return found;
 }
 
-/** Has the API server check a selector, before a watch is opened with it. */
+/** Has the API server parse a label selector, so that a bad one gets a 400, not a failed watch. */
 export async function checkSelector(
   context: ReadContext,
   collection: Collection,

@@ -5,7 +5,10 @@ import { CONNECTION_RATE, MAX_CONNECTIONS, MAX_PIPELINED } from './limits.js';
 import { RateLimit } from './quotas.js';
 import { StatusError } from './status.js';
 
-/** Bounds what clients can cost before any token is checked: handshakes, sockets and pipelining. */
+/**
+ * Limits TLS handshakes, open sockets and pipelined requests, which all come before any token is
+ * checked.
+ */
 export function limitConnections(server: Server, onDrop: () => void): void {
   const drop = (socket: Duplex) => {
     if (!socket.destroyed) onDrop();

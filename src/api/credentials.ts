@@ -23,7 +23,7 @@ export interface CredentialOptions extends KubeconfigChoice {
   caFile?: string;
 }
 
-/** How to reach the hash API: with the token that was given, or else with the kubeconfig's. */
+/** Builds a kubeconfig for the hash API, with the given token or else the user's kubeconfig's. */
 export async function hashApiAccess(options: CredentialOptions) {
   const { server, tokenFile, caFile } = options;
   if (!/^https:\/\//i.test(server) || !URL.canParse(server)) {
@@ -72,7 +72,10 @@ async function fromKubeconfig(choice: KubeconfigChoice) {
       `no token: the kubeconfig has a client certificate, which only the API server can check; set CONFIGHASH_TOKEN to the output of "kubectl create token ACCOUNT"`,
     );
   }
-  /** The server's certificate is the webhook's, unless an ingress in between has another. */
+  /**
+   * The CAs to trust: the webhook's caBundle, since the hash API serves the same certificate, and
+   * the public roots, in case an ingress is in between.
+   */
   async function authorities(): Promise<string> {
     const client = new KubeClient(config);
     const query = { labelSelector: INSTALLATION_SELECTOR };

@@ -8,7 +8,9 @@ export const unavailable = () =>
     "the Kubernetes API server did not answer confighash; confighash's log says why",
   );
 
-/** What to tell the caller of any error. The cause goes to the log if it can't quote a Secret. */
+/**
+ * Turns any error into one that is safe to send. Only causes that can't quote a Secret are logged.
+ */
 export function toStatusError(error: unknown, log: Logger): StatusError {
   if (error instanceof StatusError) return error;
   if (error instanceof ApiError || error instanceof ConnectionError) {

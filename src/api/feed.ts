@@ -19,7 +19,7 @@ import {
 import { toStatusError, unavailable } from './errors.js';
 import type { StatusError } from './status.js';
 
-/** Changes that come within this time are looked at together. */
+/** Watch events within this time are handled in one batch. */
 const BATCH_MS = 50;
 
 export interface FeedContext extends ReadContext {
@@ -43,17 +43,21 @@ interface Entry {
 }
 
 /**
- * One list, kept current for all who stream it. A watch event only says what to read again, so their
- * order doesn't matter. If a watch fails, the feed ends its streams, so none goes silently stale.
+ * Keeps one list up to date for every client that streams it. A watch event only marks objects to
+ * read again, so the order of events doesn't matter. If a watch fails, the feed ends its streams,
+ * so that none goes stale unnoticed.
  */
 export class Feed {
   readonly #entries = new Map<string, Entry>();
   readonly #subscribers = new Set<Subscriber>();
-  /** Subscribers that have not had the current state yet. */
+  /** Subscribers that still wait for the initial items. */
   readonly #joining = new Set<Subscriber>();
   readonly #stop = new AbortController();
   readonly #pendingWatches: Set<string>;
-  /** What the next round must look at: everything, these objects, and the users of these. */
+  /**
+   * What the next sync must read: the whole list, or `objects` and every item that depends on a
+   * source in `used`.
+   */
   #dirty = { all: true, objects: new Map<string, ListedObject>(), used: new Set<string>() };
   #running = false;
 
@@ -98,7 +102,7 @@ export class Feed {
       this.#subscribers.delete(subscriber);
       if (this.#joining.size + this.#subscribers.size === 0) this.#stop.abort();
     });
-    // A watch can lag, and a stream must not begin with less than a list would have shown.
+    // List again: a watch can lag, and a new stream must be as fresh as a list would be.
     this.#refresh();
   }
 
@@ -122,13 +126,15 @@ export class Feed {
 
   #changed(metadata: ObjectMeta, deleted: boolean): void {
     const { namespace = '', name = '' } = metadata;
-    // An object that loses its label is told of as deleted, though it can still be read.
+    // A watch also reports DELETED for an object that stops matching the selector. A GET would
+    // still find that object, so only a list can drop it.
     if (deleted && this.filter.labelSelector !== undefined) this.#dirty.all = true;
     const id = idOf(metadata);
     const object = this.collection.select(metadata);
     const known = this.#entries.get(id)?.object;
     if (object && !deleted && object.version === known?.version) return;
-    // A round under way may be about to add an object that has just stopped being a candidate.
+    // A running sync may be about to add an object that has just stopped qualifying, so mark it
+    // even if it is unknown.
     if (object ?? known ?? this.#running) {
       this.#dirty.objects.set(id, object && !deleted ? object : { namespace, name });
     }

@@ -13,13 +13,13 @@ export interface Input extends Filter {
   name?: string;
   watch: boolean;
   limit: number;
-  /** The id of the last item of the page before. */
+  /** The `namespace/name` of the previous page's last item. */
   after: string;
 }
 
 export const continueToken = (id: string) => Buffer.from(id).toString('base64url');
 
-/** Checks a request's path and query. No message repeats them. */
+/** Validates a request's path and query. Error messages never echo the input. */
 export function readInput({ verb }: Route, { params, query }: RawInput): Input {
   const { namespace, name } = params;
   if (namespace !== undefined && !isNamespaceName(namespace)) {

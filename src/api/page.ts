@@ -4,8 +4,9 @@ import { MAX_PAGE_BYTES, PAGE_MS } from './limits.js';
 import type { Page } from './schemas.js';
 
 /**
- * One page, in order of namespace and name. Its token names the last item, so it never expires and
- * any replica takes it. The API server's own tokens name objects that the caller may not know of.
+ * Reads one page, sorted by namespace and name. Its continue token names the last item, so it never
+ * expires and works on any replica. The API server's own tokens are not passed on, since they can
+ * name objects that the caller may not see.
  */
 export async function readPage(
   context: ReadContext,

@@ -4,7 +4,7 @@ import { StatusError } from './status.js';
 
 const MAX_BUCKETS = 2000;
 
-/** A token bucket for each name. */
+/** A token bucket for each name, such as a user name or an IP address. */
 export class RateLimit {
   readonly #buckets = new LRUCache<string, { tokens: number; at: number }>({ max: MAX_BUCKETS });
 
@@ -13,7 +13,7 @@ export class RateLimit {
     private readonly now = () => performance.now(),
   ) {}
 
-  /** False if the name has used up its share. */
+  /** Takes a token. False if the name's bucket is empty. */
   take(name: string): boolean {
     const { burst, perSecond } = this.rate;
     const now = this.now();
@@ -29,7 +29,7 @@ export class RateLimit {
   }
 }
 
-/** Counts what callers hold open, each and together. */
+/** Limits how many requests or streams are open, for each caller and in total. */
 export class ConcurrencyLimit {
   readonly #held = new Map<string, number>();
   #total = 0;

@@ -10,7 +10,10 @@ const HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
-/** Sends JSON, or 304 if the caller has it. The ETag digests only what the body shows anyway. */
+/**
+ * Sends JSON, or a 304 if `If-None-Match` matches. The ETag is a digest of the body, so it reveals
+ * nothing more.
+ */
 export function sendJson(reply: FastifyReply, json: string): void {
   const etag = `"${createHash('sha256').update(json).digest('base64url').slice(0, 22)}"`;
   const tags = (reply.request.headers['if-none-match'] ?? '').split(',').map((tag) => tag.trim());

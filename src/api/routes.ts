@@ -13,7 +13,10 @@ export const OPENAPI_URL = '/v1/openapi.json';
 
 const SOURCES: string[] = SOURCE_KINDS.map((kind) => SOURCE_TABLE[kind].resource);
 
-/** A workload kind's name in routes and in RBAC. A custom one whose name is taken has its group added. */
+/**
+ * A workload kind's resource name in routes and RBAC rules. A custom kind that clashes with a
+ * built-in name becomes `RESOURCE.GROUP`.
+ */
 export function routeName(custom: CustomKind): string {
   const others = knownKinds()
     .map(workloadRow)
@@ -40,6 +43,6 @@ export function routesOf(settings: Settings): Route[] {
   ];
 }
 
-/** The source kind behind a resource, if it is one of those. */
+/** The source kind of `configmaps` or `secrets`. Undefined for any other resource. */
 export const sourceKindAt = (resource: string) =>
   SOURCE_KINDS.find((kind) => SOURCE_TABLE[kind].resource === resource);

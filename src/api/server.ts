@@ -52,7 +52,7 @@ export function createApiServer(
     clientErrorHandler: rejectMalformed,
   });
   limitConnections(app.server, () => metrics.apiDropped.inc());
-  // Refuse other methods here, before fastify reads a body.
+  // Reject other methods here, before fastify reads a body.
   app.addHook('onRequest', (request, reply, done) => {
     if (request.method === 'GET') done();
     else void badMethod(request, reply);

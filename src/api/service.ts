@@ -45,7 +45,7 @@ export interface ServiceOptions extends Pick<
 const crdMissing = (resource: string) =>
   new StatusError(404, `the cluster has no ${resource}; is its CRD installed?`);
 
-/** Takes a request through authentication, limits and authorization to its answer. */
+/** Authenticates, rate-limits and authorizes a request, and then serves it. */
 export class Service {
   readonly #context: ReadContext;
   readonly #access: Access;
@@ -56,7 +56,7 @@ export class Service {
   #document: Promise<string> | undefined;
 
   constructor(private readonly options: ServiceOptions) {
-    // Connections of its own, so that admission never waits for one.
+    // A separate client, so that the webhook never waits for a connection that the API is using.
     const client = new KubeClient(options.kubeconfig);
     const slicer = new TimeSlicer();
     const sources = new SourceReader(client, READ_TIMEOUT_MS, (slice) => slicer.run(slice));

@@ -1,7 +1,9 @@
 import type { Writable } from 'node:stream';
 import { MAX_BACKLOG_BYTES, WRITE_TIMEOUT_MS } from './limits.js';
 
-/** Writes a stream's events at its reader's pace, and cuts off a reader that falls behind. */
+/**
+ * Writes a stream's events as fast as the client reads them, and disconnects one that falls behind.
+ */
 export class StreamWriter {
   /** Items are shared between streams, so they are joined into lines only as they are written. */
   #queue: { type: string; json: string }[] = [];
@@ -10,7 +12,7 @@ export class StreamWriter {
   readonly #maxBytes: number;
   #stall: NodeJS.Timeout | undefined;
 
-  /** The state that a stream begins with doesn't count as backlog. */
+  /** `initial` has the items that exist already. They don't count against the backlog limit. */
   constructor(
     private readonly sink: Writable,
     initial: readonly string[],
@@ -29,7 +31,7 @@ export class StreamWriter {
     else if (this.#bytes > this.#maxBytes) this.#cutOff();
   }
 
-  /** Drops what is queued, and ends with this event. */
+  /** Drops the queued events, and ends the stream with this one. */
   end(type: string, json: string): void {
     if (!this.#isOpen) return;
     this.sink.end(line(type, json));

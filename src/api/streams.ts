@@ -31,7 +31,10 @@ export class Streams {
     private readonly context: FeedContext & { metrics: Metrics; draining: AbortSignal },
   ) {}
 
-  /** Resolves once the stream has begun. Until then, a failure is an ordinary refusal. */
+  /**
+   * Resolves once the headers are sent. An earlier failure rejects, and a later one is an ERROR
+   * event.
+   */
   open(request: StreamRequest, reply: FastifyReply): Promise<void> {
     const { metrics, draining, log } = this.context;
     const { closed } = request;

@@ -6,7 +6,10 @@ const IDLE_PER_BUSY = 3;
 /** Timers are too coarse for shorter pauses, so those are added up. */
 const MIN_IDLE_MS = 5;
 
-/** Gives parsing and hashing a quarter of the time at most: admission runs on the same thread. */
+/**
+ * Limits the API's parsing and hashing to a quarter of the CPU time, since the webhook runs on the
+ * same thread.
+ */
 export class TimeSlicer {
   readonly #limit = limited(1);
   #idleUntil = 0;

@@ -3,7 +3,7 @@ import type { KubeClient } from './client/client.js';
 import { hasStatus, ResponseTooLargeError } from './client/errors.js';
 
 const PAGE_SIZE = 250;
-/** A page over this size has large objects in it, and is dropped as soon as that shows. */
+/** A page over this size holds large objects. Its download is stopped, to save memory. */
 const MAX_PAGE_BYTES = 2 * 1024 * 1024;
 /** Fewer objects than this are read more cheaply one by one. */
 const MIN_WANTED = 8;
@@ -11,8 +11,9 @@ const MIN_WANTED = 8;
 const MIN_SHARE = 0.1;
 
 /**
- * Reads many ConfigMaps or Secrets of one namespace by the page. Each page is seen as metadata first,
- * and is fetched whole only if enough of it is wanted. The caller reads what is left one by one.
+ * Reads many ConfigMaps or Secrets of one namespace with list requests, to save a GET for each.
+ * Each page is listed as metadata first, and fetched in full only if enough of it is wanted. The
+ * caller must GET the names that are not yielded.
  */
 export async function* readInBulk(
   client: KubeClient,
@@ -36,12 +37,12 @@ export async function* readInBulk(
   for (let token: string | undefined; wanted.size >= MIN_WANTED;) {
     const page = await pageAt(token, true);
     if (!page) return;
-    const here = new Set(
+    const onPage = new Set(
       page.items.map(({ metadata }) => metadata?.name).filter((name) => wanted.delete(name ?? '')),
     );
-    const isWorthIt = here.size >= Math.max(MIN_WANTED, page.items.length * MIN_SHARE);
-    const whole = isWorthIt ? await pageAt(token, false) : undefined;
-    yield* whole?.items.filter(({ metadata }) => here.has(metadata?.name)) ?? [];
+    const isWorthFetching = onPage.size >= Math.max(MIN_WANTED, page.items.length * MIN_SHARE);
+    const whole = isWorthFetching ? await pageAt(token, false) : undefined;
+    yield* whole?.items.filter(({ metadata }) => onPage.has(metadata?.name)) ?? [];
     token = page.metadata.continue;
     if (!token) return;
   }

@@ -24,14 +24,16 @@ export interface StoredEvent {
   lastTimestamp: string;
 }
 
-/** The message of the latest Event, unless that is from before `since`, in Unix seconds. */
+/** The message of the latest Event at or after `since`, in Unix seconds. */
 export const latestEvent = (events: StoredEvent[] | undefined, since: number) =>
   events
     ?.filter(({ lastTimestamp }) => Date.parse(lastTimestamp) >= since * 1000)
     .sort((a, b) => a.lastTimestamp.localeCompare(b.lastTimestamp))
     .at(-1)?.message;
 
-/** Sends Events one at a time, so that they never crowd out the writes that they report. */
+/**
+ * Logs each Event, and sends them one at a time so that they never delay the controller's writes.
+ */
 export class EventRecorder {
   readonly #queue = pLimit(1);
 
@@ -70,7 +72,7 @@ export class EventRecorder {
     });
   }
 
-  /** Resolves when all that is queued has been sent or given up. */
+  /** Resolves once every queued Event has been sent or dropped. */
   flushed(): Promise<void> {
     return this.#queue(() => undefined);
   }

@@ -11,7 +11,7 @@ import {
 
 const ANNOTATION = 'confighash.dev/settings';
 
-/** How a server is configured. The leader writes it on the Lease, for the commands to read. */
+/** The server's settings. The leader publishes them on its Lease, where the commands read them. */
 export interface PublishedSettings extends Settings {
   version: string;
   keySecret: string;
@@ -33,7 +33,9 @@ export function readPublished(lease: Lease | undefined): PublishedSettings | und
 
 export const DEFAULT_NAMESPACE = 'confighash-system';
 
-/** Finds the server's namespace by its webhook's Service, and its settings on its Lease. */
+/**
+ * Finds the server's namespace from its webhook's Service, and reads its settings from its Lease.
+ */
 export async function findInstallation(client: KubeClient, given: string | undefined) {
   const query = { labelSelector: INSTALLATION_SELECTOR };
   const registered = given

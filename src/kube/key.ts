@@ -33,13 +33,15 @@ function keyIn(secret: SourceObject, { namespace, name }: KeyLocation): HashKey 
   );
 }
 
-/** The key that all replicas share: created if absent, and followed when it is replaced. */
+/**
+ * The hash key that all replicas share. Its Secret is created if absent, and watched for a new key.
+ */
 export class KeyStore {
   readonly #changes = new ChangeEmitter();
   /** Calls a listener whenever `current` is replaced. */
   readonly onChange = this.#changes.subscribe;
   readonly #reads = new FreshReads<void>();
-  /** How many reads have begun, and which of them gave the key in use. */
+  /** Reads are numbered, so that a late response can be recognized. */
   #lastStarted = 0;
   #lastApplied = 0;
 
@@ -65,7 +67,7 @@ export class KeyStore {
         log.error({ error: error.message }, 'the key Secret is unusable; keeping the last key');
         return this.current;
       });
-      // A slow answer must not replace the key that a later read has found.
+      // A slow read must not overwrite the result of a later one.
       if (number < this.#lastApplied) return;
       this.#lastApplied = number;
       if (!key) log.warn('the key Secret is gone; keeping the last key until there is a new one');

@@ -26,13 +26,13 @@ export interface ElectionOptions {
   namespace: string;
   identity: string;
   durationMs: number;
-  /** Written on the Lease by its holder. */
+  /** The annotations that the leader puts on the Lease. */
   annotations: Strings;
 }
 
 /**
- * Leader election in client-go's proportions: a holder that can't renew for two thirds of the
- * duration stands down, before anyone else may take over. There is no fencing, so whatever the
+ * Leader election on a Lease, with client-go's timing: a leader that can't renew for two thirds of
+ * the duration steps down, before another may take over. There is no fencing, so whatever the
  * leader does must be safe to do twice.
  */
 export class LeaderElector {
@@ -46,7 +46,10 @@ export class LeaderElector {
     this.#renewMs = (options.durationMs * 2) / 3;
   }
 
-  /** Runs `lead` for each term in office until `signal` aborts, and then releases the Lease. */
+  /**
+   * Calls `lead` each time that this replica becomes the leader. Its `term` signal aborts when
+   * leadership is lost. Once `signal` aborts, the Lease is released.
+   */
   async run(lead: (term: AbortSignal) => Promise<void>, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       const began = performance.now();

@@ -6,7 +6,10 @@ import { unlessAbsent } from './client/errors.js';
 import { KubeClient, type RequestOptions } from './client/client.js';
 import { objectPath } from './client/paths.js';
 
-/** A SecretProviderClass as a source. Its statuses have no label or field to select them by. */
+/**
+ * Reads a SecretProviderClass as a source, from the SecretProviderClassPodStatus objects that name
+ * it. No label or field selects those, so the whole namespace is listed.
+ */
 export async function readMounts(
   client: KubeClient,
   key: HashKey,

@@ -24,7 +24,7 @@ export function whyOutOfScope(name: string, { own, only }: InstallationScope): s
   return undefined;
 }
 
-/** Undefined unless the namespace has the label. */
+/** What the rule needs to know of a namespace. Undefined unless it is labelled as enabled. */
 export function describeNamespace(namespace: KubeObject | undefined): EnabledNamespace | undefined {
   const metadata = namespace?.metadata;
   if (metadata?.labels?.[ENABLED] !== 'true') return undefined;
@@ -49,7 +49,7 @@ export class Namespaces {
     private readonly installation: InstallationScope,
   ) {}
 
-  /** As the watch last saw it. */
+  /** The namespace as the watch last saw it. Undefined unless it is enabled. */
   cached(name: string): EnabledNamespace | undefined {
     return this.#enabled.get(name);
   }

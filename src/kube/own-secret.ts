@@ -26,13 +26,13 @@ export async function createSecretOnce(
     });
   } catch (error) {
     if (hasStatus(error, 409)) return client.request<SourceObject>('GET', path);
-    if (!(error instanceof ApiError)) throw error;
-    // A policy that rejects the Secret may quote it.
-    const answer = `${error.status} ${error.reason ?? ''}`.trim();
-    throw new ApiError(
-      error.status,
-      error.reason,
-      `cannot create Secret ${namespace}/${name}: ${answer}`,
-    );
+    throw redacted(error, `cannot create Secret ${namespace}/${name}`);
   }
+}
+
+/** Replaces an API error's message, since an admission policy that rejects a Secret may quote it. */
+export function redacted(error: unknown, action: string): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const { status, reason } = error;
+  return new ApiError(status, reason, `${action}: ${status} ${reason ?? ''}`.trim());
 }

@@ -4,7 +4,7 @@ import { describePod, type Pod } from '../kinds/pod.js';
 import type { KubeClient } from './client/client.js';
 import { resourcePath } from './client/paths.js';
 
-/** A pod that has ended holds no config. */
+/** A field selector that leaves out finished pods, which run no config. */
 export const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';
 const PAGE_SIZE = 500;
 /** For more pods than this, one paged list costs less than a request for each. */
@@ -15,14 +15,18 @@ export interface PodScope {
   labelSelector?: string;
 }
 
-/** Lists pods by their metadata, and reads whole only those that a caller asks for. */
+/** Lists pods as metadata, and reads in full only those that the caller needs, to save memory. */
 export class PodReader {
-  /** By uid. A command that polls reads a pod again only when it has changed. */
+  /**
+   * The pods that were read in full, by UID. A command that polls rereads only those that changed.
+   */
   readonly #known = new Map<string, Pod>();
 
   constructor(private readonly client: KubeClient) {}
 
-  /** The pods that have not ended. Those for which `isWanted` holds have their `processes`. */
+  /**
+   * Lists the unfinished pods. Those that `isWanted` picks are read in full, and have `containers`.
+   */
   async list(scope: PodScope, isWanted: (pod: Pod) => boolean | Promise<boolean>): Promise<Pod[]> {
     const pods = (await this.#list(scope, RUNNING, true)).map((pod) => {
       const known = this.#known.get(pod.uid);
@@ -31,7 +35,7 @@ export class PodReader {
     const wanted = new Set<Pod>();
     for (const pod of pods) if (!pod.containers && (await isWanted(pod))) wanted.add(pod);
     if (wanted.size > MAX_SINGLE_READS) return this.#list(scope, RUNNING, false);
-    // A list by name needs no right to get pods.
+    // List by name instead of a GET, so that the caller needs only the `list` verb.
     const whole = (pod: Pod) => this.#list(scope, `${RUNNING},metadata.name=${pod.name}`, false);
     return (
       await pMap(pods, (pod) => (wanted.has(pod) ? whole(pod) : [pod]), { concurrency: 8 })

@@ -6,14 +6,17 @@ import { jitter, sleep } from '../support/time.js';
 import type { KubeClient, RequestOptions } from './client/client.js';
 import { hasStatus } from './client/errors.js';
 
-/** How often a collection is asked for whose CRD is absent. */
+/** How often to check whether a missing CRD has been installed. */
 export const ABSENT_MS = 5000;
 const MAX_BACKOFF_MS = 10_000;
 /** A watch that ends sooner than this counts as a failure, so that the loop never spins. */
 const MIN_WATCH_MS = 1000;
 
 export interface WatchHandler<T> {
-  /** The whole collection, at first and whenever events may have been lost. It may stop early. */
+  /**
+   * Called with a full list: at the start, and whenever events may have been lost. It need not read
+   * every item.
+   */
   replace(items: AsyncIterable<T>): Promise<void>;
   update(object: T): void;
   remove(object: T): void;
@@ -28,7 +31,9 @@ export interface WatchTarget extends Pick<RequestOptions, 'query' | 'metadataOnl
 }
 
 export interface WatchHealth {
-  /** A list finished, an event came, or the server ended a watch in good order. */
+  /**
+   * The watch is known to work: a list finished, an event came, or the server ended it normally.
+   */
   progressed(watch: string): void;
   failed(watch: string): void;
   stopped(watch: string): void;
@@ -43,8 +48,9 @@ export interface ReflectorContext {
 }
 
 /**
- * Lists a collection and follows it until `signal` aborts, through any failure. It keeps no objects.
- * The library's informer keeps them whole, stops at the first error and can't detect silence.
+ * Lists and watches a collection until `signal` aborts, like client-go's Reflector, and retries
+ * after any failure. It keeps no objects. client-node's informer keeps them whole, stops at the
+ * first error and doesn't notice a dead connection.
  */
 export async function reflect<T extends KubeObject>(
   { client, log, health, watchTimeoutMs }: ReflectorContext,
@@ -52,7 +58,7 @@ export async function reflect<T extends KubeObject>(
   handler: WatchHandler<T>,
   signal: AbortSignal,
 ): Promise<void> {
-  // Two watches of one collection must not pass for each other in the metrics.
+  // Include the selectors, so that two watches of one collection get separate metrics.
   const label = [path, ...Object.values(query ?? {})].join(' ');
   let resourceVersion: string | undefined;
   let failures = 0;
@@ -104,8 +110,8 @@ export async function reflect<T extends KubeObject>(
         continue;
       }
       handler.failed?.();
-      // List again even after a lost connection. If etcd was restored meanwhile, the API server would
-      // accept a watch from our version, which is then in its future, and send nothing.
+      // List again even after a lost connection. If etcd was restored meanwhile, our
+      // resourceVersion is in its future: the API server would accept the watch and send nothing.
       if (!hasStatus(error, 429)) resourceVersion = undefined;
       const expired = hasStatus(error, 410);
       log[expired ? 'debug' : 'warn']({ path, error: messageOf(error) }, 'watch failed; retrying');
@@ -117,7 +123,10 @@ export async function reflect<T extends KubeObject>(
   health.stopped(label);
 }
 
-/** A handler for those who need no list: `changed` is called at each event and after each relist. */
+/**
+ * A handler for callers who need no objects. It calls `changed` at each event, and with no
+ * arguments after each list.
+ */
 export const changeHandler = (
   changed: (object?: KubeObject, isDeleted?: boolean) => void,
 ): WatchHandler<KubeObject> => ({

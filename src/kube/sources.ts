@@ -28,14 +28,21 @@ import { objectPath } from './client/paths.js';
 
 const PARALLEL_READS = 16;
 const CACHED_KEYS = 20_000;
-/** A list beats single reads while it holds at most this many objects for each one wanted. */
+/**
+ * One list is cheaper than single GETs while it has at most this many objects for each one needed.
+ */
 const LISTED_PER_WANTED = 8;
-/** Below this size, reading an object again costs no more than confirming its version. */
-const SMALL_BYTES = 4096;
+/**
+ * Above this size, a source's version is checked with a metadata-only GET before it is read again.
+ */
+const VERSION_CHECK_BYTES = 4096;
 
-/** An answer this long may have so many keys that only a few are parsed at a time. */
-const LARGE_BYTES = 128 * 1024;
-/** How many dependencies a narrowed source goes on covering. */
+/** A response this long may have very many keys, so only a few such are parsed at a time. */
+const HEAVY_PARSE_BYTES = 128 * 1024;
+/**
+ * A source with very many keys is digested only for its readers' dependencies. This many earlier
+ * ones are digested again too, so that readers don't evict each other's digests.
+ */
 const KEPT_DEPENDENCIES = 32;
 
 /** Runs one slice of CPU-heavy work, at a time of its choosing. */
@@ -53,7 +60,7 @@ export async function inSlices(
   }
 }
 
-/** What one caller wants of a source. */
+/** A source to read, and the parts of it that the caller depends on. */
 interface SourceRequest {
   key: HashKey;
   address: SourceAddress;
@@ -64,28 +71,31 @@ interface SourceRequest {
 interface Cached {
   keyId: string;
   source: Source;
-  large: boolean;
+  checkVersionFirst: boolean;
   dependencies: readonly Dependency[];
 }
 
-/** The version of each object by name, or undefined if the list was cut short. */
+/** The version of each object by name, or undefined if the list had more than one page. */
 type Versions = Map<string, string | undefined> | undefined;
 
 /**
- * Reads sources fresh: every result reflects all writes that finished before the call. Digests are
- * cached, but used only once the API server has confirmed their version.
+ * Reads and digests ConfigMaps and Secrets. A result is never stale: it reflects every write that
+ * finished before the call. A cached digest is used only once the API server has confirmed its
+ * version.
  */
 export class SourceReader {
   readonly #cache = new LRUCache<string, Cached>({
     maxSize: CACHED_KEYS,
     sizeCalculation: ({ source }) => source.values.size + 2,
   });
-  /** Collections that had more objects than a list's limit, with that limit. */
+  /**
+   * Collections that didn't fit in one page, with that page's size. They are not listed again soon.
+   */
   readonly #longLists = new LRUCache<string, number>({ max: 2000, ttl: 600_000 });
   readonly #objects = new FreshReads<Source | null>();
   readonly #versions = new FreshReads<Versions>();
   readonly #names = new FreshReads<string[]>();
-  readonly #largeParses = limitedByName(1, 4);
+  readonly #heavyParses = limitedByName(1, 4);
 
   constructor(
     private readonly client: KubeClient,
@@ -93,7 +103,7 @@ export class SourceReader {
     private readonly runSlice?: SliceRunner,
   ) {}
 
-  /** All that `decide` needs for a write. No request starts once `timeLeft` is 0. */
+  /** Reads every source that an update depends on. No request starts once `timeLeft` is 0. */
   async readFor(update: WorkloadUpdate, key: HashKey, timeLeft?: TimeLeft): Promise<Sources> {
     const { namespace } = update.incoming;
     const listings: Listings = {};
@@ -151,7 +161,7 @@ export class SourceReader {
     const path = objectPath(address.kind, address.namespace, address.name);
     const options = { timeoutMs: this.timeoutMs, timeLeft };
     if (address.kind === CSI) return readMounts(this.client, key, address, options);
-    if (this.#cache.get(addressKey(address))?.large) {
+    if (this.#cache.get(addressKey(address))?.checkVersionFirst) {
       const head = await this.client.get<KubeObject>(path, { ...options, metadataOnly: true });
       const unchanged = this.#cachedAtVersion(wanted, head && versionOf(head.metadata));
       if (unchanged !== undefined) return unchanged;
@@ -170,22 +180,29 @@ export class SourceReader {
         ).values(),
       ];
       const source = await inSlices(digestFor(key, address, object, dependencies), this.runSlice);
-      const cached = { keyId: key.id, source, large: text.length > SMALL_BYTES };
+      const cached = {
+        keyId: key.id,
+        source,
+        checkVersionFirst: text.length > VERSION_CHECK_BYTES,
+      };
       this.#cache.set(addressKey(address), {
         ...cached,
         dependencies: source.narrowed ? dependencies : [],
       });
       return source;
     };
-    if (text.length < LARGE_BYTES) return digest();
-    return this.#largeParses(address.namespace, async () => {
+    if (text.length < HEAVY_PARSE_BYTES) return digest();
+    return this.#heavyParses(address.namespace, async () => {
       await nextTurn();
       if (timeLeft() <= 0) throw new TimeoutError(0);
       return digest();
     });
   }
 
-  /** The cached source if it has this version, or null if there is no version. */
+  /**
+   * The cached source, if it has this version and covers the request. Null if there is no version,
+   * since the source is then absent. Undefined if it must be read.
+   */
   #cachedAtVersion({ key, address, dependencies }: SourceRequest, version: string | undefined) {
     if (version === undefined) return null;
     const { keyId, source } = this.#cache.get(addressKey(address)) ?? {};
@@ -193,7 +210,9 @@ export class SourceReader {
     return isCurrent && dependencies.every((each) => covers(source, each)) ? source : undefined;
   }
 
-  /** Confirms several sources with one request, where their namespace holds little else. */
+  /**
+   * Gets the versions of several sources with one list, if their namespace has few other objects.
+   */
   async #listVersions(
     kind: SourceKind,
     namespace: string,

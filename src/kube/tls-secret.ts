@@ -1,16 +1,16 @@
 import type { SourceObject } from '../base/objects.js';
 import type { KeyPair } from '../support/pem.js';
 import type { KubeClient } from './client/client.js';
-import { ApiError } from './client/errors.js';
-import { createSecretOnce } from './own-secret.js';
+import { hasStatus } from './client/errors.js';
+import { createSecretOnce, redacted } from './own-secret.js';
 import { objectPath } from './client/paths.js';
 
-/** What the replicas share, in PEM. */
+/** The contents of the self-managed TLS Secret, in PEM. */
 export interface TlsState {
-  /** Every CA that clients should trust: the last, the current and the next. */
+  /** Every CA that clients should trust: the previous, the current and the next. */
   bundle: string;
   current: KeyPair;
-  /** Not yet served, while clients learn its CA. */
+  /** The next pair. It is served only once clients have had time to learn its CA. */
   next?: KeyPair;
 }
 
@@ -35,7 +35,9 @@ export class TlsSecret {
     return decode(await this.client.get<SourceObject>(this.#path));
   }
 
-  /** Returns what is stored afterwards, which is another replica's state if that one came first. */
+  /**
+   * Returns what is stored afterwards, which is another replica's state if its write came first.
+   */
   async write(state: TlsState, resourceVersion: string | undefined): Promise<StoredTls> {
     const { client, namespace, name } = this;
     const data = {
@@ -59,12 +61,8 @@ export class TlsSecret {
         }),
       );
     } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      const { status, reason } = error;
-      if (status === 409) return this.read();
-      // A policy that rejects the Secret may quote it.
-      const answer = `${status} ${reason ?? ''}`.trim();
-      throw new ApiError(status, reason, `cannot update Secret ${namespace}/${name}: ${answer}`);
+      if (hasStatus(error, 409)) return this.read();
+      throw redacted(error, `cannot update Secret ${namespace}/${name}`);
     }
   }
 }

@@ -23,10 +23,10 @@ export const WEBHOOK_CONFIGURATIONS = {
   resource: 'mutatingwebhookconfigurations',
 };
 
-/** The label on the objects of an installation. */
+/** Selects the objects that the chart or the kustomize base installs. */
 export const INSTALLATION_SELECTOR = 'app.kubernetes.io/name=confighash';
 
-/** Where the server runs, going by its webhook's Service. */
+/** The namespace that the server runs in, taken from its webhook's Service. */
 export const serviceNamespace = (webhookConfiguration: WebhookConfiguration | undefined) =>
   webhookConfiguration?.webhooks?.[0]?.clientConfig.service?.namespace;
 
@@ -38,7 +38,10 @@ export const webhookConfigurationPath = (name?: string) =>
     name,
   );
 
-/** Gives every webhook this caBundle, provided that the registration is still as it was read. */
+/**
+ * Sets every webhook's caBundle. Fails with a 409 if the configuration has changed since it was
+ * read.
+ */
 export async function setCaBundle(
   client: KubeClient,
   { metadata, webhooks = [] }: WebhookConfiguration,

@@ -1,11 +1,10 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { ChangeEmitter } from '../support/emitter.js';
 import type { Logger } from '../support/log.js';
 import type { Metrics } from '../support/metrics.js';
-import { certificatesIn, type KeyPair } from '../support/pem.js';
+import { certificatesIn, leafOf, type KeyPair } from '../support/pem.js';
 import { sleep } from '../support/time.js';
 
 const POLL_MS = 1000;
@@ -15,7 +14,7 @@ export interface CertificateContext {
   metrics: Metrics;
 }
 
-/** The pair that the HTTPS ports serve. It can be replaced while they run. */
+/** The certificate and key that the HTTPS ports serve. They can be replaced without a restart. */
 export class ServingCertificate {
   readonly #changes = new ChangeEmitter();
   readonly onChange = this.#changes.subscribe;
@@ -33,14 +32,10 @@ export class ServingCertificate {
     return this.#pair;
   }
 
-  /** Throws if the pair is unusable, and the last good one stays. */
+  /** Throws if the new pair is unusable, and keeps serving the old one. */
   replace({ cert, key }: KeyPair): void {
     if (cert === this.#pair.cert && key === this.#pair.key && cert !== '') return;
-    const leaf = new X509Certificate(cert);
-    // OpenSSL itself accepts a key of another type than the certificate's.
-    if (!leaf.checkPrivateKey(createPrivateKey(key))) {
-      throw new Error('the key does not belong to the certificate');
-    }
+    const leaf = leafOf({ cert, key });
     createSecureContext({ cert, key });
     const isFirst = this.#pair.cert === '';
     this.#pair = { cert, key };
@@ -57,7 +52,10 @@ export async function readPem(flag: string, file: string): Promise<string> {
   });
 }
 
-/** Serves a pair of files. They are polled, since the kubelet swaps them by a symlink. */
+/**
+ * Serves a certificate and key from files. They are polled, since the kubelet updates a mounted
+ * Secret by swapping a symlink, which a file watch misses.
+ */
 export async function certificateFromFiles(
   context: CertificateContext,
   files: KeyPair,
@@ -80,7 +78,7 @@ export async function certificateFromFiles(
   return certificate;
 }
 
-/** The CA for clients of the webhook, from a file that is polled. */
+/** The CA of `--client-ca-file`, which signs the webhook's clients. The file is polled. */
 export class ClientAuthority {
   readonly #changes = new ChangeEmitter();
   readonly onChange = this.#changes.subscribe;
@@ -106,7 +104,10 @@ export class ClientAuthority {
   }
 }
 
-/** Calls `reload` every second. Reads can straddle a swap, so only a lasting failure is reported. */
+/**
+ * Calls `reload` every second. Only the second failure in a row is reported, since the kubelet may
+ * swap the files between reading the certificate and the key.
+ */
 async function poll(
   { log, metrics }: CertificateContext,
   reload: () => Promise<void>,

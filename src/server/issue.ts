@@ -10,8 +10,8 @@ const BACKDATE_MS = 5 * 60_000;
 const generateKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 
 /**
- * A serving pair, and a new CA that signs nothing else: its key is dropped here, so nobody who
- * reads the Secret can issue more. Import this file on demand, since its library is large.
+ * Issues a serving certificate from a new CA. The CA's key is discarded, so nobody who reads the
+ * Secret can issue another. Import this file on demand, since its library is large.
  */
 export async function issue(
   dnsNames: readonly string[],

@@ -14,12 +14,14 @@ export interface HttpsOptions {
   certificate: ServingCertificate;
   /** If given, only clients with a certificate from these authorities can connect. */
   clientCa?: ClientAuthority;
-  /** Once it aborts, answers carry `Connection: close`, so that clients move to another replica. */
+  /**
+   * Once this aborts, responses carry `Connection: close`, so that clients move to another replica.
+   */
   draining: AbortSignal;
   fastify?: Omit<FastifyHttpsOptions<Server>, 'https'>;
 }
 
-/** A fastify server that follows the certificate. Open connections are not disturbed. */
+/** An HTTPS server that picks up each new certificate, without closing open connections. */
 export function createHttpsApp({
   certificate,
   clientCa,
@@ -43,10 +45,11 @@ export function createHttpsApp({
   certificate.onChange(() => app.server.setSecureContext(tls()));
   clientCa?.onChange(() => {
     app.server.setSecureContext(tls());
-    // These clients were admitted by the old CA.
+    // Open connections were verified against the old CA, so close them.
     app.server.closeAllConnections();
   });
-  // Closing waits for a connection that has never carried a request, and Go keeps such spares.
+  // `close()` would wait for connections that have never carried a request, and the API server
+  // keeps such spares. Track them, to destroy them at shutdown.
   const unused = new Set<Socket>();
   app.server.on('secureConnection', (socket) => {
     unused.add(socket.once('close', () => unused.delete(socket)));

@@ -24,7 +24,10 @@ class ReceiverError extends Error {
   }
 }
 
-/** Posts notices, one at a time and apart from all other work. The URL is a secret, and is in no message. */
+/**
+ * Posts notices one at a time, in a queue of their own. The URL is a credential, so no log or error
+ * may contain it.
+ */
 export class Notifier {
   readonly #queue = pLimit(1);
 
@@ -43,7 +46,7 @@ export class Notifier {
     else void this.#queue(() => this.#deliver(notice));
   };
 
-  /** Resolves when all that is queued has been sent or given up. */
+  /** Resolves once every queued notice has been sent or has failed. */
   flushed(): Promise<void> {
     return this.#queue(() => undefined);
   }
@@ -92,7 +95,7 @@ export class Notifier {
     );
   }
 
-  /** It is read for each attempt, so that a new URL needs no restart. */
+  /** Reads the URL file at each attempt, so that a new URL needs no restart. */
   #url(): URL {
     const text = readNamed('--notify-url-file', this.file).trim();
     const url = URL.canParse(text) ? new URL(text) : undefined;

@@ -19,7 +19,7 @@ function on(kind: Kind | CustomKind, verbs: string[], namespace: string | undefi
   return { verbs, group: groupOf(row), resource: row.resource, namespace };
 }
 
-/** What the features that are off by default need, wherever the server acts. */
+/** The permissions that optional features need in each namespace where the server acts. */
 function optionalPermissions(options: ServeOptions): Permission[] {
   const pods = { group: '', resource: 'pods' };
   const pinning = [
@@ -47,7 +47,10 @@ function optionalPermissions(options: ServeOptions): Permission[] {
   ];
 }
 
-/** What the server needs in any TLS mode. Creating the key is asked for only when it is absent. */
+/**
+ * The permissions that the server checks at start. The right to create the key Secret is left out,
+ * since it is needed only while that Secret is absent.
+ */
 export function corePermissions(options: ServeOptions): Permission[] {
   const { namespace: own, namespaces, sharedNamespaces, keySecret } = options;
   const scopes = namespaces.length > 0 ? namespaces : [undefined];
@@ -68,7 +71,7 @@ export function corePermissions(options: ServeOptions): Permission[] {
   ];
 }
 
-/** What it takes to keep a certificate in that Secret, and its CA in the webhook's caBundle. */
+/** The extra permissions for self-managed TLS: to write its Secret and the webhook's caBundle. */
 export function selfManagedPermissions(options: ServeOptions, secret: string): Permission[] {
   return [
     { ...on('secret', [...READ, 'create', 'patch'], options.namespace), name: secret },

@@ -1,7 +1,10 @@
 import Fastify from 'fastify';
 import type { Registry } from 'prom-client';
 
-/** The plain HTTP port. Readiness never depends on the API server: admission degrades by itself. */
+/**
+ * Serves the probes and metrics over plain HTTP. Readiness doesn't depend on the API server: while
+ * that is unreachable, the webhook still responds, and leaves stamps unchanged.
+ */
 export function createProbesApp(registry: Registry, isReady: () => boolean, measure: () => void) {
   const app = Fastify({ requestTimeout: 10_000 });
   app.get('/healthz', (_request, reply) => reply.send('ok\n'));

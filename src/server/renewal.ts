@@ -1,17 +1,23 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { certificatesIn, dnsNamesOf, expiryOf, isSignedBy, type KeyPair } from '../support/pem.js';
+import {
+  certificatesIn,
+  dnsNamesOf,
+  expiryOf,
+  isSignedBy,
+  leafOf,
+  type KeyPair,
+} from '../support/pem.js';
 import type { TlsState } from '../kube/tls-secret.js';
 
 export interface RenewalInput {
   now: number;
   dnsNames: readonly string[];
   durationMs: number;
-  /** Since when the webhook's caBundle has been `bundle`. Undefined if it is not. */
+  /** When the webhook's caBundle was first seen to equal `bundle`. Undefined while it differs. */
   publishedAt: number | undefined;
 }
 
 export type RenewalStep =
-  /** Nothing can be served: issue a pair and serve it at once. */
+  /** There is no usable pair: issue one and serve it at once. */
   | { type: 'replace'; dnsNames: readonly string[] }
   /** Issue the next pair, and add its CA to the bundle. */
   | { type: 'stage'; dnsNames: readonly string[] }
@@ -23,14 +29,15 @@ export type RenewalStep =
 const PROPAGATION_MS = 10_000;
 
 /**
- * The next pair is staged with a third of the duration left, and served with a sixth left. A CA is
- * thus trusted before any replica uses it, and it stays trusted until it expires.
+ * Decides the next step of certificate renewal. The next pair is issued when a third of the
+ * duration is left, and served when a sixth is left. So API servers trust a CA before any replica
+ * uses it, and until it expires.
  */
 export function nextStep({ bundle, current, next }: TlsState, input: RenewalInput): RenewalStep {
   const { now, dnsNames, durationMs, publishedAt } = input;
   const authorities = certificatesIn(bundle);
   const inspect = (pair: KeyPair | undefined) => {
-    const leaf = pair && leafOf(pair);
+    const leaf = pair && usableLeafOf(pair);
     if (!leaf || expiryOf(leaf) <= now) return undefined;
     if (!authorities.some((authority) => isSignedBy(leaf, authority))) return undefined;
     const coversNames = dnsNames.every((name) => leaf.checkHost(name));
@@ -46,7 +53,8 @@ export function nextStep({ bundle, current, next }: TlsState, input: RenewalInpu
   if (!successor) {
     const until = whenLeft(1 / 3);
     if (until > now) return { type: 'wait', until };
-    // Keep the old names too, or replicas that want different ones would reissue in turn for ever.
+    // Keep the old DNS names too. Otherwise two replicas with different `--tls-dns-names` would
+    // replace each other's certificate for ever.
     const kept = serving.coversNames ? [] : serving.names;
     return { type: 'stage', dnsNames: [...new Set([...dnsNames, ...kept])] };
   }
@@ -62,10 +70,9 @@ export function extendBundle(bundle: string, ca: string, now: number): string {
   return [...live.map((authority) => authority.toString()), ca].join('');
 }
 
-function leafOf({ cert, key }: KeyPair): X509Certificate | undefined {
+function usableLeafOf(pair: KeyPair) {
   try {
-    const leaf = new X509Certificate(cert);
-    return leaf.checkPrivateKey(createPrivateKey(key)) ? leaf : undefined;
+    return leafOf(pair);
   } catch {
     return undefined;
   }

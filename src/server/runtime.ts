@@ -7,7 +7,7 @@ import { createLogger } from '../support/log.js';
 import { createMetrics, type Metrics } from '../support/metrics.js';
 import type { ServeOptions } from './options.js';
 
-/** What every part of the server is given. */
+/** The options, clients and signals that all parts of the server share. */
 export interface Runtime extends ReflectorContext {
   options: ServeOptions;
   settings: Settings;
@@ -23,7 +23,8 @@ export function createRuntime(
   options: ServeOptions,
   signals: Pick<Runtime, 'draining' | 'stopped'>,
 ): Runtime {
-  // A server never falls back on the kubeconfig of whoever starts it.
+  // Never fall back on `~/.kube/config`: a server started by hand must not act on a cluster by
+  // accident.
   const kubeconfig = options.kubeconfig
     ? loadKubeconfig({ kubeconfig: options.kubeconfig })
     : loadInCluster('pass --kubeconfig');

@@ -12,7 +12,7 @@ import { sleep } from '../support/time.js';
 import { ServingCertificate, type CertificateContext } from './certificate.js';
 import { extendBundle, nextStep, type RenewalStep } from './renewal.js';
 
-/** A timer cannot run for months, and the clock may be set meanwhile. */
+/** Check at least this often: a timer can't run for months, and the system clock may be reset. */
 const MAX_SLEEP_MS = 6 * 3_600_000;
 const MAX_BACKOFF_MS = 30_000;
 
@@ -26,8 +26,8 @@ export interface SelfManagedOptions {
 }
 
 /**
- * Keeps a certificate in a Secret, and its CA in the webhook's caBundle. Every replica does all of
- * it: each write is guarded by a resourceVersion, so one wins and the others take its result.
+ * Keeps a certificate in a Secret, and its CA in the webhook's caBundle. It runs on every replica,
+ * with no leader: each write carries a resourceVersion, so one wins and the others use its result.
  */
 export class SelfManagedTls {
   readonly #secret: TlsSecret;
@@ -74,7 +74,8 @@ export class SelfManagedTls {
   /** Returns when the next step is due. */
   async #reconcile(certificate: ServingCertificate): Promise<number> {
     const { client } = this.context;
-    // Read before the Secret, so that its resourceVersion stops an older bundle replacing a newer.
+    // Read this before the Secret. If another replica then publishes a newer bundle, our patch gets
+    // a conflict instead of overwriting it.
     const webhookConfiguration = await client.get<WebhookConfiguration>(
       webhookConfigurationPath(this.options.webhookConfiguration),
     );

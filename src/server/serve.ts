@@ -48,7 +48,7 @@ export async function serve(options: ServeOptions): Promise<never> {
   log.info('draining');
   ready = false;
   draining.abort();
-  // The API server goes on calling until it learns that this endpoint is gone.
+  // Keep serving for a while: the API server calls this pod until it sees the endpoint removed.
   await sleep(options.shutdownDelay);
   await Promise.all([leading, ...apps.map((app) => close(app, CLOSE_DEADLINE_MS))]);
   stopped.abort();

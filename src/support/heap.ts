@@ -1,9 +1,13 @@
 import { setFlagsFromString } from 'node:v8';
 
-/** V8 sizes its heap by the machine's memory, and fills it with garbage. This trades speed for room. */
+/**
+ * Makes V8 collect garbage more often, at some cost in speed. By default it sizes the heap by the
+ * machine's memory, and lets garbage fill it.
+ */
 export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--heap-growing-percent=15');
-  // Otherwise it seldom compacts, and the gaps between what the leader keeps add half to the heap.
+  // Without this, V8 seldom compacts, and fragmentation makes the leader's heap half as large
+  // again.
   setFlagsFromString('--optimize-for-size');
 }

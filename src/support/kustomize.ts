@@ -10,18 +10,18 @@ const BUILDERS = [
   ['kustomize', 'build'],
 ] as const;
 
-/** What the user's kubectl, or else their kustomize, makes of a folder. */
+/** Builds a folder with `kubectl kustomize`, or with `kustomize build` if there is no kubectl. */
 export async function buildKustomization(folder: string): Promise<TextFile> {
   for (const [program, verb] of BUILDERS) {
     try {
-      // An absolute path can't pass for a flag or a URL.
+      // An absolute path can't be mistaken for a flag or a URL.
       const { stdout } = await promisify(execFile)(program, [verb, resolve(folder)], {
         maxBuffer: MAX_MEBIBYTES * 2 ** 20,
       });
       return { name: `the output of ${program} ${verb}`, text: stdout };
     } catch (error) {
       if (codeOf(error) === 'ENOENT') continue;
-      // Its own message can quote a line of a Secret's file.
+      // Drop kustomize's message: it can quote a line of a Secret's file.
       const cause =
         codeOf(error) === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER'
           ? `gives over ${MAX_MEBIBYTES} MiB`

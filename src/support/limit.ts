@@ -10,7 +10,10 @@ export function limited(concurrency: number) {
     });
 }
 
-/** Runs at most `each` tasks for one name and `all` in all, so no name's backlog holds up another. */
+/**
+ * Runs at most `each` tasks for one name, such as a namespace, and `all` in total. So one name's
+ * backlog can't hold up the others.
+ */
 export function limitedByName(each: number, all: number) {
   const shared = pLimit(all);
   const limits = new Map<string, { limit: ReturnType<typeof pLimit>; tasks: number }>();

@@ -1,6 +1,6 @@
-import { X509Certificate } from 'node:crypto';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 
-/** The certificates in a PEM bundle. Whatever else it holds is passed over. */
+/** The certificates in a PEM bundle. Other blocks, and those that don't parse, are skipped. */
 export function certificatesIn(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.flatMap((block) => {
@@ -24,4 +24,12 @@ export const dnsNamesOf = ({ subjectAltName = '' }: X509Certificate) =>
 export interface KeyPair {
   cert: string;
   key: string;
+}
+
+/** Parses a pair's certificate, and throws unless the key belongs to it. */
+export function leafOf({ cert, key }: KeyPair): X509Certificate {
+  const leaf = new X509Certificate(cert);
+  // OpenSSL's own check accepts a key of another type than the certificate's.
+  if (leaf.checkPrivateKey(createPrivateKey(key))) return leaf;
+  throw new Error('the key does not belong to the certificate');
 }

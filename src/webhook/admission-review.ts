@@ -19,7 +19,7 @@ export interface AdmissionRequest {
   options?: { fieldManager?: string } | null;
 }
 
-/** The webhook's answer. It has no `allowed` field, because confighash never denies a write. */
+/** The webhook's response. It has no `allowed` field, because confighash never denies a write. */
 export interface AdmissionResponse {
   patch: PatchOperation[];
   warnings: string[];
@@ -35,7 +35,10 @@ export class HttpError extends Error {
   }
 }
 
-/** Checks the envelope only: whatever is wrong inside a review, it is allowed. */
+/**
+ * Validates only the AdmissionReview's envelope. A malformed object inside it must still be
+ * allowed.
+ */
 export function parseRequest(body: unknown): AdmissionRequest {
   const invalid = (cause: string) => new HttpError(400, `not an AdmissionReview v1: ${cause}`);
   if (!isObject(body)) throw invalid('the body is not a JSON object');

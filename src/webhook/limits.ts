@@ -10,10 +10,13 @@ const MAX_VALUES = 1_500_000;
 
 const LARGE_BODY_BYTES = MIB / 4;
 const IN_FLIGHT_BYTES = { large: 24 * MIB, any: 32 * MIB };
-/** Charged for each request, so that tiny ones are bounded in number too. */
+/** Added to each request's size, so that the number of tiny requests is limited too. */
 const OVERHEAD_BYTES = 32 * 1024;
 
-/** Bounds the memory of the reviews under way. Large ones can't crowd out those of normal size. */
+/**
+ * Limits the total size of the reviews in progress. Large ones get a lower limit, which leaves room
+ * for those of normal size.
+ */
 export class InFlight {
   #bytes = 0;
 
@@ -31,7 +34,10 @@ export class InFlight {
 
 export const tooLarge = () => new HttpError(413, `the body is over ${MAX_BODY_BYTES / MIB} MiB`);
 
-/** Parses a body, unless its shape would take many times its size in memory. */
+/**
+ * Parses JSON, after a scan that rejects a body with so many values or levels that parsing would
+ * take many times its size in memory.
+ */
 export function parseBounded(body: Buffer): unknown {
   let depth = 0;
   let containers = 0;

@@ -32,7 +32,7 @@ test.each([0.25, 40])('tasks of %d ms take a quarter of the time, failing or not
 describe("a stream's reader", () => {
   const item = JSON.stringify('x'.repeat(1022));
 
-  /** An outbox whose reader takes one line for each call of `read`. */
+  /** A writer whose reader takes one line for each call of `read`. */
   function open(initial) {
     jest.useFakeTimers({ doNotFake: ['nextTick'] });
     const lines = [];

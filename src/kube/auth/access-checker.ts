@@ -28,7 +28,7 @@ interface TokenStatus {
   audiences?: string[];
 }
 
-/** Asks the API server who a caller is and what they may do. It throws if it gets no answer. */
+/** Sends TokenReviews and SubjectAccessReviews for the hash API. Throws if a review fails. */
 export class AccessChecker {
   readonly #limit = limited(PARALLEL_REVIEWS);
 
@@ -38,7 +38,8 @@ export class AccessChecker {
   async userOf(token: string, audiences: readonly string[]): Promise<User | undefined> {
     const path = resourcePath('authentication.k8s.io/v1', 'tokenreviews');
     const status = await this.#review<TokenStatus>(path, { token, audiences });
-    // An authenticator that knows nothing of audiences accepts the token and names none.
+    // Check the audience here: an authenticator without audience support accepts any token, and
+    // returns none.
     const isForAudience =
       audiences.length === 0 || status?.audiences?.some((a) => audiences.includes(a));
     const { username, uid, groups, extra } = status?.user ?? {};
@@ -53,7 +54,7 @@ export class AccessChecker {
   }
 
   async #review<T>(path: string, spec: object): Promise<T | undefined> {
-    // The time limit covers the wait for a turn, so a queue drains even if the API server is silent.
+    // The timeout includes the time in the queue, so the queue drains even if the API server hangs.
     const signal = AbortSignal.timeout(2 * TIMEOUT_MS);
     const options = { body: { spec }, timeoutMs: TIMEOUT_MS, signal };
     const send = () => this.client.request<{ status?: T }>('POST', path, options);

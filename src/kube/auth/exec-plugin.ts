@@ -26,11 +26,14 @@ const ExecCredential = v.object({
 });
 type Credential = v.InferOutput<typeof ExecCredential>['status'];
 
-/** Runs a credential plugin as kubectl does. client-node hides its prompts, and tells it nothing of the cluster. */
+/**
+ * Runs a credential plugin as kubectl does. client-node's own code hides the plugin's prompts, and
+ * doesn't set `KUBERNETES_EXEC_INFO`.
+ */
 export class ExecPlugin {
   #credential: Promise<Credential> | undefined;
 
-  /** `cluster` is for a plugin that asks for it. */
+  /** `cluster` describes the cluster, for a plugin that sets `provideClusterInfo`. */
   constructor(
     private readonly config: ExecConfig,
     private readonly cluster: () => object,
@@ -42,7 +45,7 @@ export class ExecPlugin {
     return (this.#credential = this.#run());
   }
 
-  /** The API server has refused it, though it may not have expired. */
+  /** Drops the cached credential after a 401, even if it has not expired. */
   forget(): void {
     this.#credential = undefined;
   }

@@ -19,7 +19,10 @@ export interface KubeconfigChoice {
   asGroup?: string[];
 }
 
-/** As kubectl does: the flag, else `$KUBECONFIG`, else `~/.kube/config`, else the pod's account. */
+/**
+ * Loads what kubectl would: `--kubeconfig`, else `$KUBECONFIG`, else `~/.kube/config`, else the
+ * pod's ServiceAccount.
+ */
 export function loadKubeconfig(choice: KubeconfigChoice): KubeConfig {
   const { kubeconfig, context } = choice;
   if (choice.asGroup && !choice.as) throw new UserError('--as-group needs --as');
@@ -62,7 +65,10 @@ function filesOf(kubeconfig: string | undefined): string[] {
 export const contextNames = ({ kubeconfig }: KubeconfigChoice) =>
   filesOf(kubeconfig).flatMap((file) => loadFile(file).config.contexts.map(({ name }) => name));
 
-/** The current context alone, with what kubectl takes from its flags and from the environment. */
+/**
+ * Reduces a kubeconfig to its current context, and applies what kubectl would: `--as`, proxy
+ * variables and `SSL_CERT_FILE`.
+ */
 function kubectlConfigFor(
   config: KubeConfig,
   raws: RawKubeconfig[],
@@ -82,7 +88,7 @@ function kubectlConfigFor(
     ...given,
     skipTLSVerify: given.skipTLSVerify || isPlain,
     caFile: given.caFile ?? (given.caData ? undefined : process.env.SSL_CERT_FILE || undefined),
-    // Go lets a SOCKS proxy resolve names.
+    // With `socks5:`, kubectl has the proxy resolve host names. Node's agent calls that `socks5h:`.
     proxyUrl: (given.proxyUrl ?? (raws.length > 0 ? proxyFor(given.server) : undefined))?.replace(
       /^socks5:/,
       'socks5h:',
@@ -151,7 +157,8 @@ function loadFile(file: string): { config: KubeConfig; raw: RawKubeconfig } {
   try {
     raw = (parse(text, { merge: true, logLevel: 'error' }) ?? {}) as RawKubeconfig;
     for (const { user } of raw.users ?? []) {
-      // The library knows token files only as an auth provider, and leaves commands relative.
+      // client-node supports a token file only as an auth provider, and doesn't resolve a plugin's
+      // relative path.
       if (user?.tokenFile) {
         user['auth-provider'] = { config: { tokenFile: resolve(folder, user.tokenFile) } };
       }
@@ -159,7 +166,7 @@ function loadFile(file: string): { config: KubeConfig; raw: RawKubeconfig } {
     }
     config.loadFromString(JSON.stringify(raw), { onInvalidEntry: 'filter' });
   } catch {
-    // Parsers quote the line that they stumble on, which may be a credential.
+    // Drop the parser's message: it quotes the bad line, which may hold a credential.
     throw new UserError(`${file} is not a valid kubeconfig; "kubectl config view" shows why`);
   }
   config.makePathsAbsolute(folder);

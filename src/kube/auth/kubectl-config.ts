@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import { ExecPlugin, type ExecConfig } from './exec-plugin.js';
 
-/** The fields of a kubeconfig's user that client-node passes over, or handles unlike kubectl. */
+/** The fields of a kubeconfig's user that client-node ignores, or handles unlike kubectl. */
 export interface UserExtras {
   exec?: ExecConfig;
   as?: string;
@@ -12,7 +12,7 @@ export interface UserExtras {
   'as-user-extra'?: Record<string, string[]>;
 }
 
-/** A kubeconfig that logs in as kubectl would. */
+/** A KubeConfig that runs credential plugins and impersonates as kubectl does. */
 export class KubectlConfig extends KubeConfig {
   #extras: UserExtras = {};
   #plugin: ExecPlugin | undefined;

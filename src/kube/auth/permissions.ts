@@ -13,7 +13,7 @@ export interface Permission {
   name?: string;
 }
 
-/** Throws, naming each of the permissions that the client lacks. */
+/** Checks the client's own RBAC permissions, and throws an error that names each missing one. */
 export async function requirePermissions(client: KubeClient, needed: Permission[]): Promise<void> {
   const path = resourcePath('authorization.k8s.io/v1', 'selfsubjectaccessreviews');
   const lacking = await pMap(

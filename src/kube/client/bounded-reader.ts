@@ -9,14 +9,20 @@ const PARALLEL_PAGES = 2;
 const PAGE_SIZE = 50;
 export const READ_TIMEOUT_MS = 10_000;
 
-/** Reads for any number of callers, with few requests under way and few objects in memory. */
+/**
+ * Reads for the hash API. However many callers there are, only a few requests run at once, which
+ * also bounds the objects in memory.
+ */
 export class BoundedReader {
   readonly objectSlots = limited(PARALLEL_OBJECTS);
   readonly pageSlots = limited(PARALLEL_PAGES);
 
   constructor(private readonly client: KubeClient) {}
 
-  /** Reads an object and reduces it, holding one of the few slots throughout. Undefined if it is absent. */
+  /**
+   * Reads an object and returns what `reduce` makes of it, or undefined if it is absent. The slot
+   * is held until `reduce` ends, since the object is in memory until then.
+   */
   read<R>(path: string, signal: AbortSignal, reduce: (object: KubeObject) => R | Promise<R>) {
     return this.objectSlots(async () => {
       const object = await this.client.get<KubeObject>(path, {
@@ -27,7 +33,7 @@ export class BoundedReader {
     }, signal);
   }
 
-  /** Whether the API server can read this label selector. */
+  /** Whether the API server can parse this label selector. */
   accepts(path: string, signal: AbortSignal, labelSelector: string): Promise<boolean> {
     // A name that no object can have makes the list a single lookup.
     const query = { labelSelector, fieldSelector: 'metadata.name=-' };
@@ -39,7 +45,7 @@ export class BoundedReader {
     );
   }
 
-  /** Shows `visit` the metadata of each object in a collection. */
+  /** Calls `visit` with the metadata of each object in a collection. */
   async scan(
     path: string,
     signal: AbortSignal,

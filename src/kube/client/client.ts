@@ -19,7 +19,10 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-/** Sends and receives raw JSON. client-node's typed calls drop fields, which would change digests. */
+/**
+ * A Kubernetes client for raw JSON. client-node's typed calls drop unknown fields, which would
+ * change digests.
+ */
 export class KubeClient {
   readonly #connection: Connection;
   readonly #transport: Transport;
@@ -49,7 +52,10 @@ export class KubeClient {
     return this.#transport.read(await this.#transport.send('GET', path, options, options.accept));
   }
 
-  /** Undefined only if the API server says NotFound: a refusal or a time-out is never "absent". */
+  /**
+   * Undefined only if the API server says NotFound. A 403 or a timeout throws, so that neither is
+   * mistaken for a deleted object.
+   */
   async get<T>(path: string, options: RequestOptions = {}): Promise<T | undefined> {
     return this.request<T>('GET', path, options).catch(unlessNotFound);
   }
@@ -76,7 +82,10 @@ export class KubeClient {
     } while (next);
   }
 
-  /** What `map` makes of every item of a list. Only one page is held whole at a time. */
+  /**
+   * Lists all pages and maps each item, so that only one page of whole objects is in memory at a
+   * time.
+   */
   async collect<T, R = T>(
     path: string,
     options?: RequestOptions,
@@ -125,7 +134,7 @@ export function parseResponse(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    // The parser's own message quotes its input, which may be a Secret.
+    // Drop the parser's message: it quotes its input, which may be a Secret.
     throw new ConnectionError('the API server sent an answer that is not JSON');
   }
 }

@@ -8,7 +8,10 @@ import { KubectlConfig } from '../auth/kubectl-config.js';
 
 const CREDENTIALS_MS = 60_000;
 
-/** Go, and so kubectl, trusts any certificate in a CA file. OpenSSL would want a root. */
+/**
+ * Trust an intermediate certificate in a CA file, as kubectl does. By default OpenSSL requires a
+ * root.
+ */
 export const PARTIAL_CHAIN = { allowPartialTrustChain: true };
 
 export interface Credentials {
@@ -17,7 +20,10 @@ export interface Credentials {
   auth: string | null | undefined;
 }
 
-/** Authenticated, kept-alive connections to one API server. client-node would open one for each call. */
+/**
+ * A pool of authenticated keep-alive connections to one API server. client-node would make a TLS
+ * handshake for every call.
+ */
 export class Connection {
   readonly server: string;
   readonly #target: Pick<http.RequestOptions, 'protocol' | 'hostname' | 'port'>;
@@ -59,7 +65,10 @@ export class Connection {
     });
   }
 
-  /** When one connection has gone silent or stale, its idle neighbours usually have too. */
+  /**
+   * Closes the idle connections. When one connection times out or is reset, the others are usually
+   * dead too.
+   */
   dropIdle(): void {
     for (const sockets of Object.values(this.#pool?.agent.freeSockets ?? {})) {
       for (const socket of [...(sockets ?? [])]) socket.destroy();

@@ -1,5 +1,5 @@
 import type { KubeClient } from './client.js';
-import { hasStatus } from './errors.js';
+import { unlessAbsent } from './errors.js';
 import { resourcePath } from './paths.js';
 
 export interface ApiResource {
@@ -19,17 +19,14 @@ export interface ResourceList {
 export const groupPath = (apiVersion: string) =>
   resourcePath(apiVersion, '-').slice(0, -'/-'.length);
 
-/** An unknown group gets a 404 in plain text, which `KubeClient.get` doesn't take for absence. */
-export async function readIfServed<T>(client: KubeClient, path: string): Promise<T | undefined> {
-  try {
-    return await client.request<T>('GET', path);
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
-}
+/**
+ * Reads a discovery or OpenAPI path. Undefined if the server doesn't serve that group: its 404 is
+ * plain text, on which `KubeClient.get` would throw.
+ */
+export const readIfServed = <T>(client: KubeClient, path: string) =>
+  client.request<T>('GET', path).catch(unlessAbsent);
 
-/** What an API server serves. It asks once for each group and version, and only about those used. */
+/** Looks up API resources. Each group and version is fetched when first needed, and then cached. */
 export class Discovery {
   readonly #lists = new Map<string, Promise<ResourceList | undefined>>();
 

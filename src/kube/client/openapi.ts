@@ -7,7 +7,7 @@ import { mentionsGate } from '../../drift/schema.js';
 import type { KubeClient } from './client.js';
 import { groupPath, readIfServed } from './discovery.js';
 
-/** It changes with what `trimmed` keeps. */
+/** Increase this whenever `trimmed` changes, so that old cache files are not used. */
 const CACHE_FORMAT = 2;
 const ROOT = '/openapi/v3';
 
@@ -28,7 +28,9 @@ export class OpenApi {
     return document;
   }
 
-  /** Asks the server for the document itself, which can be a moment ahead of the index. */
+  /**
+   * Fetches a document again, bypassing the cache. A new CRD can be in it before the index changes.
+   */
   async refresh(apiVersion: string): Promise<object> {
     const document = await this.#fetch(groupPath(apiVersion));
     this.#documents.set(apiVersion, Promise.resolve(document));
@@ -54,7 +56,9 @@ export class OpenApi {
   }
 }
 
-/** Keeps the schemas without their prose, and the kind that each path reads. */
+/**
+ * Keeps only the schemas, without their descriptions, and the kind that a GET of each path returns.
+ */
 function trimmed(document: Json): object {
   const KIND = 'x-kubernetes-group-version-kind';
   const paths = mapValues(at(document, 'paths'), (path) => ({
@@ -99,6 +103,6 @@ function writeCache(file: string, text: string): void {
     writeFileSync(`${file}.${process.pid}`, text);
     renameSync(`${file}.${process.pid}`, file);
   } catch {
-    // On a read-only file system, every run fetches.
+    // The cache is optional: on a read-only file system, every run fetches the document.
   }
 }

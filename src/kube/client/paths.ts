@@ -19,7 +19,7 @@ export function resourcePath(
   return [root, ...segments.map(segment)].join('/');
 }
 
-/** Keeps a name one path segment, whatever it holds. */
+/** Encodes a name as one path segment. Names such as `..` or `a/b` would address another object. */
 function segment(name: string): string {
   if (name === '' || name === '.' || name === '..' || /[/%]/.test(name)) {
     throw new UserError(`${JSON.stringify(name.slice(0, 64))} is not a valid name`);

@@ -1,7 +1,10 @@
 import { BlockList, isIP } from 'node:net';
 import { getProxyForUrl } from 'proxy-from-env';
 
-/** The proxy that kubectl would use for a server. Go also knows ranges in `NO_PROXY`, and never proxies loopback. */
+/**
+ * The proxy that kubectl would use for a server. Unlike proxy-from-env, kubectl supports CIDR
+ * ranges in `NO_PROXY`, and never proxies loopback.
+ */
 export function proxyFor(server: string): string | undefined {
   const host = new URL(server).hostname.replace(/^\[|\]$/g, '');
   const familyOf = (address: string) => (isIP(address) === 6 ? 'ipv6' : 'ipv4');

@@ -15,11 +15,11 @@ export interface RequestOptions {
   accept?: string;
   /** Asks for each object's metadata alone. Its annotations can still hold Secret data. */
   metadataOnly?: boolean;
-  /** Covers every attempt, and the whole body or stream. */
+  /** The timeout for the whole request: all attempts, and reading the body or stream. */
   timeoutMs?: number;
   /** No attempt starts once this is 0, and none takes longer than it was at the attempt's start. */
   timeLeft?: TimeLeft;
-  /** A longer answer is dropped, with a `ResponseTooLargeError`. */
+  /** A longer response is dropped, with a `ResponseTooLargeError`. */
   maxBytes?: number;
   signal?: AbortSignal;
 }
@@ -32,7 +32,10 @@ export class Transport {
     private readonly peer: string,
   ) {}
 
-  /** Retries where the server can't have acted: a stale connection, an expired token, a 429. */
+  /**
+   * Resolves to a 2xx response. It retries only what the server can't have acted on: a closed
+   * keep-alive connection, a 401 for an expired token, and a 429.
+   */
   async send(method: string, path: string, options: RequestOptions, accept = 'application/json') {
     const timeout = countdown(options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     const timeLeft = () => Math.min(timeout(), options.timeLeft?.() ?? Infinity);
@@ -71,7 +74,8 @@ export class Transport {
       const request = this.connection.open(credentials, method, path + queryString(query), {
         accept,
         'user-agent': `confighash/${VERSION}`,
-        // Node would send the body of a DELETE with no length, and so spoil the next request.
+        // Set the length: Node sends a DELETE's body without one, which corrupts the connection's
+        // next request.
         ...(text && { 'content-type': contentType, 'content-length': Buffer.byteLength(text) }),
       });
       let response: IncomingMessage | undefined;
