@@ -13,17 +13,10 @@ if (!folder || !homepage || !downloads)
   throw new Error('usage: tsx dev/krew.ts FOLDER HOMEPAGE DOWNLOADS');
 
 const archive = `confighash-${VERSION}.tar.gz`;
+const built = ['dist/confighash.js', 'dist/chunks', 'dist/THIRD_PARTY_LICENSES'];
 mkdirSync(folder, { recursive: true });
 // package.json tells Node that the files are ES modules.
-execFileSync('tar', [
-  '-czf',
-  join(folder, archive),
-  'LICENSE',
-  'package.json',
-  'dist/confighash.js',
-  'dist/chunks',
-  'dist/THIRD_PARTY_LICENSES',
-]);
+execFileSync('tar', ['-czf', join(folder, archive), 'LICENSE', 'package.json', ...built]);
 
 const platform = {
   selector: { matchExpressions: [{ key: 'os', operator: 'In', values: ['darwin', 'linux'] }] },

@@ -5,7 +5,7 @@ import { cacheFolder } from '../cluster/binaries.js';
 import { mustRun } from '../cluster/process.js';
 import { KERNEL_PACKAGE } from './requirements.js';
 
-/** The programs, and then the libraries that they link to. */
+/** The guest's programs. LIBRARIES has the shared libraries that they need. */
 const PACKAGES = ['busybox-static', 'containerd', 'containernetworking-plugins', 'mount', 'runc'];
 const LIBRARIES = ['libblkid1', 'libc6', 'libmount1', 'libpcre2-8-0', 'libseccomp2', 'libselinux1'];
 

@@ -1,4 +1,4 @@
-// Builds images with buildah, from this machine's files alone: no registry is asked for a base image.
+// Builds images with buildah from local files only, without pulling a base image.
 import { cpSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -11,7 +11,7 @@ export const CONFIGHASH_IMAGE = 'localhost/confighash:test';
 const PROJECT = fileURLToPath(new URL('../..', import.meta.url));
 const APPLETS = ['cat', 'env', 'nc', 'rm', 'sh', 'sleep'];
 
-/** Leaves each image as an archive in `archives`. Its store is in `folder`, apart from the user's. */
+/** Saves each image to `archives`. buildah's store is in `folder`, so the user's is untouched. */
 export class ImageBuilder {
   constructor(
     private readonly folder: string,
@@ -21,13 +21,13 @@ export class ImageBuilder {
     mkdirSync(archives, { recursive: true });
   }
 
-  /** It sleeps unless it is given a command, so it also serves as the pause image. */
+  /** The image sleeps by default, so it also serves as the pause image. */
   async buildBusybox(): Promise<void> {
     await this.#commit(BUSYBOX_IMAGE, [this.#shellFiles()], ['--cmd=sleep 999999']);
     await this.#save(BUSYBOX_IMAGE);
   }
 
-  /** The Dockerfile, with images of the Node that runs this in place of its two base images. */
+  /** Builds the Dockerfile, with base images made from the Node.js that runs this script. */
   async buildConfighash(): Promise<void> {
     const node = await this.#nodeFiles();
     const tools = this.#shellFiles();

@@ -12,7 +12,7 @@ import { ImageBuilder } from './images.js';
 import { nodeBinaries } from './requirements.js';
 import { egressConfiguration, proxyServices } from './services.js';
 
-/** Addresses that exist only inside the guest. files/init has the same. */
+/** Addresses that exist only inside the guest. Keep them in step with files/init. */
 const SERVICES = { range: '10.96.0.0/24', kubernetes: '10.96.0.1' };
 const API_SERVER = '10.0.2.100:443';
 const TUNNEL_PORT = 7000;
@@ -32,7 +32,7 @@ export class RealNode {
     private readonly tunnel: number,
   ) {}
 
-  /** `withConfighash` also builds the Dockerfile, and gives the node that image. */
+  /** `withConfighash` also builds the Dockerfile, and loads that image into the node. */
   static async start({ withConfighash = false } = {}): Promise<RealNode> {
     const folder = mkdtempSync(join(tmpdir(), 'confighash-node-'));
     const [socket, egress] = [join(folder, 'services.sock'), join(folder, 'egress.json')];
@@ -57,14 +57,14 @@ export class RealNode {
     }
   }
 
-  /** Connects to a pod's address, by way of the guest. */
+  /** Connects to a pod's address through the guest's tunnel. */
   dial(address: string, port: number): Socket {
     const socket = connect({ port: this.tunnel, host: '127.0.0.1', noDelay: true });
     socket.on('error', () => socket.destroy()).write(`${address} ${port}\n`);
     return socket;
   }
 
-  /** All that a pod sends to a caller on that port. Empty if nothing listens there. */
+  /** Reads everything that a pod sends on a port. Empty if nothing listens there. */
   async read(address: string, port: number): Promise<string> {
     const socket = this.dial(address, port);
     socket.setTimeout(10_000, () => socket.destroy(new Error(`no answer from ${address}`)));
@@ -123,7 +123,7 @@ export class RealNode {
     );
     if (!machine.running)
       throw new Error(`the node did not start:\n${machine.output().slice(-4000)}`);
-    // The controller that lifts this taint isn't running.
+    // The node lifecycle controller, which would remove this taint, isn't running.
     await plane.kubectl(['taint', 'node', 'node', 'node.kubernetes.io/not-ready-']);
   }
 }

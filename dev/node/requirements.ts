@@ -13,7 +13,7 @@ const PROGRAMS = {
 
 export const KERNEL_PACKAGE = 'linux-image-cloud-amd64';
 
-/** The kubelet and the scheduler. Throws an `Unavailable` that names all that this machine lacks. */
+/** Finds the kubelet and the scheduler, or throws an `Unavailable` that lists what is missing. */
 export function nodeBinaries(): { kubelet: string; scheduler: string } {
   const folder = dirname(controlPlaneBinaries()['kube-apiserver']);
   const [kubelet, scheduler] = [join(folder, 'kubelet'), join(folder, 'kube-scheduler')];

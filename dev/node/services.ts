@@ -14,7 +14,7 @@ interface EndpointSlice {
   endpoints?: { addresses: string[]; conditions: { ready?: boolean } }[];
 }
 
-/** The file that makes the API server send all its traffic for the cluster's network to a socket. */
+/** Makes the API server send its traffic for Services through a Unix socket. */
 export const egressConfiguration = (socket: string) => ({
   apiVersion: 'apiserver.k8s.io/v1beta1',
   kind: 'EgressSelectorConfiguration',
@@ -26,7 +26,7 @@ export const egressConfiguration = (socket: string) => ({
   ],
 });
 
-/** Answers on that socket, in place of kube-proxy: it leads a Service's address to a ready pod. */
+/** Stands in for kube-proxy: forwards each connection for a Service to one of its ready pods. */
 export async function proxyServices(
   socket: string,
   client: KubeClient,

@@ -1,11 +1,11 @@
 import type { Strings } from './objects.js';
 
-/** Receives each problem with an annotation. Parsers report and carry on; they never throw. */
+/** Called for each invalid annotation. Parsers warn and continue, and never throw. */
 export type Warn = (message: string) => void;
 
-export const MAX_ENTRIES = 256;
+const MAX_ENTRIES = 256;
 
-/** Users' text, made short and printable enough for an admission warning. */
+/** Quotes user input for an admission warning, which must be short and printable. */
 export function quote(text: string): string {
   const printable = text.slice(0, 30).replace(/[^ -~]/g, '?');
   return `"${printable}${text.length > 30 ? '...' : ''}"`;
@@ -19,7 +19,7 @@ export function readBoolean(annotations: Strings, name: string, warn: Warn): boo
   return undefined;
 }
 
-/** A switch that a workload may set, or else its namespace. */
+/** A boolean annotation on the workload, or else on its namespace. False if neither sets it. */
 export const readSwitch = (own: Strings, namespace: Strings, name: string, warn: Warn) =>
   readBoolean(own, name, warn) ?? readBoolean(namespace, name, warn) ?? false;
 
@@ -32,7 +32,10 @@ export function readList(annotations: Strings, name: string, warn: Warn): string
 const RELEVANT = /^(?:confighash\.dev|wave\.pusher\.com|[a-z.]*reloader\.stakater\.com)\//;
 const NO_ANNOTATIONS: Strings = Object.freeze({});
 
-/** Drops the annotations that confighash doesn't read, since `kubectl apply` copies Secret data into one. */
+/**
+ * Keeps only the annotations that confighash reads: `last-applied-configuration` can hold a
+ * Secret's data.
+ */
 export function relevantAnnotations(annotations: Strings | undefined): Strings {
   const kept = Object.entries(annotations ?? {}).filter(([name]) => RELEVANT.test(name));
   return kept.length > 0 ? Object.fromEntries(kept) : NO_ANNOTATIONS;

@@ -11,6 +11,6 @@ export class UserError extends Error {
 export const messageOf = (error: unknown) =>
   error instanceof Error ? error.message : String(error);
 
-/** The `ENOENT` of a system error, whose message repeats the path. */
+/** A system error's code, such as `ENOENT`. Its message would repeat the file's path. */
 export const codeOf = (error: unknown) =>
   (error as NodeJS.ErrnoException | undefined)?.code ?? messageOf(error);

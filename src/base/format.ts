@@ -3,7 +3,7 @@ import * as v from 'valibot';
 /** A time in Unix seconds. */
 export const Time = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(2 ** 36));
 
-/** An annotation's JSON. Undefined if it is absent, or is not of that format. */
+/** Parses an annotation's JSON. Undefined if it is absent or doesn't match the schema. */
 export function parseAs<T extends v.GenericSchema>(
   format: T,
   json: string | undefined,

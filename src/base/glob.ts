@@ -1,4 +1,4 @@
-/** A test for a pattern in which `*` is any run of characters. It never backtracks. */
+/** Compiles a pattern in which `*` matches anything. Unlike a RegExp, it never backtracks. */
 export function compileGlob(pattern: string): (text: string) => boolean {
   const [head = '', ...middle] = pattern.split('*');
   const tail = middle.pop();

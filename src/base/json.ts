@@ -7,7 +7,7 @@ export interface JsonObject {
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** The value at a path of own keys: `constructor` and `__proto__` are legal keys in users' maps. */
+/** The value at a path. Skips inherited properties, since `__proto__` is a legal ConfigMap key. */
 export function at(value: unknown, ...path: readonly string[]): Json | undefined {
   let found = value;
   for (const key of path) {
@@ -16,7 +16,7 @@ export function at(value: unknown, ...path: readonly string[]): Json | undefined
   return found as Json | undefined;
 }
 
-/** A copy with a value set at a path, or removed if it is undefined. Missing parents are made. */
+/** Copies an object and sets the value at a path, creating parents. `undefined` removes it. */
 export function withValue(
   object: Json | undefined,
   [key = '', ...rest]: readonly string[],

@@ -1,4 +1,4 @@
-/** Labels and annotations. All are public contract. */
+/** Names of labels and annotations. They are public, so none may be renamed. */
 export const ENABLED = 'confighash.dev/enabled';
 export const STAMP = 'confighash.dev/config-hash';
 export const RECORD = 'confighash.dev/sources';
@@ -10,21 +10,21 @@ export const MIN_INTERVAL = 'confighash.dev/min-interval';
 export const WINDOW = 'confighash.dev/window';
 export const PIN = 'confighash.dev/pin';
 export const PINS = 'confighash.dev/pins';
-/** On a pod whose references have been pointed at snapshots. */
+/** Set on a pod once the webhook has pointed its ConfigMap references at snapshots. */
 export const PINNED = 'confighash.dev/pinned';
 export const REFUSED = 'confighash.dev/refused';
 export const ON_FAILURE = 'confighash.dev/on-failure';
 export const EVICT = 'confighash.dev/evict';
 export const STRATEGY = 'confighash.dev/strategy';
 export const ON_CHANGE = 'confighash.dev/on-change';
-/** On a workload that is owed a Job or a restart, until the leader has begun that. */
+/** Set on a workload that needs a Job or a restart, until the leader has started it. */
 export const DUE = 'confighash.dev/due';
-/** A snapshot's label, and its annotations. */
+/** The label of a snapshot (an immutable copy of a ConfigMap), and then its annotations. */
 export const SNAPSHOT = 'confighash.dev/snapshot';
 export const SNAPSHOT_OF = 'confighash.dev/snapshot-of';
 export const SNAPSHOT_FOR = 'confighash.dev/snapshot-for';
 export const SNAPSHOT_ABSENT = 'confighash.dev/snapshot-absent';
-/** Only ever on the answer to a dry run. */
+/** Carries the webhook's decision in the response to a dry run. It is never stored. */
 export const VERDICT = 'confighash.dev/verdict';
 
 /** What `kubectl rollout restart` sets on a pod template. */

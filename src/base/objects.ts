@@ -115,7 +115,7 @@ export interface PodObject extends KubeObject {
   };
 }
 
-/** The fields that the workload kinds have between them. */
+/** The union of the fields that confighash reads from any kind of workload. */
 export interface WorkloadObject extends KubeObject {
   spec?: {
     template?: PodTemplate;
@@ -134,7 +134,7 @@ export interface WorkloadObject extends KubeObject {
     };
   };
   status?: {
-    /** An Argo Rollout has these two as text. */
+    /** An Argo Rollout reports these two generations as strings. */
     observedGeneration?: number | string;
     workloadObservedGeneration?: string;
     phase?: string;

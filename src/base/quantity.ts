@@ -1,14 +1,14 @@
 const QUANTITY = /^([-+]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|[eE]([-+]?\d+)|([numkMGTPE]))?$/;
 const POWERS = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 
-/** Longer texts and larger exponents are not worth the arithmetic. */
+/** Caps the text's length and the exponent, so that the BigInt arithmetic stays cheap. */
 const LIMIT = 1000;
 const NANO = 9;
 const MAX_BINARY = (2n ** 63n - 1n) * 10n ** BigInt(NANO);
 
 /**
- * A Kubernetes quantity in billionths, or undefined if the text is none. Like the server, it rounds
- * away from zero to `places` decimal places, and caps binary amounts at 2^63 - 1.
+ * Parses a quantity such as `500m` into billionths, or undefined if invalid. Like the API server,
+ * it rounds away from zero to `places` decimal places, and caps binary amounts at 2^63 - 1.
  */
 export function parseQuantity(text: string, places = NANO): bigint | undefined {
   const trimmed = text.trim();

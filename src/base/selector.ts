@@ -7,7 +7,7 @@ const TERM = new RegExp(
   'gy',
 );
 
-/** A test for a label selector, such as `app=web,tier in (a, b),!canary`. Undefined if it is not one. */
+/** Compiles a label selector, such as `app=web,tier in (a, b),!canary`. Undefined if invalid. */
 export function compileSelector(
   text: string,
 ): ((labels: Strings | undefined) => boolean) | undefined {

@@ -10,7 +10,7 @@ export interface CustomKind {
   templatePath: readonly string[];
 }
 
-/** The flags of `confighash serve` that the rule depends on. */
+/** The flags of `confighash serve` that affect how workloads are stamped and rolled. */
 export interface Settings {
   /** The pod template annotation that holds the stamp. */
   annotation: string;
@@ -19,9 +19,9 @@ export interface Settings {
   compat: readonly Peer[];
   /** Other namespaces whose objects Wave's `extra-*` annotations may name. */
   sharedNamespaces: readonly string[];
-  /** At most this many rolls in this long; 0 rolls turns the breaker off. */
+  /** The most rolls that one workload may have in a period. 0 rolls means no limit. */
   flapLimit: { rolls: number; periodMs: number };
-  /** 0 is no limit. */
+  /** 0 means no limit. */
   maxConcurrentRollouts: number;
   /** How long a rollout may take before it counts as failed, in milliseconds. */
   rolloutTimeout: number;
@@ -51,7 +51,7 @@ export const DEFAULT_SETTINGS: Settings = {
   csi: false,
 };
 
-/** Picks the settings out of a larger object, with defaults for those that it lacks. */
+/** Extracts the settings from the parsed flags, with defaults for any that are missing. */
 export function settingsFrom(options: Partial<Settings>): Settings {
   const given = Object.entries(options).filter(([name]) => Object.hasOwn(DEFAULT_SETTINGS, name));
   return { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };

@@ -39,7 +39,7 @@ async function doctor(options: InspectOptions): Promise<void> {
   else if (has('unknown')) process.exitCode = 2;
 }
 
-/** A command that is pasted must reach the cluster that was examined, and not the current context's. */
+/** Adds `--kubeconfig` and `--context` to each kubectl command, so it reaches the same cluster. */
 function inSameCluster(fix: string, { kubeconfig, context }: ClusterOptions): string {
   const quoted = (text: string) =>
     /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

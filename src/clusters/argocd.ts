@@ -1,5 +1,12 @@
 import type { DocumentReader } from './document.js';
-import { canonical, Literal, Unreadable, type Fields, type Reading, type Value } from './value.js';
+import {
+  canonical,
+  Literal,
+  ConfigError,
+  type Fields,
+  type ClusterParts,
+  type Value,
+} from './value.js';
 
 const CREDENTIALS = ['username', 'password', 'bearerToken', 'awsAuthConfig', 'execProviderConfig'];
 const TLS = 'tlsClientConfig';
@@ -17,18 +24,18 @@ export const ARGOCD_KEYS = [
 ];
 
 /** Reads a cluster Secret as Argo CD does. `bytesOf` gives no bytes for an absent key. */
-export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentReader): Reading {
+export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentReader): ClusterParts {
   // Decode as Latin-1: UTF-8 would turn different invalid bytes into the same text.
   const text = (key: string) => bytesOf(key).toString('latin1');
   const bytes = bytesOf('config');
   const written = (bytes.length > 0 ? reader.json(bytes) : null) ?? new Map<string, Value>();
-  if (!(written instanceof Map)) throw new Unreadable('the config is not a JSON object');
+  if (!(written instanceof Map)) throw new ConfigError('the config is not a JSON object');
   const config = asArgoWritesIt(written);
 
   const server = withoutTrailingSlashes(text('server'));
   const [credentials, rest] = split(config, CREDENTIALS);
   const tls = rest.get(TLS) ?? new Map<string, Value>();
-  if (!(tls instanceof Map)) throw new Unreadable(`the config's ${TLS} is not an object`);
+  if (!(tls instanceof Map)) throw new ConfigError(`the config's ${TLS} is not an object`);
   const [tlsCredentials, tlsRest] = split(tls, TLS_CREDENTIALS);
   rest.delete(TLS);
 
@@ -78,13 +85,13 @@ function asArgoWritesIt(config: Fields): Fields {
   return result;
 }
 
-/** The named fields, and the others. */
+/** Splits a map into the named fields and the rest. */
 function split(fields: Fields, names: readonly string[]): [Fields, Fields] {
   const only = (named: boolean) => [...fields].filter(([key]) => names.includes(key) === named);
   return [new Map(only(true)), new Map(only(false))];
 }
 
-/** `/\/+$/` takes quadratic time on a long run of slashes. */
+/** A loop, because `/\/+$/` takes quadratic time on a long run of slashes. */
 function withoutTrailingSlashes(text: string): string {
   let end = text.length;
   while (text[end - 1] === '/') end--;

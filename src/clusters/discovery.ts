@@ -1,9 +1,9 @@
 import type { ObjectMeta, SourceObject } from '../base/objects.js';
 
-/** Marks any Secret that holds a kubeconfig. */
+/** Users set this label to have any kubeconfig Secret listed. */
 const CLUSTER_LABEL = 'confighash.dev/cluster';
 
-/** Where Flux, Cluster API and others keep a kubeconfig. The first that is present counts. */
+/** The keys under which Flux, Cluster API and others store a kubeconfig, in order of precedence. */
 const KUBECONFIG_KEYS = ['value', 'value.yaml', 'kubeconfig', 'config'];
 
 export type ClusterFormat = 'argocd' | 'kubeconfig';
@@ -22,11 +22,11 @@ const isIstio = ({ labels }: ObjectMeta) => labels?.['istio/multiCluster'] === '
 const isMarked = ({ labels }: ObjectMeta) => labels?.[CLUSTER_LABEL] === 'true';
 const hasClusterApiName = ({ name = '' }: ObjectMeta) => name.endsWith('-kubeconfig');
 
-/** Whether a Secret is worth reading for a list, going by its metadata. */
+/** Whether a Secret's metadata suggests a cluster, so that a list must read its data. */
 export const mayBeListed = (metadata: ObjectMeta) =>
   [isArgoCd, isIstio, isMarked, hasClusterApiName].some((test) => test(metadata));
 
-/** How a Secret describes a cluster, or undefined if it doesn't. */
+/** Detects the format of a cluster's Secret. Undefined for any other Secret. */
 export function discover({ metadata = {}, data = {} }: SourceObject): Discovery | undefined {
   if (isArgoCd(metadata)) return { format: 'argocd', keys: [], listed: true };
   const format = 'kubeconfig';

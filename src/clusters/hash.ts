@@ -6,7 +6,7 @@ import type { ClusterFormat, Discovery } from './discovery.js';
 import { DocumentReader } from './document.js';
 import { readKubeconfig } from './kubeconfig.js';
 import { originOf } from './origin.js';
-import { canonical, Unreadable, type Reading, type Value } from './value.js';
+import { canonical, ConfigError, type ClusterParts, type Value } from './value.js';
 
 /** The fields that the API may return for a cluster's Secret. None holds a credential. */
 export interface ClusterHashes {
@@ -43,13 +43,13 @@ export function hashCluster(key: HashKey, secret: SourceObject, found: Discovery
   const digest = (part: string, text: string) =>
     hash(key, `cluster/${format}/${part}`, 'secret', secret, text);
   try {
-    const reading = read(secret, found);
-    const part = (each: keyof Reading) => digest(each, canonical(reading[each]));
+    const config = read(secret, found);
+    const part = (each: keyof ClusterParts) => digest(each, canonical(config[each]));
     return {
       namespace,
       name,
       format,
-      server: originOf(reading.server),
+      server: originOf(config.server),
       configHash: part('config'),
       scopeHash: part('scope'),
       parts: { connection: part('connection'), credentials: part('credentials') },
@@ -58,21 +58,22 @@ export function hashCluster(key: HashKey, secret: SourceObject, found: Discovery
   } catch (thrown) {
     const entries = entriesOf(secret.data, format === 'argocd' ? ARGOCD_KEYS : found.keys);
     // A library's own message may quote its input.
-    const error = thrown instanceof Unreadable ? thrown.message : 'the config cannot be parsed';
+    const error = thrown instanceof ConfigError ? thrown.message : 'the config cannot be parsed';
     const configHash = digest('bytes', JSON.stringify(entries));
     return { namespace, name, format, configHash, keyId: key.id, error };
   }
 }
 
-function read({ data = {} }: SourceObject, { format, keys }: Discovery): Reading {
+function read({ data = {} }: SourceObject, { format, keys }: Discovery): ClusterParts {
   const reader = new DocumentReader();
   const bytesOf = (key: string) => Buffer.from(data[key] ?? '', 'base64');
   if (format === 'argocd') return readArgoCd(bytesOf, reader);
-  const readings = keys.map((key) => [key, readKubeconfig(reader.yaml(bytesOf(key)))] as const);
-  const [first, second] = readings;
-  if (!first) throw new Unreadable('the Secret has no data');
+  const configs = keys.map((key) => [key, readKubeconfig(reader.yaml(bytesOf(key)))] as const);
+  const [first, second] = configs;
+  if (!first) throw new ConfigError('the Secret has no data');
   if (!second) return first[1];
-  const byKey = (part: keyof Reading): Value => readings.map(([key, each]) => [key, each[part]]);
+  const byKey = (part: keyof ClusterParts): Value =>
+    configs.map(([key, each]) => [key, each[part]]);
   return {
     server: null,
     config: byKey('config'),

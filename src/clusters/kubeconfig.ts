@@ -1,10 +1,10 @@
-import { Literal, Unreadable, type Fields, type Reading, type Value } from './value.js';
+import { Literal, ConfigError, type Fields, type ClusterParts, type Value } from './value.js';
 
 type Section = 'context' | 'cluster' | 'user';
 
-/** Picks out the current context. It is all data: no path is opened and no command is run. */
-export function readKubeconfig(document: Value): Reading {
-  if (!(document instanceof Map)) throw new Unreadable('the config is not a kubeconfig');
+/** Extracts the current context. It never opens a file or runs a command that the config names. */
+export function readKubeconfig(document: Value): ClusterParts {
+  if (!(document instanceof Map)) throw new ConfigError('the config is not a kubeconfig');
   const context = currentContext(document);
   const cluster = named(document, 'cluster', nameIn(context.get('cluster')));
   const userName = nameIn(context.get('user'));
@@ -22,15 +22,17 @@ function currentContext(document: Fields): Fields {
   const name = nameIn(document.get('current-context'));
   if (name !== '') return named(document, 'context', name);
   const [only, ...others] = entries(document, 'context');
-  if (!only) throw new Unreadable('the kubeconfig has no context');
-  if (others.length > 0) throw new Unreadable('the kubeconfig has no current-context');
+  if (!only) throw new ConfigError('the kubeconfig has no context');
+  if (others.length > 0) throw new ConfigError('the kubeconfig has no current-context');
   return bodyOf(only, 'context');
 }
 
 function named(document: Fields, section: Section, name: string): Fields {
-  const [entry, twin] = entries(document, section).filter((e) => nameIn(e.get('name')) === name);
-  if (!entry) throw new Unreadable(`the kubeconfig lacks its current ${section}`);
-  if (twin) throw new Unreadable(`the kubeconfig has its current ${section} twice`);
+  const [entry, duplicate] = entries(document, section).filter(
+    (e) => nameIn(e.get('name')) === name,
+  );
+  if (!entry) throw new ConfigError(`the kubeconfig lacks its current ${section}`);
+  if (duplicate) throw new ConfigError(`the kubeconfig has its current ${section} twice`);
   return bodyOf(entry, section);
 }
 
@@ -42,7 +44,7 @@ function entries(document: Fields, section: Section): Fields[] {
 function bodyOf(entry: Fields, section: Section): Fields {
   const body = entry.get(section) ?? new Map<string, Value>();
   if (body instanceof Map) return body;
-  throw new Unreadable(`the kubeconfig's current ${section} is not a map`);
+  throw new ConfigError(`the kubeconfig's current ${section} is not a map`);
 }
 
 function nameIn(value: Value | undefined): string {

@@ -1,14 +1,14 @@
-/** A parsed config. Maps hold users' keys, of which `__proto__` is one. */
+/** A parsed config. It uses Maps rather than objects, since a user's key may be `__proto__`. */
 export type Value = null | string | Literal | Value[] | Fields;
 export type Fields = Map<string, Value>;
 
-/** A number, boolean or tagged scalar, as written: a double can't tell all numbers apart. */
+/** A number, boolean or tagged scalar, kept as text because a double would round large numbers. */
 export class Literal {
   constructor(readonly text: string) {}
 }
 
 /** Why a config can't be read. The message is fixed text, because any of the input may be secret. */
-export class Unreadable extends Error {}
+export class ConfigError extends Error {}
 
 /** JSON with sorted keys and no spaces. Released hashes depend on it. */
 export function canonical(value: Value): string {
@@ -19,9 +19,9 @@ export function canonical(value: Value): string {
   return `{${[...value.keys()].sort().map(member).join(',')}}`;
 }
 
-/** What a format makes of one cluster's config. */
-export interface Reading {
-  /** As written, so it may hold a password. */
+/** The parts of an Argo CD config or a kubeconfig that are hashed separately. */
+export interface ClusterParts {
+  /** The URL as written, which may contain a password. */
   server: Value;
   config: Value;
   connection: Value;

@@ -6,14 +6,14 @@ import type { PeerRules } from '../sources/selection.js';
 import { readWave } from './pusher-wave.js';
 import { matchesPattern, readReloader, reloaderIgnores, reloaderMatches } from './reloader.js';
 
-/** Turns the annotations of the tools in `--compat` into rules for a selection. */
+/** Translates Reloader's and Wave's annotations (`--compat`) into rules for which sources to watch. */
 export function readPeers(workload: Workload, settings: Settings, warn: Warn): PeerRules {
   const { compat, sharedNamespaces } = settings;
   const wave = compat.includes('wave') ? readWave(workload, sharedNamespaces, warn) : undefined;
   const kinds = !compat.includes('reloader') ? [] : settings.csi ? ALL_SOURCE_KINDS : SOURCE_KINDS;
   const reloader = new Map(kinds.map((kind) => [kind, readReloader(workload, kind, warn)]));
   const triggers = [...reloader.values()];
-  // A workload that has either tool's annotations is watched only as far as they say.
+  // With either tool's annotations, watch only what that tool would have watched.
   const isAnnotated = wave !== undefined || triggers.some(({ present }) => present);
   const followsAll = !isAnnotated || wave?.enabled === true;
   return {
@@ -22,7 +22,7 @@ export function readPeers(workload: Workload, settings: Settings, warn: Warn): P
       triggers.some((t) => t.auto || t.search || t.names.length + t.patterns.length > 0),
     extras: wave?.extras ?? [],
     named: [...reloader].flatMap(([kind, { names }]) =>
-      // A SecretProviderClass shows only in the pods that mount it.
+      // A SecretProviderClass can't be watched by name: only pods that mount it report changes.
       kind === CSI ? [] : names.map((name) => `${kind}/${name}` as const),
     ),
     listedKinds: kinds.filter((kind) => kind !== CSI && reloader.get(kind)?.patterns.length),

@@ -6,7 +6,7 @@ import { addressOf, isSourceId } from '../sources/source.js';
 
 const PREFIX = 'wave.pusher.com';
 
-/** What Wave's annotations ask. Undefined if the workload doesn't have its switch. */
+/** Reads Wave's annotations. Undefined if the workload has no `update-on-config-change`. */
 export function readWave(
   { annotations, namespace }: Workload,
   sharedNamespaces: readonly string[],
@@ -25,7 +25,8 @@ export function readWave(
       }
       const address = addressOf(id, namespace);
       if (address.namespace === namespace) return [{ id: `${kind}/${address.name}`, key: '*' }];
-      // The record would show another namespace's changes to this workload's author.
+      // Other namespaces must opt in, since the workload's record reveals when their config
+      // changes.
       if (sharedNamespaces.includes(address.namespace)) return [{ id, key: '*' }];
       warn(`${name}: ${quote(address.namespace)} is not in --shared-namespaces`);
       return [];

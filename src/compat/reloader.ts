@@ -16,13 +16,13 @@ const GO_TRUE = ['1', 't', 'T', 'true', 'True', 'TRUE'];
 const MAX_PATTERN_LENGTH = 253;
 const MAX_PROGRAM_SIZE = 2000;
 
-/** What Reloader's annotations ask for one kind of source. */
+/** Reloader's annotations on a workload, for one kind of source. */
 export interface ReloaderTriggers {
   /** The workload has a trigger for this kind, even one that is off. */
   present: boolean;
   auto: boolean;
   search: boolean;
-  /** `reload` entries that can match one name only. */
+  /** The `reload` entries that are plain names. The others are `patterns`. */
   names: string[];
   patterns: RE2JS[];
   excluded: string[];
@@ -63,7 +63,7 @@ const compiled = new LRUCache<string, RE2JS | false>({
   max: 512,
   memoMethod(entry) {
     try {
-      // Ungrouped, as in Reloader: `foo|bar` matches `foo-x`.
+      // Reloader adds the anchors without parentheses, so `foo|bar` also matches `foo-x`.
       const pattern = RE2JS.compile(`^${entry}$`);
       return pattern.programSize() <= MAX_PROGRAM_SIZE && pattern;
     } catch {
@@ -72,7 +72,7 @@ const compiled = new LRUCache<string, RE2JS | false>({
   },
 });
 
-/** Helm rewrites its release Secrets on every upgrade, so no pattern takes them for config. */
+/** Patterns never match Helm's release Secrets, which change on every upgrade. */
 export function matchesPattern({ patterns }: ReloaderTriggers, name: string): boolean {
   return !name.startsWith('sh.helm.release.') && patterns.some((each) => each.matcher(name).find());
 }

@@ -4,7 +4,7 @@ import { ApiError } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
 import { failed, ok, skipped, unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
-import { enabling } from './namespaces.js';
+import { enableCommand } from './namespaces.js';
 
 const NAME = 'confighash-doctor';
 const labels = { 'app.kubernetes.io/name': NAME };
@@ -32,7 +32,7 @@ const PROBE = {
   },
 };
 
-/** The whole path, from the API server to a replica and back. Nothing is stored. */
+/** Tests the webhook end to end with a dry run, which stores nothing. */
 export async function checkAdmission(installation: Installation): Promise<Finding> {
   const { enabled, excluded } = await installation.namespaces();
   const namespace = installation.scope ?? enabled[0];
@@ -40,7 +40,7 @@ export async function checkAdmission(installation: Installation): Promise<Findin
   if (!enabled.includes(namespace)) {
     const fix = excluded.has(namespace)
       ? 'choose another with -n'
-      : await enabling(installation, namespace);
+      : await enableCommand(installation, namespace);
     return failed(`${namespace} is not enabled`, fix);
   }
 

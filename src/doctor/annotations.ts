@@ -1,10 +1,10 @@
 import { groupBy } from '../base/group.js';
 import { problemsOf } from '../reporting/problems.js';
-import { ok, some, warning, type Finding } from './finding.js';
+import { ok, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { describePlace } from './leftovers.js';
 
-/** An annotation that can't be used gets one warning when it is written, which a GitOps tool hides. */
+/** Finds invalid annotations. The webhook warns of them too, but GitOps tools hide its warnings. */
 export async function checkAnnotations(installation: Installation): Promise<Finding[]> {
   const found = (await installation.workloads()).flatMap(({ update, inherited }) =>
     problemsOf(update, inherited).map((problem) => ({
@@ -14,7 +14,7 @@ export async function checkAnnotations(installation: Installation): Promise<Find
   );
   const findings = [...groupBy(found, ({ problem }) => problem)].map(([problem, all]) =>
     warning(
-      `${some(all.map(({ place }) => place))}: ${problem}`,
+      `${listSome(all.map(({ place }) => place))}: ${problem}`,
       'correct the annotation there, or on the namespace',
     ),
   );

@@ -14,7 +14,7 @@ import { checkCa, checkCertificate } from './tls.js';
 
 type Check = (installation: Installation) => Finding | Promise<Finding | Finding[]>;
 
-/** In this order, so that a failure is listed above the failures that it causes. */
+/** Ordered so that a failure is listed above the failures that it causes. */
 const CHECKS: Record<string, Check> = {
   registration: checkRegistration,
   ca: checkCa,
@@ -32,7 +32,7 @@ const CHECKS: Record<string, Check> = {
   coverage: checkCoverage,
 };
 
-/** Runs every check, side by side. */
+/** Runs every check concurrently. */
 export async function examine(installation: Installation) {
   const results = await Promise.all(
     Object.entries(CHECKS).map(async ([name, check]) =>
@@ -42,7 +42,7 @@ export async function examine(installation: Installation) {
   return results.flat();
 }
 
-/** One refusal must not hide what the other checks can tell. */
+/** Reports a 403 as `unknown`, so that the other checks still run. */
 async function attempt(check: Check, installation: Installation): Promise<Finding[]> {
   try {
     return [await check(installation)].flat();

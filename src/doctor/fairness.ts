@@ -13,11 +13,11 @@ interface FlowSchema extends KubeObject {
   status?: { conditions?: { type: string; status: string }[] };
 }
 
-/** Where Kubernetes' own FlowSchema for all ServiceAccounts is matched, and the level that it gives. */
-const SHARED = { precedence: 9000, level: 'workload-low' };
+/** The precedence and priority level of the built-in `service-accounts` FlowSchema. */
+const BUILT_IN = { precedence: 9000, level: 'workload-low' };
 const FIX = "set the chart's flowSchema.enabled, or apply certs/flowschema.yaml";
 
-/** Whether the webhook's reads get past the deploys that wait for them. */
+/** Checks that the webhook's reads don't queue behind the very deploys that wait for them. */
 export async function checkFlowSchema(installation: Installation): Promise<Finding> {
   const { client, own } = installation;
   const [pod] = await installation.pods();
@@ -29,8 +29,8 @@ export async function checkFlowSchema(installation: Installation): Promise<Findi
   if (!all) return skipped('you may not list FlowSchemas');
   const found = all.find(
     ({ spec, status }) =>
-      spec.matchingPrecedence < SHARED.precedence &&
-      spec.priorityLevelConfiguration.name !== SHARED.level &&
+      spec.matchingPrecedence < BUILT_IN.precedence &&
+      spec.priorityLevelConfiguration.name !== BUILT_IN.level &&
       !status?.conditions?.some((each) => each.type === 'Dangling' && each.status === 'True') &&
       spec.rules?.some(({ subjects }) =>
         subjects.some(
@@ -39,12 +39,11 @@ export async function checkFlowSchema(installation: Installation): Promise<Findi
         ),
       ),
   );
-  if (found)
-    return ok(
-      `FlowSchema ${found.metadata?.name ?? ''} gives its reads the level ${found.spec.priorityLevelConfiguration.name}`,
+  if (!found)
+    return warning(
+      'no FlowSchema gives its reads priority, so a burst of deploys can go unstamped',
+      FIX,
     );
-  return warning(
-    'no FlowSchema gives its reads priority, so a burst of deploys can go unstamped',
-    FIX,
-  );
+  const level = found.spec.priorityLevelConfiguration.name;
+  return ok(`FlowSchema ${found.metadata?.name ?? ''} gives its reads the level ${level}`);
 }

@@ -1,5 +1,5 @@
 export interface Finding {
-  /** `skipped` is a check that doesn't apply, and `unknown` one that the API server refused. */
+  /** `skipped`: the check doesn't apply. `unknown`: the API server denied a request that it needs. */
   status: 'ok' | 'warning' | 'failed' | 'skipped' | 'unknown';
   message: string;
   fix?: string;
@@ -18,8 +18,8 @@ export const unknown = problem('unknown');
 
 const MAX_NAMED = 5;
 
-/** The first few of a list that may be long. */
-export function some(names: readonly string[]): string {
+/** Joins the first few names, such as `a, b, c, d, e and 3 more`. */
+export function listSome(names: readonly string[]): string {
   const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
   return names.slice(0, MAX_NAMED).join(', ') + more;
 }

@@ -30,16 +30,16 @@ function once<T>(read: () => Promise<T>): () => Promise<T> {
   return () => (result ??= read());
 }
 
-/** The installation under examination. Each part is read when a check first asks for it. */
+/** The installation being checked. Each part is read once, when a check first needs it. */
 export class Installation {
   readonly registration: WebhookConfiguration | undefined;
   readonly webhook: Webhook | undefined;
-  /** Its own namespace. */
+  /** The namespace that confighash runs in. */
   readonly own: string;
 
   private constructor(
     readonly client: KubeClient,
-    /** From `-n`. */
+    /** The namespace given with `-n`, if any. */
     readonly scope: string | undefined,
     /** The webhook configurations that may belong to this installation. */
     readonly registrations: WebhookConfiguration[],
@@ -57,12 +57,12 @@ export class Installation {
     return new Installation(client, scope, matching, given);
   }
 
-  /** The command that shows why the server misbehaves. */
+  /** The command that prints confighash's logs. */
   get logs(): string {
     return `kubectl -n ${this.own} logs -l ${INSTALLATION_SELECTOR}`;
   }
 
-  /** Whether no setting can make it act in that namespace. */
+  /** Whether confighash never acts in a namespace, whatever its settings. */
   isOffLimits(namespace: string): boolean {
     return whyOutOfScope(namespace, { own: this.own, only: [] }) !== undefined;
   }
@@ -71,7 +71,7 @@ export class Installation {
     return this.client.get<Lease>(leasePath(this.own, LEASE_NAME));
   }
 
-  /** Undefined if no replica has ever led. */
+  /** The settings that the leader publishes on its Lease. Undefined if there has been no leader. */
   readonly settings = once<PublishedSettings | undefined>(async () =>
     readPublished(await this.readLease()),
   );
@@ -91,7 +91,7 @@ export class Installation {
     return pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
   });
 
-  /** The labelled namespaces: those that it acts in, and the others with the reason. */
+  /** The labelled namespaces: those that confighash acts in, and the excluded ones with the reason. */
   readonly namespaces = once(async () => {
     const reach = { own: this.own, only: (await this.settings())?.namespaces ?? [] };
     const options = { query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true };
@@ -108,7 +108,7 @@ export class Installation {
     return { enabled, excluded, annotations };
   });
 
-  /** The workloads that it acts on, each with the annotations of its namespace. */
+  /** The workloads in enabled namespaces, each with its namespace's annotations. */
   readonly workloads = once(async () => {
     const { enabled, annotations } = await this.namespaces();
     const settings = await this.settings();

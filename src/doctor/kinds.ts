@@ -4,15 +4,15 @@ import { hasStatus } from '../kube/client/errors.js';
 import { groupPath, readIfServed, type ResourceList } from '../kube/client/discovery.js';
 import { CSI, SOURCE_TABLE } from '../sources/kinds.js';
 import { ok, skipped, warning, type Finding } from './finding.js';
-import { Installation } from './installation.js';
+import type { Installation } from './installation.js';
 
-/** Whether the cluster has each kind that is turned on. */
+/** Checks that the cluster serves each optional kind that is turned on. */
 export async function checkKinds(installation: Installation): Promise<Finding[]> {
   const settings = await installation.settings();
   if (!settings) return [skipped('no replica has published its settings')];
-  const usual = servedResources(DEFAULT_SETTINGS);
+  const defaults = servedResources(DEFAULT_SETTINGS);
   const optional = [
-    ...servedResources(settings).filter((each) => !usual.includes(each)),
+    ...servedResources(settings).filter((each) => !defaults.includes(each)),
     ...(settings.csi ? [SOURCE_TABLE[CSI]] : []),
   ];
   if (optional.length === 0) return [skipped('no optional kind is turned on')];
@@ -21,7 +21,7 @@ export async function checkKinds(installation: Installation): Promise<Finding[]>
   for (const { apiVersion, resource } of optional) {
     const list = await readIfServed<ResourceList>(installation.client, groupPath(apiVersion)).catch(
       (error: unknown) => {
-        // An aggregated API that is down.
+        // A 503 means an aggregated API that is down. Report its kind as missing.
         if (!hasStatus(error, 503)) throw error;
       },
     );
@@ -33,7 +33,6 @@ export async function checkKinds(installation: Installation): Promise<Finding[]>
         ),
       );
   }
-  return findings.length > 0
-    ? findings
-    : [ok(`the cluster has ${optional.map(({ resource }) => resource).join(', ')}`)];
+  if (findings.length > 0) return findings;
+  return [ok(`the cluster has ${optional.map(({ resource }) => resource).join(', ')}`)];
 }

@@ -8,7 +8,7 @@ export type PodOwner = WorkloadObject & {
   spec?: { jobTemplate?: { spec?: { template?: PodTemplate } } };
 };
 
-/** Where an object is. Its kind is in lower case, as kubectl takes it. */
+/** Identifies an object. The kind is in lower case, as kubectl takes it. */
 export interface Place {
   kind: string;
   namespace: string;
@@ -30,7 +30,7 @@ function reloaderTriggers(object: PodOwner): string[] {
   return Object.keys(all).filter((name) => RELOADER_TRIGGER.test(name) && all[name] !== 'false');
 }
 
-/** The tools that an object asks to restart it. */
+/** Which of Reloader and Wave an object is annotated for. */
 export function peersAskedBy(object: PodOwner): Peer[] {
   const wave = object.metadata?.annotations?.[`${WAVE}/update-on-config-change`] === 'true';
   return [
@@ -39,7 +39,7 @@ export function peersAskedBy(object: PodOwner): Peer[] {
   ];
 }
 
-/** Whether its pod template holds a hash of theirs. Removing one would be a roll. */
+/** Whether the pod template has a hash from Reloader or Wave. Removing it would restart the pods. */
 export function hasOldHash(object: PodOwner): boolean {
   const { metadata, spec } = podTemplateOf(object) ?? {};
   const variables = [spec?.containers, spec?.initContainers].flat().flatMap((c) => c?.env ?? []);
@@ -74,7 +74,7 @@ export function stuckStates(object: PodOwner, place: Place): Finding[] {
   return findings;
 }
 
-/** For a server without `--csi`. Plain `auto` covers a CSI volume too, where Reloader's integration is on. */
+/** Warns, where `--csi` is off, of SecretProviderClasses that Reloader followed, even by `auto`. */
 export function providerClasses(object: PodOwner, place: Place): Finding[] {
   const triggers = reloaderTriggers(object);
   const isAuto =

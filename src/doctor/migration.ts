@@ -3,7 +3,7 @@ import { DEFAULT_SETTINGS, PEERS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
 import { hasStatus, unlessForbidden } from '../kube/client/errors.js';
 import { resourcePath } from '../kube/client/paths.js';
-import { ok, some, warning, type Finding } from './finding.js';
+import { ok, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import {
   describePlace,
@@ -13,11 +13,11 @@ import {
   stuckStates,
   type PodOwner,
 } from './leftovers.js';
-import { enabling } from './namespaces.js';
+import { enableCommand } from './namespaces.js';
 
 type Kind = readonly [apiVersion: string, resource: string];
 
-/** What Reloader acts on, and confighash doesn't by default. */
+/** The kinds that Reloader handles, and confighash by default does not. */
 const OPTIONAL: [Kind, fix: string][] = [
   [
     ['batch/v1', 'cronjobs'],
@@ -32,7 +32,7 @@ const coveredBy = async (installation: Installation) =>
     (row): Kind => [row.apiVersion, row.resource],
   );
 
-/** What Reloader and Wave left on workloads. */
+/** Finds what Reloader and Wave left behind on workloads. */
 export async function checkLeftovers(installation: Installation): Promise<Finding[]> {
   const findings: Finding[] = [];
   const hashed: string[] = [];
@@ -41,7 +41,7 @@ export async function checkLeftovers(installation: Installation): Promise<Findin
     if (hasOldHash(object)) hashed.push(describePlace(place));
   }
   if (hashed.length > 0) {
-    findings.push(ok(`leave the old hashes on ${some(hashed)}: removing one is a roll`));
+    findings.push(ok(`leave the old hashes on ${listSome(hashed)}: removing one is a roll`));
   }
   return findings.length > 0 ? findings : [ok('none from Reloader or Wave')];
 }
@@ -67,36 +67,32 @@ async function workloadGaps(installation: Installation): Promise<Finding[]> {
   const { enabled, excluded } = await installation.namespaces();
   const { compat, csi } = (await installation.settings()) ?? DEFAULT_SETTINGS;
   const findings: Finding[] = [];
-  const unheard = new Map(PEERS.map((peer) => [peer, [] as string[]]));
+  const unhonoured = new Map(PEERS.map((peer) => [peer, [] as string[]]));
   const outside = new Set<string>();
   for await (const { object, place } of objectsOf(installation, await coveredBy(installation))) {
     if (!csi) findings.push(...providerClasses(object, place));
     for (const peer of peersAskedBy(object)) {
       if (!enabled.includes(place.namespace)) outside.add(place.namespace);
-      if (!compat.includes(peer)) unheard.get(peer)?.push(describePlace(place));
+      if (!compat.includes(peer)) unhonoured.get(peer)?.push(describePlace(place));
     }
   }
-  for (const [peer, names] of unheard) {
+  for (const [peer, names] of unhonoured) {
     if (names.length === 0) continue;
-    const message = `the ${peer} annotations on ${some(names)} are not honoured`;
+    const message = `the ${peer} annotations on ${listSome(names)} are not honoured`;
     findings.push(warning(message, `add ${peer} to the chart's compat (--compat)`));
   }
   for (const name of outside) {
     const isOffLimits = excluded.has(name) || installation.isOffLimits(name);
     const fix = isOffLimits
       ? 'it is out of reach, so keep that tool there'
-      : await enabling(installation, name);
-    findings.push(
-      warning(
-        `${name} has annotated workloads, but is not enabled${isOffLimits ? '' : '; hold it until the other tool is gone'}`,
-        fix,
-      ),
-    );
+      : await enableCommand(installation, name);
+    const hint = isOffLimits ? '' : '; hold it until the other tool is gone';
+    findings.push(warning(`${name} has annotated workloads, but is not enabled${hint}`, fix));
   }
   return findings;
 }
 
-/** A page at a time, so that a large cluster is never held whole. */
+/** Lists objects a page at a time, to bound memory in a large cluster. */
 async function* objectsOf({ client, scope }: Installation, kinds: Kind[]) {
   for (const [apiVersion, resource] of kinds) {
     try {

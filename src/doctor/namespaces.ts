@@ -4,23 +4,28 @@ import { DEFAULT_SETTINGS } from '../base/settings.js';
 import { servedKinds, type WorkloadKind } from '../kinds/table.js';
 import { unlessForbidden } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
-import { ok, some, warning, type Finding } from './finding.js';
+import { ok, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { peersAskedBy, type PodOwner } from './leftovers.js';
 
-const labelling = (name: string) => `kubectl label namespace ${name} ${ENABLED}=true`;
+const labelCommand = (name: string) => `kubectl label namespace ${name} ${ENABLED}=true`;
 
-/** Where Reloader or Wave is at work, the hold comes first, or both tools would roll for one change. */
-export async function enabling({ client }: Installation, name: string): Promise<string> {
-  const asks = (kind: WorkloadKind) =>
+/**
+ * The command that enables a namespace. If Reloader or Wave is in use there, it sets a hold first,
+ * or both tools would restart the pods for one change.
+ */
+export async function enableCommand({ client }: Installation, name: string): Promise<string> {
+  const usesPeer = (kind: WorkloadKind) =>
     client.collect(
       objectPath(kind, name),
       {},
       (object: PodOwner) => peersAskedBy(object).length > 0,
     );
-  const found = await Promise.all(servedKinds(DEFAULT_SETTINGS).map(asks)).catch(unlessForbidden);
-  if (found && !found.flat().includes(true)) return labelling(name);
-  return `kubectl annotate --overwrite namespace ${name} ${HOLD}=true && ${labelling(name)}`;
+  const found = await Promise.all(servedKinds(DEFAULT_SETTINGS).map(usesPeer)).catch(
+    unlessForbidden,
+  );
+  if (found && !found.flat().includes(true)) return labelCommand(name);
+  return `kubectl annotate --overwrite namespace ${name} ${HOLD}=true && ${labelCommand(name)}`;
 }
 
 export async function checkNamespaces(installation: Installation): Promise<Finding[]> {
@@ -29,14 +34,14 @@ export async function checkNamespaces(installation: Installation): Promise<Findi
   const unlabelled = listed.filter((name) => !enabled.includes(name) && !excluded.has(name));
   return [
     enabled.length > 0
-      ? ok(`enabled in ${some(enabled)}`)
-      : warning('no namespace is enabled', labelling('NAMESPACE')),
+      ? ok(`enabled in ${listSome(enabled)}`)
+      : warning('no namespace is enabled', labelCommand('NAMESPACE')),
     ...(await pMap(
       unlabelled,
       async (name) =>
         warning(
           `${name} is in --namespaces but is not labelled`,
-          await enabling(installation, name),
+          await enableCommand(installation, name),
         ),
       { concurrency: 4 },
     )),

@@ -10,20 +10,23 @@ import { readPinWishes } from '../pinning/annotations.js';
 import { isPinnable } from '../pinning/pins.js';
 import { describeRefusal } from '../reporting/waiting.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import { failed, ok, skipped, some, warning, type Finding } from './finding.js';
+import { failed, ok, skipped, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { describePlace } from './leftovers.js';
 
-const QUOTAS = ['configmaps', 'count/configmaps'];
+type ResourceQuota = KubeObject & { status?: { hard?: Strings; used?: Strings } };
+
+const isFull = ({ status: { hard = {}, used = {} } = {} }: ResourceQuota) =>
+  ['configmaps', 'count/configmaps'].some((name) => name in hard && hard[name] === used[name]);
 
 const places = (updates: WorkloadUpdate[]) =>
-  some(updates.map(({ incoming }) => describePlace(incoming)));
-const restarting = ({ incoming }: WorkloadUpdate) =>
-  // Argo's restart makes no revision.
+  listSome(updates.map(({ incoming }) => describePlace(incoming)));
+const restartAdvice = ({ incoming }: WorkloadUpdate) =>
+  // Restarting an Argo Rollout creates no new revision, so it would not renew the pins.
   (!workloadRow(podOwnerOf(incoming).kind).hasSteps && commandFor(incoming, 'restart')) ||
   `change the pod template of ${nameOf(incoming)}`;
 
-/** Whether pods can be pinned, and whether those that should be are. */
+/** Checks that pinning is installed, and has taken effect wherever it is asked for. */
 export async function checkPinning(installation: Installation): Promise<Finding[]> {
   const settings = await installation.settings();
   const all = await installation.workloads();
@@ -39,13 +42,8 @@ export async function checkPinning(installation: Installation): Promise<Finding[
   if (!settings || !allowsPinning(settings)) {
     if (pinned.length === 0) return [skipped('it is off')];
     const message = `it is off, so new pods of ${places(pinned)} read the live config, despite their pins`;
-    return [
-      warning(
-        message,
-        "set the chart's pinning to [configmaps], or let their next deploy drop the pins",
-      ),
-      ...findings,
-    ];
+    const fix = "set the chart's pinning to [configmaps], or let their next deploy drop the pins";
+    return [warning(message, fix), ...findings];
   }
 
   const hasWebhook = installation.registration?.webhooks?.some(({ rules }) =>
@@ -76,20 +74,16 @@ export async function checkPinning(installation: Installation): Promise<Finding[
     findings.push(
       warning(
         `${PIN} has not taken effect on ${places(waiting)}, so their next change can't be taken back`,
-        restarting(waiting[0]),
+        restartAdvice(waiting[0]),
       ),
     );
   for (const namespace of new Set(pinned.map(({ incoming }) => incoming.namespace))) {
     const here = pinned.filter(({ incoming }) => incoming.namespace === namespace);
     findings.push(...(await checkNamespace(installation, namespace, here)));
   }
-  return findings.length > 0
-    ? findings
-    : [
-        ok(
-          pinned.length > 0 ? `pinned: ${places(pinned)}` : 'it is on, and no workload asks for it',
-        ),
-      ];
+  if (findings.length > 0) return findings;
+  if (pinned.length === 0) return [ok('it is on, and no workload asks for it')];
+  return [ok(`pinned: ${places(pinned)}`)];
 }
 
 async function checkNamespace(
@@ -105,33 +99,24 @@ async function checkNamespace(
       ({ metadata }: KubeObject) => metadata?.name,
     ),
     new PodReader(client).list({ namespace }, () => false),
-    client.collect<KubeObject & { status?: { hard?: Strings; used?: Strings } }>(
-      resourcePath('v1', 'resourcequotas', namespace),
-    ),
+    client.collect<ResourceQuota>(resourcePath('v1', 'resourcequotas', namespace)),
   ]);
-  const findings: Finding[] = [];
-  for (const { metadata, status } of quotas) {
-    if (
-      !QUOTAS.some(
-        (name) => status?.hard?.[name] !== undefined && status.hard[name] === status.used?.[name],
-      )
-    )
-      continue;
-    findings.push(
+  const findings = quotas
+    .filter(isFull)
+    .map(({ metadata }) =>
       warning(
         `the quota ${namespace}/${metadata?.name ?? ''} leaves no room for a snapshot`,
         'raise its count of ConfigMaps, or lower revisionHistoryLimit',
       ),
     );
-  }
-  const lacking = pinned.filter(({ pins }) =>
+  const withoutSnapshot = pinned.filter(({ pins }) =>
     Object.values(pins?.sources ?? {}).some((name) => !names.includes(name)),
   );
-  if (lacking[0])
+  if (withoutSnapshot[0])
     findings.push(
       warning(
-        `a snapshot of ${places(lacking)} is absent, so new pods read the live config`,
-        `look for a SnapshotFailed Event, or take the live config: ${restarting(lacking[0])}`,
+        `a snapshot of ${places(withoutSnapshot)} is absent, so new pods read the live config`,
+        `look for a SnapshotFailed Event, or take the live config: ${restartAdvice(withoutSnapshot[0])}`,
       ),
     );
   const unpinned = pods
@@ -140,7 +125,7 @@ async function checkNamespace(
   if (unpinned[0])
     findings.push(
       warning(
-        `${some(unpinned)} in ${namespace} started without being pinned`,
+        `${listSome(unpinned)} in ${namespace} started without being pinned`,
         `kubectl -n ${namespace} delete pod ${unpinned[0]}`,
       ),
     );

@@ -2,7 +2,7 @@ import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { unlessForbidden } from '../kube/client/errors.js';
 import { INSTALLATION_SELECTOR, type Webhook } from '../kube/webhook-configuration.js';
-import { failed, ok, some, warning, type Finding } from './finding.js';
+import { failed, ok, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 
 const REINSTALL = 'apply the chart or the kustomization again';
@@ -16,14 +16,12 @@ export async function checkRegistration(installation: Installation): Promise<Fin
   const name = registration.metadata?.name ?? '';
   const findings: Finding[] = [];
   if (registrations.length > 1) {
-    const names = some(registrations.map(({ metadata }) => metadata?.name ?? ''));
+    const names = listSome(registrations.map(({ metadata }) => metadata?.name ?? ''));
     const fix = 'delete a stale one, or choose with --confighash-namespace';
     findings.push(warning(`there are several (${names}), and only ${name} is checked`, fix));
   }
-  const missed = writesMissedBy(
-    webhook,
-    (await installation.settings().catch(unlessForbidden)) ?? DEFAULT_SETTINGS,
-  );
+  const settings = (await installation.settings().catch(unlessForbidden)) ?? DEFAULT_SETTINGS;
+  const missed = writesMissedBy(webhook, settings);
   if (missed.length > 0) findings.push(failed(`${name} misses ${missed.join(', ')}`, REINSTALL));
   if (webhook.reinvocationPolicy !== 'IfNeeded') {
     const message = `${name} does not see what later webhooks add`;

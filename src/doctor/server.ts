@@ -21,7 +21,7 @@ export async function checkReplicas(installation: Installation): Promise<Finding
   return warning(message, 'run two replicas, so that a restart leaves no deploy unstamped');
 }
 
-/** Waits for a renewal, since this machine's clock says nothing about the leader's. */
+/** Waits to see the Lease renewed, since this machine's clock may differ from the leader's. */
 export async function checkLeader(installation: Installation): Promise<Finding> {
   const fix = `see why no replica leads with: ${installation.logs}`;
   const first = await installation.readLease();

@@ -32,7 +32,7 @@ export async function checkCertificate(installation: Installation): Promise<Find
   const [leaf] = chain;
   if (!leaf) return failed(`${secret} is absent or holds no certificate`, fix);
   const host = `${service.name}.${own}.svc`;
-  // Go does not fall back on the common name.
+  // The API server's TLS client ignores the common name, so only SANs count.
   if (!leaf.checkHost(host, { subject: 'never' })) {
     return failed(`the certificate in ${secret} is not for ${host}`, fix);
   }

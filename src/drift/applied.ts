@@ -3,15 +3,15 @@ import type { ManagedFields, SourceObject, Strings } from '../base/objects.js';
 import { DEFAULT_MANAGER, lastAppliedOf } from './ownership.js';
 
 /**
- * A ConfigMap or Secret as an apply would leave it. A key that the manifest omits goes only if the
- * last apply set it: other writers' keys stay, and so do those that came from `stringData`.
+ * Predicts a ConfigMap or Secret after an apply. A key that the manifest omits is removed only if
+ * the last apply set it. Other managers' keys stay, and so do keys that came from `stringData`.
  */
 export function afterApply(
   live: SourceObject | undefined,
   manifest: SourceObject,
   manager: string,
 ): SourceObject {
-  // Only kubectl goes by its copy of the last manifest.
+  // Only kubectl uses the last-applied-configuration annotation.
   const last =
     manager === DEFAULT_MANAGER ? (lastAppliedOf(live) as SourceObject | undefined) : undefined;
   const merge = (
@@ -52,7 +52,7 @@ function ownedOnlyBy(manager: string, live: SourceObject | undefined, path: stri
   return owners.length > 0 && owners.every((owner) => owner.manager === manager);
 }
 
-/** A client-side apply drops a null from a map, where a server-side one stores an empty value. */
+/** Whether the apply is client-side, which drops a null in a map. Server-side apply stores "". */
 export function dropsNulls(live: SourceObject | undefined, manager: string): boolean {
   const isApplier = ({ manager: name, operation }: ManagedFields) =>
     name === manager && operation === 'Apply';

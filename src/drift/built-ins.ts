@@ -1,8 +1,8 @@
-/** What the API server does to built-in types and leaves out of its OpenAPI documents. */
+/** The API server's defaulting of built-in types, where its OpenAPI documents omit it. */
 import { at, type Json, type JsonObject } from '../base/json.js';
 import type { Schema } from './schema.js';
 
-/** A value, or one that depends on the stored object around the field. */
+/** A fixed default, or a function of the stored object that contains the field. */
 type Default = Json | ((parent: JsonObject, field: string) => Json | undefined);
 
 /** The server allocates the value, and keeps it when an update leaves it out. */
@@ -126,18 +126,18 @@ const DEFAULTS: Record<string, Record<string, Default>> = {
   },
 };
 
-/** The default that OpenAPI doesn't give for a field of a stored object. */
+/** A field's default, if the API server has one that OpenAPI doesn't publish. */
 export function unpublishedDefault({ type = '' }: Schema, parent: JsonObject, field: string) {
   const rule = at(DEFAULTS, type, field) as Default | undefined;
   return typeof rule === 'function' ? rule(parent, field) : rule;
 }
 
 /**
- * Go drops a zero unless the field is a pointer, and OpenAPI doesn't say which are. Most strings are
- * not pointers, and most booleans and numbers are. These are the exceptions.
+ * Go's `omitempty` drops a zero value unless the field is a pointer, which OpenAPI doesn't show.
+ * Most strings are not pointers, and most booleans and numbers are. These are the exceptions.
  */
 const POINTER_STRINGS = new Set(['storageClassName', 'volumeAttributesClassName']);
-const PLAIN_SCALARS = new Set(
+const NON_POINTER_SCALARS = new Set(
   `hostIPC hostNetwork hostPID hostPort stdin stdinOnce tty readOnly paused minReadySeconds
   initialDelaySeconds timeoutSeconds periodSeconds successThreshold failureThreshold nodePort
   targetPort healthCheckNodePort publishNotReadyAddresses unschedulable globalDefault clusterScope
@@ -151,20 +151,20 @@ export function meansUnset(parent: Schema, field: string, value: Json): boolean 
   if (!parent.builtIn || !parent.names(field)) return false;
   if (value === '') return !POINTER_STRINGS.has(field) && parent.field(field).type !== 'JSON';
   if (parent.type === 'CSIVolumeSource') return false;
-  return (value === 0 || value === false) && PLAIN_SCALARS.has(field);
+  return (value === 0 || value === false) && NON_POINTER_SCALARS.has(field);
 }
 
-/** Map entries that the server adds in the name of whoever creates the object. */
+/** Labels and annotations that the server adds, but attributes to the object's creator. */
 export const ADDED_ENTRIES = [
   'kubernetes.io/metadata.name',
   'deprecated.daemonset.template.generation',
 ];
 
-/** Kinds in which it fills whole maps that way: requests from limits, labels from the template. */
+/** Kinds in which the server fills whole maps: requests from limits, labels from the template. */
 export const KINDS_WITH_FILLED_MAPS: readonly unknown[] = ['Pod', 'Job', 'ReplicationController'];
 
 /** Deprecated fields that the server sets to the value of their successor. */
-const OVERRULED = { PodSpec: { serviceAccount: 'serviceAccountName' } };
+const DEPRECATED_ALIASES = { PodSpec: { serviceAccount: 'serviceAccountName' } };
 
-export const overrulerOf = ({ type = '' }: Schema, field: string) =>
-  at(OVERRULED, type, field) as string | undefined;
+export const successorOf = ({ type = '' }: Schema, field: string) =>
+  at(DEPRECATED_ALIASES, type, field) as string | undefined;

@@ -14,7 +14,7 @@ import {
 } from './manifest-hash.js';
 import { DEFAULT_MANAGER, Ownership } from './ownership.js';
 import { findSchema } from './schema.js';
-import { toolMarks } from './tool-marks.js';
+import { toolMetadataPaths } from './tool-marks.js';
 
 export interface CompareOptions {
   /** The server's answer to `GET /openapi/v3/apis/GROUP/VERSION`, or `/openapi/v3/api/v1`. */
@@ -23,9 +23,9 @@ export interface CompareOptions {
   fieldManager?: string;
   /** Managers whose changes don't count while the manifest is known to be unchanged. */
   ignoreManagers?: readonly string[];
-  /** Takes an equal manifest hash as proof of all that it covers. */
+  /** If the manifest hashes are equal, skips the fields that the hash covers. */
   trustHash?: boolean;
-  /** Hears of what is declared and has no effect, and of an ignored manager's change that can't be forgiven. */
+  /** Called for declared fields that have no effect, and when `ignoreManagers` can't be honoured. */
   warn?: (message: string) => void;
 }
 
@@ -36,7 +36,7 @@ export interface Verdict {
 }
 
 /** Whether the manifest has changed since it was applied. */
-type History = 'changed' | 'unchanged' | 'unknown';
+type ManifestChange = 'changed' | 'unchanged' | 'unknown';
 
 const pathOf = (...names: string[]) => names.reduce(fieldPath, '');
 const HASH_PATH = pathOf(...ANNOTATIONS, MANIFEST_HASH);
@@ -54,15 +54,16 @@ export function compare(
   const schema = findSchema(options.openapi, declared);
   if (!schema) throw new Error('the OpenAPI document has no schema for this apiVersion and kind');
 
-  const ownership = new Ownership(actual, schema.root, options.fieldManager ?? DEFAULT_MANAGER);
-  const marks = toolMarks(declared, actual, options.fieldManager ?? DEFAULT_MANAGER);
-  const evidence = gatherEvidence(declared, actual, ownership.lastApplied);
-  const skipped = [...marks, ...skippedPaths(declared, actual, schema.separateStatus)];
+  const manager = options.fieldManager ?? DEFAULT_MANAGER;
+  const ownership = new Ownership(actual, schema.root, manager);
+  const addedByTools = toolMetadataPaths(declared, actual, manager);
+  const detected = detectManifestChange(declared, actual, ownership.lastApplied);
+  const skipped = [...addedByTools, ...skippedPaths(declared, actual, schema.separateStatus)];
   const comparable = (object: JsonObject) =>
     skipped.reduce((rest, path) => withValue(rest, path, undefined), declaredPart(object));
-  const isTrusted = options.trustHash === true && evidence.sameHash;
+  const isTrusted = options.trustHash === true && detected.sameHash;
 
-  const judged = findDifferences(
+  const differences = findDifferences(
     comparable(withStringData(declared)),
     comparable(actual),
     schema.root,
@@ -72,121 +73,122 @@ export function compare(
     const isValue = isSecret(declared) && /^data\b/.test(path);
     if (path === STAMP_PATH) return { path, isEdit: true };
     if (isTrusted && !isValue) return [];
-    const history = isValue ? evidence.secretValues : evidence.manifest;
-    return isServersDoing(difference, history, ownership, options)
+    const change = isValue ? detected.secretValues : detected.manifest;
+    return isOverriddenByServer(difference, change, ownership, options)
       ? []
-      : judge(difference, history, ownership, options);
+      : classify(difference, change, ownership, options);
   });
   for (const key of leftoverKeys(declared, actual, ownership)) {
-    if (!judged.some(({ path }) => path === pathOf('data', key)))
+    if (!differences.some(({ path }) => path === pathOf('data', key)))
       options.warn?.(
         `the key ${key} is still live, since an apply never removes one that came from stringData`,
       );
   }
 
-  const paths = [...new Set(judged.map(({ path }) => path))];
-  if (evidence.newHash) return { state: 'outdated', paths: paths.length > 0 ? paths : [HASH_PATH] };
+  const paths = [...new Set(differences.map(({ path }) => path))];
+  if (detected.newHash) return { state: 'outdated', paths: paths.length > 0 ? paths : [HASH_PATH] };
   if (paths.length === 0) return { state: 'synced', paths };
-  return { state: judged.some(({ isEdit }) => isEdit) ? 'outdated' : 'drifted', paths };
+  return { state: differences.some(({ isEdit }) => isEdit) ? 'outdated' : 'drifted', paths };
 }
 
-/** Whether the server would overrule or drop the declared value again, so that an apply changes nothing. */
-function isServersDoing(
-  { kind, path, owned, absent, isNull, overruledBy }: Difference,
-  history: History,
+/** Whether applying again would change nothing, because the server overrides or drops the value. */
+function isOverriddenByServer(
+  { kind, path, owned, absent, isNull, successor }: Difference,
+  change: ManifestChange,
   ownership: Ownership,
   { warn }: CompareOptions,
 ): boolean {
   if (isNull) return !ownership.isServerSide;
-  const inVain = (why: string) => (warn?.(`${path} has no effect: ${why}`), true);
-  if (overruledBy?.isDeclared) return true;
-  if (overruledBy && !absent && !ownership.held.reaches(overruledBy.steps))
-    return inVain(`the server keeps ${overruledBy.steps.at(-1)?.slice(2) ?? ''} in its place`);
-  // A field that is deleted by hand loses its owner, and one that the server drops doesn't.
+  const noEffect = (why: string) => (warn?.(`${path} has no effect: ${why}`), true);
+  if (successor?.isDeclared) return true;
+  if (successor && !absent && !ownership.others.has(successor.steps))
+    return noEffect(`the server keeps ${successor.steps.at(-1)?.slice(2) ?? ''} in its place`);
+  // A field deleted by hand loses its owner. A field that the server dropped is still owned.
   if (absent)
     return (
       ownership.isApplied(absent.steps) &&
-      (history === 'unchanged' || absent.isGated) &&
-      inVain('the server drops it')
+      (change === 'unchanged' || absent.isGated) &&
+      noEffect('the server drops it')
     );
-  // An edit by anyone else would have taken the field from the applier.
+  // The applier still owns the field, so no other client has edited it.
   return (
     kind === 'changed' &&
-    history === 'unchanged' &&
+    change === 'unchanged' &&
     owned !== undefined &&
     ownership.isApplied(owned) &&
-    inVain('the server or a webhook stores another value')
+    noEffect('the server or a webhook stores another value')
   );
 }
 
 /** A Secret's keys that the manifest doesn't have, and that no other manager has set. */
-function leftoverKeys(declared: JsonObject, live: JsonObject, { held }: Ownership): string[] {
+function leftoverKeys(declared: JsonObject, live: JsonObject, { others }: Ownership): string[] {
   if (!isSecret(declared)) return [];
-  const isOthers = (key: string) =>
-    ['data', 'stringData'].some((field) => held.reaches([fieldStep(field), fieldStep(key)]));
+  const isOwnedByOthers = (key: string) =>
+    ['data', 'stringData'].some((field) => others.has([fieldStep(field), fieldStep(key)]));
   const wanted = withStringData(declared);
   return Object.keys(at(live, 'data') ?? {}).filter(
-    (key) => at(wanted, 'data', key) === undefined && !isOthers(key),
+    (key) => at(wanted, 'data', key) === undefined && !isOwnedByOthers(key),
   );
 }
 
-/** Returns nothing if a difference doesn't count, or else whether an edit to the manifest caused it. */
-function judge(
+/** Attributes a difference to a manifest edit (`isEdit`) or to drift. Empty if it is ignored. */
+function classify(
   { kind, path, owned }: Difference,
-  history: History,
+  change: ManifestChange,
   ownership: Ownership,
   { ignoreManagers = [], warn }: CompareOptions,
 ): { path: string; isEdit: boolean }[] {
   const isOwn = kind === 'removed' || (owned !== undefined && ownership.isOwn(owned));
   // The manifest is unchanged and its own apply set the field, so the value is a server default.
-  if (history === 'unchanged' && isOwn && kind !== 'changed') return [];
-  const holders = owned && !isOwn && ignoreManagers.length > 0 ? ownership.holders(owned) : [];
-  const ignored = holders.find((manager) => ignoreManagers.includes(manager));
-  if (ignored !== undefined && history === 'unchanged') return [];
-  if (ignored !== undefined && history === 'unknown') {
+  if (change === 'unchanged' && isOwn && kind !== 'changed') return [];
+  const owners = owned && !isOwn && ignoreManagers.length > 0 ? ownership.otherOwners(owned) : [];
+  const ignored = owners.find((manager) => ignoreManagers.includes(manager));
+  if (ignored !== undefined && change === 'unchanged') return [];
+  if (ignored !== undefined && change === 'unknown') {
     warn?.(
       `${ignored} set ${path}, but nothing shows that the manifest is unchanged, so it counts`,
     );
   }
-  return [{ path, isEdit: history === 'changed' || (history === 'unknown' && isOwn) }];
+  return [{ path, isEdit: change === 'changed' || (change === 'unknown' && isOwn) }];
 }
 
-/** What the manifest hash and a client-side apply's copy of the manifest show. */
-function gatherEvidence(
+/** Works out whether the manifest changed, from its hash and from last-applied-configuration. */
+function detectManifestChange(
   declared: JsonObject,
   live: JsonObject,
   lastApplied: JsonObject | undefined,
 ) {
-  const [carried, recorded] = [declared, live].map((each) =>
+  const [declaredHash, liveHash] = [declared, live].map((each) =>
     at(each, ...ANNOTATIONS, MANIFEST_HASH),
   );
-  const isUsed = carried !== undefined || recorded !== undefined || lastApplied !== undefined;
+  const isUsed = declaredHash !== undefined || liveHash !== undefined || lastApplied !== undefined;
   const hash = isUsed ? manifestHash(declared) : null;
   // A manifest edited after stamping would be applied with its old hash.
-  const isStale = carried !== undefined && carried !== hash;
-  const sameHash = !isStale && recorded === hash;
+  const isStale = declaredHash !== undefined && declaredHash !== hash;
+  const sameHash = !isStale && liveHash === hash;
   const newHash =
-    (carried !== undefined || recorded !== undefined) && (carried ?? hash) !== recorded;
+    (declaredHash !== undefined || liveHash !== undefined) && (declaredHash ?? hash) !== liveHash;
 
-  const history = (isSame: boolean): History => (isSame ? 'unchanged' : 'changed');
-  let manifest: History = isStale ? 'changed' : 'unknown';
-  if (sameHash || newHash) manifest = history(sameHash);
-  else if (lastApplied) manifest = history(manifestHash(lastApplied) === hash);
+  const change = (isSame: boolean): ManifestChange => (isSame ? 'unchanged' : 'changed');
+  let manifest: ManifestChange = isStale ? 'changed' : 'unknown';
+  if (sameHash || newHash) manifest = change(sameHash);
+  else if (lastApplied) manifest = change(manifestHash(lastApplied) === hash);
 
-  let secretValues: History = manifest === 'changed' ? manifest : 'unknown';
+  let secretValues: ManifestChange = manifest === 'changed' ? manifest : 'unknown';
   if (manifest === 'unchanged' && lastApplied && isSecret(declared)) {
     const [now, then] = [declared, lastApplied].map((each) => withStringData(each).data);
-    secretValues = history(isDeepStrictEqual(now, then));
+    secretValues = change(isDeepStrictEqual(now, then));
   }
   return { sameHash, newHash, manifest, secretValues };
 }
 
-/** A stamp counts only where the manifest sets it and no webhook overrules that. */
+/** The paths to leave out. A stamp is compared only if the manifest, not the webhook, sets it. */
 function skippedPaths(declared: JsonObject, live: JsonObject, separateStatus: boolean): string[][] {
   const text = at(live, ...ANNOTATIONS, RECORD);
   const renamed = parseRecord(typeof text === 'string' ? text : undefined)?.annotation;
-  const counts = text === undefined && at(declared, ...TEMPLATE_ANNOTATIONS, STAMP) !== undefined;
-  const stamps = counts ? [] : [STAMP, ...(renamed === undefined ? [] : [renamed])];
+  const isCompared =
+    text === undefined && at(declared, ...TEMPLATE_ANNOTATIONS, STAMP) !== undefined;
+  const stamps = isCompared ? [] : [STAMP, ...(renamed === undefined ? [] : [renamed])];
   return [
     ...[...stamps, PINS].map((name) => [...TEMPLATE_ANNOTATIONS, name]),
     ...(separateStatus ? [['status']] : []),

@@ -18,11 +18,11 @@ import { WorkloadUpdate } from '../stamping/update.js';
 import { asStored, checkedSource } from './declared.js';
 
 export interface StampOptions {
-  /** At least 32 bytes. Without a key, a Secret that the workload watches is refused. */
+  /** At least 32 bytes. Without a key, stamping a workload that watches a Secret throws. */
   key?: Uint8Array;
   /** The namespace of objects that name none. The default is `default`. */
   namespace?: string;
-  /** Hears of sources that are not among the objects, and of annotations that don't parse. */
+  /** Called for each source that is not among the objects, and for each invalid annotation. */
   warn?: (message: string) => void;
 }
 
@@ -35,8 +35,8 @@ export class KeyNeeded extends Error {
 }
 
 /**
- * The stamp that the webhook gives a new workload in a cluster that holds these ConfigMaps and
- * Secrets. Undefined if it is no Deployment, StatefulSet or DaemonSet, or watches nothing.
+ * The stamp that the webhook would give a new workload, given these ConfigMaps and Secrets.
+ * Undefined if the object is not a Deployment, StatefulSet or DaemonSet, or watches nothing.
  */
 export function configStamp(
   workload: object,

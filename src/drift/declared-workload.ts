@@ -12,7 +12,7 @@ import { asStored, checkedSource } from './declared.js';
 
 export const JOB_TEMPLATE = ['spec', 'template'] as const;
 
-/** What a manifest's pods would read. Undefined if it is no workload and no Job. */
+/** The config that a manifest's pods would read. Undefined unless it is a workload or a Job. */
 export function declaredSubject({
   object,
   origin,
@@ -40,7 +40,7 @@ export function declaredSubject({
   }
 }
 
-/** A manifest's ConfigMap or Secret, as the server would take it. */
+/** A manifest's ConfigMap or Secret, as the API server would store it. */
 export function declaredSource(
   address: SourceAddress,
   { object, origin }: Manifest,
@@ -53,17 +53,17 @@ export function declaredSource(
   }
 }
 
-/** Where an operator's resource names the Secret that it will make. Without that field, the Secret has its name. */
-const MAKERS: Record<string, string[]> = {
+/** The field in which an operator's resource names its Secret. It defaults to `metadata.name`. */
+const SECRET_NAME_PATHS: Record<string, string[]> = {
   'cert-manager.io/Certificate': ['spec', 'secretName'],
   'external-secrets.io/ExternalSecret': ['spec', 'target', 'name'],
   'bitnami.com/SealedSecret': ['spec', 'template', 'metadata', 'name'],
   'secrets.hashicorp.com/VaultStaticSecret': ['spec', 'destination', 'name'],
 };
 
-/** The name of the Secret that an operator will make for this object, if it is of such a kind. */
+/** The Secret that an operator will create for this object, such as a Certificate's. */
 export function secretMadeFor(object: ManifestObject): string | undefined {
-  const path = MAKERS[`${groupOf(object)}/${object.kind}`];
+  const path = SECRET_NAME_PATHS[`${groupOf(object)}/${object.kind}`];
   const name = path && (at(object, ...path) ?? object.metadata.name);
   return typeof name === 'string' ? name : undefined;
 }

@@ -4,12 +4,12 @@ import { valueFields } from '../sources/kinds.js';
 import type { SourceAddress } from '../sources/source.js';
 import { isBase64 } from './scalars.js';
 
-/** The server takes a null field as unset. */
+/** Drops null fields, as the API server does. */
 export function asStored(object: object): unknown {
   return JSON.parse(JSON.stringify(object), (_, value: Json) => value ?? undefined);
 }
 
-/** A manifest's ConfigMap or Secret as the server would take it. Errors quote no value. */
+/** Validates a manifest's ConfigMap or Secret. Errors never quote a value. */
 export function checkedSource({ kind, name }: SourceAddress, object: object): SourceObject {
   const fields = valueFields(kind).flatMap(([field, encoding]) => {
     const map = at(object, field);

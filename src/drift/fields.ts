@@ -19,32 +19,34 @@ export const itemStep = (item: Json, keys: readonly string[], items: Schema) =>
     ? `v:${canonical(item)}`
     : `k:${canonical(Object.fromEntries(keyOf(item, keys, items)))}`;
 
-/** The union of some `fieldsV1` trees, read in place. */
-export class Fields {
+/** The union of several `fieldsV1` trees, without copying them. */
+export class FieldSet {
   constructor(private readonly trees: readonly Json[]) {}
 
-  /** The set is not empty here: it has this field, or something below it. */
+  /** The set contains this field, or a field below it. */
   get exists(): boolean {
     return this.trees.length > 0;
   }
 
-  /** The set has this very field. */
+  /** The set contains this field itself. */
   get isMember(): boolean {
     return this.trees.some((tree) => at(tree, '.') ?? Object.keys(tree ?? {}).length === 0);
   }
 
-  below(step: string): Fields {
+  below(step: string): FieldSet {
     if (!this.exists) return this;
-    return new Fields(this.trees.flatMap((tree) => at(tree, step) ?? respelt(tree, step) ?? []));
+    return new FieldSet(
+      this.trees.flatMap((tree) => at(tree, step) ?? findEscaped(tree, step) ?? []),
+    );
   }
 
-  reaches(steps: readonly string[]): boolean {
-    return steps.reduce<Fields>((fields, step) => fields.below(step), this).exists;
+  has(steps: readonly string[]): boolean {
+    return steps.reduce<FieldSet>((fields, step) => fields.below(step), this).exists;
   }
 }
 
-/** Go escapes some characters in a key that JSON.stringify leaves bare. */
-function respelt(tree: Json, step: string): Json | undefined {
+/** Finds a list item whose key Go spelt differently: it escapes `<`, `>` and `&` in JSON. */
+function findEscaped(tree: Json, step: string): Json | undefined {
   if (!/^[kv]:.*[<>&\\\u2028\u2029]/.test(step) || !isObject(tree)) return undefined;
   const isSame = (other: string) =>
     other.startsWith(step.slice(0, 2)) &&
@@ -52,7 +54,7 @@ function respelt(tree: Json, step: string): Json | undefined {
   return Object.entries(tree).find(([other]) => isSame(other))?.[1];
 }
 
-/** The `fieldsV1` tree of what applying a value would claim. */
+/** The `fieldsV1` tree of the fields that applying a value would own. */
 export function declaredFields(value: Json, schema: Schema): JsonObject {
   const tree: JsonObject = { '.': {} };
   if (isObject(value) && !schema.isAtomic) {

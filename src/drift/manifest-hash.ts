@@ -7,7 +7,7 @@ export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
 export const ANNOTATIONS = ['metadata', 'annotations'] as const;
 export const TEMPLATE_ANNOTATIONS = ['spec', 'template', ...ANNOTATIONS] as const;
 
-/** Where an object lives, and what the server notes on it. */
+/** The namespace, and the metadata that the server sets. */
 const UNDECLARED_METADATA = [
   'namespace',
   'uid',
@@ -23,7 +23,7 @@ const UNDECLARED_METADATA = [
 export const isSecret = (object: JsonObject) =>
   object.apiVersion === 'v1' && object.kind === 'Secret';
 
-/** The object without the metadata that no manifest decides. */
+/** The object without the metadata that the server, kubectl or confighash adds. */
 export function declaredPart(object: JsonObject): JsonObject {
   return [
     ...UNDECLARED_METADATA.map((field) => ['metadata', field]),
@@ -39,7 +39,7 @@ export function declaredPart(object: JsonObject): JsonObject {
 export function manifestHash(manifest: object): string {
   let object = declaredPart(JSON.parse(JSON.stringify(manifest)) as JsonObject);
   object = withValue(object, [...TEMPLATE_ANNOTATIONS, STAMP], undefined);
-  // Stamping makes these maps where they are absent.
+  // Stamping creates these maps, so an empty map must hash like an absent one.
   for (const path of [ANNOTATIONS, TEMPLATE_ANNOTATIONS, TEMPLATE_ANNOTATIONS.slice(0, -1)]) {
     if (keysOf(at(object, ...path)).length === 0) object = withValue(object, path, undefined);
   }
@@ -49,7 +49,7 @@ export function manifestHash(manifest: object): string {
 
 const keysOf = (value: Json | undefined) => (isObject(value) ? Object.keys(value) : []);
 
-/** An allow-list, so that values under a misspelt `stringData` stay out too. */
+/** Keeps only known fields, so that values under a misspelt `stringData` are left out too. */
 function withoutValues(secret: JsonObject): JsonObject {
   const fields = ['apiVersion', 'kind', 'metadata', 'type', 'immutable'];
   const kept = Object.entries(secret).filter(([field]) => fields.includes(field));

@@ -25,7 +25,7 @@ export function sameScalar(declared: Json, live: Json, schema: Schema, inMap: bo
   return Math.floor(Date.parse(declared) / unit) === Math.floor(Date.parse(live) / unit);
 }
 
-/** As Go decodes it: padded, in the standard alphabet, and with any line breaks. */
+/** Whether Go would decode the text: padded, in the standard alphabet, with line breaks allowed. */
 export function isBase64(text: string): boolean {
   const joined = text.replace(/[\r\n]/g, '');
   return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined);

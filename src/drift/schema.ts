@@ -7,11 +7,11 @@ export const mentionsGate = (description: Json | undefined) =>
   typeof description === 'string' &&
   /feature[- ]?(?:gate|flag)|\balpha[- ](?:field|level|feature)/i.test(description);
 
-/** One place in an OpenAPI v3 document, with its reference followed. */
+/** A node of an OpenAPI v3 schema, with its `$ref` resolved. */
 export class Schema {
   /** The last part of a built-in type's name, such as `Container`. */
   readonly type: string | undefined;
-  /** The server drops empty values here, and has defaults that it doesn't publish. */
+  /** In built-in types the server drops empty values, and applies defaults that it doesn't publish. */
   readonly builtIn: boolean;
   readonly #node: Json | undefined;
   readonly #target: Json | undefined;
@@ -39,12 +39,12 @@ export class Schema {
     return this.#get('format');
   }
 
-  /** Its description speaks of a feature gate. While that is off, the server drops the field. */
+  /** The description mentions a feature gate. While the gate is off, the server drops the field. */
   get isGated(): boolean {
     return this.builtIn && mentionsGate(at(this.#node, 'description'));
   }
 
-  /** An object with named fields, as against a map. */
+  /** An object with named fields, rather than a map. */
   get isStruct(): boolean {
     return this.#get('properties') !== undefined;
   }
@@ -58,7 +58,7 @@ export class Schema {
     return this.#get('x-kubernetes-map-type') === 'atomic';
   }
 
-  /** The fields that identify a list's items: none for a set, undefined if it is replaced whole. */
+  /** The fields that identify a list's items. Empty for a set, and undefined for an atomic list. */
   get listKeys(): string[] | undefined {
     const type = this.#get('x-kubernetes-list-type');
     if (type === 'map') return this.#get('x-kubernetes-list-map-keys') as string[];
@@ -111,7 +111,7 @@ export interface KindSchema {
 
 const indexes = new WeakMap<object, Map<string, KindSchema>>();
 
-/** A kind's schema in the document that the server gives for its group and version. */
+/** Finds an object's schema in the OpenAPI document of its group and version. */
 export function findSchema(openapi: object, object: JsonObject): KindSchema | undefined {
   const index = indexes.get(openapi) ?? indexKinds(openapi);
   indexes.set(openapi, index);

@@ -1,8 +1,9 @@
-// What the tools that apply manifests add to them on the way. It is in no manifest, and comes back with
-// each apply.
+// Labels and annotations that Helm, Flux, Argo CD and others add on every apply. They are not
+// drift.
 import { at, type JsonObject } from '../base/json.js';
+import { ANNOTATIONS } from './manifest-hash.js';
 
-const MARKS: { label?: RegExp; annotation?: RegExp }[] = [
+const TOOL_METADATA: { label?: RegExp; annotation?: RegExp }[] = [
   { annotation: /^meta\.helm\.sh\// },
   { label: /^(?:kustomize|helm)\.toolkit\.fluxcd\.io\/(?:name|namespace)$/ },
   {
@@ -14,36 +15,37 @@ const MARKS: { label?: RegExp; annotation?: RegExp }[] = [
   { annotation: /^config\.k8s\.io\/owning-inventory$/ },
 ];
 
-const [LABELS, ANNOTATIONS] = [
-  ['metadata', 'labels'],
-  ['metadata', 'annotations'],
-] as const;
+const LABELS = ['metadata', 'labels'] as const;
 const namesAt = (object: JsonObject, path: readonly string[]) =>
   Object.keys(at(object, ...path) ?? {});
 
-/** The paths of the marks on a live object that its manifest doesn't decide. */
-export function toolMarks(declared: JsonObject, live: JsonObject, manager: string): string[][] {
-  const marked = (path: readonly string[], field: 'label' | 'annotation') =>
+/** The paths of the labels and annotations that such a tool added to a live object. */
+export function toolMetadataPaths(
+  declared: JsonObject,
+  live: JsonObject,
+  manager: string,
+): string[][] {
+  const added = (path: readonly string[], field: 'label' | 'annotation') =>
     namesAt(live, path)
       .filter(
         (name) =>
-          MARKS.some((mark) => mark[field]?.test(name)) &&
+          TOOL_METADATA.some((mark) => mark[field]?.test(name)) &&
           at(declared, ...path, name) === undefined,
       )
       .map((name) => [...path, name]);
-  // Helm sets this label whatever the chart says, and Argo CD can track by the other.
-  const isHelms = at(live, ...ANNOTATIONS, 'meta.helm.sh/release-name') !== undefined;
-  const isArgos =
+  // Helm overwrites `managed-by`. Argo CD sets `instance` unless it tracks by annotation.
+  const isFromHelm = at(live, ...ANNOTATIONS, 'meta.helm.sh/release-name') !== undefined;
+  const isTrackedByLabel =
     manager.startsWith('argocd') &&
     at(live, ...ANNOTATIONS, 'argocd.argoproj.io/tracking-id') === undefined;
   return [
-    ...marked(LABELS, 'label'),
-    ...marked(ANNOTATIONS, 'annotation'),
-    ...(isHelms ? [[...LABELS, 'app.kubernetes.io/managed-by']] : []),
-    ...(isArgos ? [[...LABELS, 'app.kubernetes.io/instance']] : []),
+    ...added(LABELS, 'label'),
+    ...added(ANNOTATIONS, 'annotation'),
+    ...(isFromHelm ? [[...LABELS, 'app.kubernetes.io/managed-by']] : []),
+    ...(isTrackedByLabel ? [[...LABELS, 'app.kubernetes.io/instance']] : []),
   ];
 }
 
-/** Helm runs a hook at its time and may delete it after, so it is no part of what should be there. */
+/** Helm may delete a hook after running it, so a hook is not expected to exist in the cluster. */
 export const isHelmHook = (object: object) =>
   at(object, ...ANNOTATIONS, 'helm.sh/hook') !== undefined;

@@ -1,14 +1,14 @@
 import { UserError } from '../base/errors.js';
 import type { Json } from '../base/json.js';
-import { MAX_DEPTH, Syntax, SyntaxProblem, TOO_DEEP } from './syntax.js';
+import { MAX_DEPTH, YamlDocument, ParseError, TOO_DEEP } from './syntax.js';
 
-/** One YAML document or JSON value. The texts of a file's documents, joined, are the file. */
+/** One YAML document or JSON value. Joining the documents' `text` gives back the file. */
 export interface Document {
-  /** The file, the document's number among those that hold something, and its line. */
+  /** For messages, such as `app.yaml, document 2, line 14`. Empty documents are not counted. */
   origin: string;
   text: string;
   format: 'json' | 'yaml';
-  /** Null if it holds only comments. */
+  /** Null if the document has only comments. */
   value: Json;
 }
 
@@ -22,35 +22,35 @@ export function parseDocuments({ name, text }: TextFile): Document[] {
   let [count, line] = [0, 1];
   const add = (part: string, format: Document['format'], parse: () => Json) => {
     const where = (offset: number) =>
-      `${name}, document ${count + 1}, line ${line + breaksIn(part.slice(0, offset))}`;
+      `${name}, document ${count + 1}, line ${line + countLineBreaks(part.slice(0, offset))}`;
     try {
       const value = parse();
       const start = part.search(/^(?!---)[ \t]*[^\s#]/m);
       documents.push({ origin: where(Math.max(start, 0)), text: part, format, value });
       if (value !== null) count++;
-      line += breaksIn(part);
+      line += countLineBreaks(part);
     } catch (error) {
       if (error instanceof RangeError) throw new UserError(`${where(0)}: ${TOO_DEEP}`);
-      if (!(error instanceof SyntaxProblem)) throw error;
+      if (!(error instanceof ParseError)) throw error;
       throw new UserError(`${where(error.offset)}: ${error.message}`);
     }
   };
   const values = splitJson(text);
   for (const { part, value, depth } of values ?? []) {
     add(part, 'json', () => {
-      if (depth > MAX_DEPTH) throw new SyntaxProblem(TOO_DEEP);
+      if (depth > MAX_DEPTH) throw new ParseError(TOO_DEEP);
       return value;
     });
   }
   for (const part of values ? [] : text.split(/(?<=[\r\n])(?=\ufeff?---(?:\s|$))/)) {
-    add(part, 'yaml', () => new Syntax(part).value);
+    add(part, 'yaml', () => new YamlDocument(part).value);
   }
   return documents;
 }
 
-const breaksIn = (text: string) => text.match(/\r\n?|\n/g)?.length ?? 0;
+const countLineBreaks = (text: string) => text.match(/\r\n?|\n/g)?.length ?? 0;
 
-/** A run of JSON objects, as `jq` prints them. Undefined if the text is anything else. */
+/** Splits concatenated JSON objects, as `jq` prints them. Undefined for any other text. */
 function splitJson(text: string) {
   if (!/^\s*\{/.test(text)) return undefined;
   const values: { part: string; value: Json; depth: number }[] = [];

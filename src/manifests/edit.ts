@@ -4,25 +4,25 @@ import { UserError } from '../base/errors.js';
 import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 import type { Document } from './documents.js';
 import { resolvePlain } from './scalars.js';
-import { isMergeKey, Syntax } from './syntax.js';
+import { isMergeKey, YamlDocument } from './syntax.js';
 
 /**
- * The document's text with fields added or changed so that it reads as `value`. Printing it afresh
- * would respell scalars and move comments, so the text is spliced, and then read back as a check.
+ * Edits a document's text so that it parses to `value`. Serializing it again would reformat scalars
+ * and move comments, so only the changes are spliced in, and the result is parsed as a check.
  */
 export function editDocument(document: Document, value: Json): string {
   if (isDeepStrictEqual(document.value, value)) return document.text;
   const text = new Editor(document).edit(value);
-  if (readsAs(text, document.format, value)) return text;
+  if (parsesTo(text, document.format, value)) return text;
   throw new UserError(
     `${document.origin}: cannot add an annotation and keep the rest as it is; write its metadata as a plain map`,
   );
 }
 
-function readsAs(text: string, format: Document['format'], value: Json): boolean {
+function parsesTo(text: string, format: Document['format'], value: Json): boolean {
   try {
     return isDeepStrictEqual(
-      format === 'json' ? (JSON.parse(text) as Json) : new Syntax(text).value,
+      format === 'json' ? (JSON.parse(text) as Json) : new YamlDocument(text).value,
       value,
     );
   } catch {
@@ -30,14 +30,14 @@ function readsAs(text: string, format: Document['format'], value: Json): boolean
   }
 }
 
-/** JSON that YAML parsers read alike: they refuse or fold some characters that JSON leaves bare. */
+/** JSON that is also safe as YAML, whose parsers reject or fold some unescaped characters. */
 export const flow = (value: Json) =>
   JSON.stringify(value).replace(
     /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 
-const word = (value: Json) =>
+const plainOrFlow = (value: Json) =>
   typeof value === 'string' && /^[a-z][\w./-]*$/i.test(value) && resolvePlain(value) === value
     ? value
     : flow(value);
@@ -45,8 +45,8 @@ const word = (value: Json) =>
 function blockLines(entries: [string, Json][], indent: string): string[] {
   return entries.flatMap(([key, value]) =>
     isObject(value) && Object.keys(value).length > 0
-      ? [`${indent}${word(key)}:`, ...blockLines(Object.entries(value), `${indent}  `)]
-      : [`${indent}${word(key)}: ${word(value)}`],
+      ? [`${indent}${plainOrFlow(key)}:`, ...blockLines(Object.entries(value), `${indent}  `)]
+      : [`${indent}${plainOrFlow(key)}: ${plainOrFlow(value)}`],
   );
 }
 
@@ -62,21 +62,21 @@ function endOf(node: ParsedNode): number {
 
 class Editor {
   readonly #text: string;
-  readonly #syntax: Syntax;
+  readonly #yaml: YamlDocument;
   readonly #newline: string;
   readonly #splices: { start: number; end: number; text: string }[] = [];
   readonly #changed = new Set<ParsedNode>();
 
   constructor(private readonly document: Document) {
     this.#text = document.text;
-    this.#syntax = new Syntax(document.text);
+    this.#yaml = new YamlDocument(document.text);
     this.#newline = /\r\n?|\n/.exec(document.text)?.[0] ?? '\n';
   }
 
   edit(value: Json): string {
-    const { root, aliases } = this.#syntax;
+    const { root, aliases } = this.#yaml;
     if (root) this.#change(root, this.document.value, value);
-    // An alias of a node that changed would change with it, so it gets the old value spelt out.
+    // An alias would follow its changed anchor, so replace the alias with its old value.
     for (const [alias, { target, value: old }] of aliases) {
       if (this.#changed.has(target) && !this.#changed.has(alias)) this.#replace(alias, flow(old));
     }
@@ -96,7 +96,7 @@ class Editor {
       node.items.forEach((item, i) => this.#change(item, before[i], after[i] ?? null));
     } else {
       const isPlain = isScalar(node) && node.type === 'PLAIN';
-      this.#replace(node, isPlain ? word(after) : flow(after));
+      this.#replace(node, isPlain ? plainOrFlow(after) : flow(after));
     }
   }
 
@@ -128,12 +128,12 @@ class Editor {
   }
 
   #aliased(node: ParsedNode): Json | undefined {
-    const aliases: ReadonlyMap<ParsedNode, { value: Json }> = this.#syntax.aliases;
+    const aliases: ReadonlyMap<ParsedNode, { value: Json }> = this.#yaml.aliases;
     return aliases.get(node)?.value;
   }
 
   #replace({ range: [start, end] }: ParsedNode, text: string): void {
-    // An empty value sits right after its colon or right before a comment, and a block ends a line.
+    // Keep a space after a colon and before a comment, and keep the newline that ends a block.
     const lead = text && start === end && this.#text[start - 1] !== ' ' ? ' ' : '';
     const isBlock = /[\r\n]/.test(this.#text[end - 1] ?? '') && end > start;
     const tail = isBlock ? this.#newline : text && this.#text[end] === '#' ? ' ' : '';
@@ -151,7 +151,7 @@ class Editor {
 
   #addMembers(map: YAMLMap.Parsed, entries: [string, Json][]): void {
     const last = map.items.at(-1);
-    const lead = last ? this.#leadOf(last.key) : '';
+    const lead = last ? this.#textBefore(last.key) : '';
     const gap = last && lead.trim() === '' ? this.#newline + lead : ' ';
     const members = entries.map(([key, value]) => `${flow(key)}: ${flow(value)}`).join(`,${gap}`);
     const end = last ? (last.value ?? last.key).range[1] : map.range[0] + 1;
@@ -159,14 +159,14 @@ class Editor {
     this.#splices.push({ start: end, end, text: last ? `${space},${gap}${members}` : members });
   }
 
-  /** What precedes a node on its line. */
-  #leadOf({ range: [offset] }: ParsedNode): string {
+  /** The text before a node on its line. */
+  #textBefore({ range: [offset] }: ParsedNode): string {
     let start = offset;
     while (/[^\r\n\ufeff]/.test(this.#text[start - 1] ?? '') && offset - start < 1000) start--;
     return this.#text.slice(start, offset);
   }
 
   #indentOf(key: ParsedNode): string {
-    return ' '.repeat(this.#leadOf(key).search(/[^- ]|$/));
+    return ' '.repeat(this.#textBefore(key).search(/[^- ]|$/));
   }
 }

@@ -10,13 +10,13 @@ export function joinFiles(files: readonly (readonly Document[])[]): string {
     documents.map(({ text, format }, index) => {
       if (isJson) return text;
       if (format === 'json') return `---\n${asYaml(text)}`;
-      const follows = index === 0 && documents !== files[0] && !/^---(?:\s|$)/.test(text);
-      return follows ? `---\n${text}` : text;
+      const needsSeparator = index === 0 && documents !== files[0] && !/^---(?:\s|$)/.test(text);
+      return needsSeparator ? `---\n${text}` : text;
     }),
   );
   return parts.map((part) => (/(?:^|[\r\n])$/.test(part) ? part : `${part}\n`)).join('');
 }
 
-/** kubectl's YAML parser refuses the surrogate escapes that JSON writers use for emoji. */
+/** Re-encodes strings, since kubectl's YAML parser rejects JSON's surrogate escapes for emoji. */
 const asYaml = (json: string) =>
   json.trimStart().replace(JSON_STRING, (text) => flow(JSON.parse(text) as string));

@@ -2,7 +2,7 @@ import { UserError } from '../base/errors.js';
 import { at, isObject, type Json, type JsonObject } from '../base/json.js';
 import type { Document } from './documents.js';
 
-/** An object as a file declares it. Only these fields are checked; the name may be generated. */
+/** An object from a manifest. Only these fields are validated. With `generateName` it has no name. */
 export type ManifestObject = JsonObject & {
   apiVersion: string;
   kind: string;
@@ -15,7 +15,7 @@ export interface Manifest {
   origin: string;
 }
 
-/** The objects in the documents. Empty input is an error, since a failed command in a pipe leaves that. */
+/** The objects in the documents. Empty input is an error: it usually means that a pipe failed. */
 export function manifestsOf(documents: readonly Document[]): Manifest[] {
   const manifests: Manifest[] = [];
   for (const document of documents) {
@@ -28,7 +28,7 @@ export function manifestsOf(documents: readonly Document[]): Manifest[] {
   return manifests;
 }
 
-/** The document's value, with each object in it replaced. */
+/** Applies `map` to each object in a document, including the items of a List. */
 export function mapManifests(document: Document, map: (manifest: Manifest) => JsonObject): Json {
   const visit = (value: Json, origin: string, implied?: JsonObject): Json => {
     if (!isObject(value)) throw new UserError(`${origin}: it is not a Kubernetes object`);
@@ -44,12 +44,12 @@ export function mapManifests(document: Document, map: (manifest: Manifest) => Js
       };
     }
     const object = kind === undefined ? { ...implied, ...value } : value;
-    return map({ object: checked(object, origin), origin });
+    return map({ object: validated(object, origin), origin });
   };
   return document.value === null ? null : visit(document.value, document.origin);
 }
 
-function checked(object: JsonObject, origin: string): ManifestObject {
+function validated(object: JsonObject, origin: string): ManifestObject {
   const expect = (holds: boolean, problem: string) => {
     if (!holds) throw new UserError(`${origin}: ${problem}`);
   };

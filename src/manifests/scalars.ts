@@ -17,7 +17,7 @@ const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|[1-9]\d*|0)$/i;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i;
 const FRACTION = /^\.\d+(?:_\d+)*(?:e[-+]?\d+(?:_\d+)*)?$/i;
 
-/** Integers come back as bigints, which tells them from floats. */
+/** The value of an unquoted scalar. Integers are bigints, to distinguish them from floats. */
 export function resolvePlain(text: string): string | boolean | number | bigint | null {
   const word = WORDS.get(text);
   if (word !== undefined) return word;
@@ -35,7 +35,7 @@ function integer(text: string): bigint | undefined {
   return size < 2n ** (sign ? 63n : 64n) ? size : undefined;
 }
 
-/** A float that is used as a key: Go prints it in the shortest form that 32 bits tell apart. */
+/** Formats a float that is a map key as Go does: the shortest text that identifies the float32. */
 export function floatKey(value: number): string {
   const single = Math.fround(value);
   if (Number.isNaN(single)) return '.nan';

@@ -20,8 +20,8 @@ import { floatKey, resolvePlain } from './scalars.js';
 export const MAX_DEPTH = 200;
 export const TOO_DEEP = `it is nested more than ${MAX_DEPTH} levels deep`;
 
-/** What is wrong with a document, and where. It never quotes the text, which may be a Secret. */
-export class SyntaxProblem extends Error {
+/** A parse error and its position. It never quotes the input, which may be a Secret. */
+export class ParseError extends Error {
   constructor(
     message: string,
     readonly offset = 0,
@@ -32,7 +32,7 @@ export class SyntaxProblem extends Error {
 
 const MAX_ALIASED_BYTES = 32 * 2 ** 20;
 
-/** The parser holds a document whole, at up to this much heap for each token. */
+/** The parser keeps the whole document in memory, using up to this much heap for each token. */
 const BYTES_PER_TOKEN = 350;
 
 const CAUSES: Partial<Record<ErrorCode, string>> = {
@@ -47,10 +47,10 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
 };
 
 /** One YAML document, read as kubectl reads it. */
-export class Syntax {
+export class YamlDocument {
   readonly root: ParsedNode | null;
   readonly value: Json;
-  /** Each alias, with the node that it stands for and that node's value. */
+  /** Each alias, with its anchor's node and value. */
   readonly aliases = new Map<Alias.Parsed, { target: ParsedNode; value: Json }>();
   readonly #anchors = new Map<string, { target: ParsedNode; json?: string; height?: number }>();
   #aliasedBytes = 0;
@@ -58,12 +58,12 @@ export class Syntax {
 
   constructor(private readonly text: string) {
     const control = text.search(/[^\P{Cc}\t\n\r\x7f-\x9f]/u);
-    if (control >= 0) throw new SyntaxProblem('it has a control character; use UTF-8', control);
+    if (control >= 0) throw new ParseError('it has a control character; use UTF-8', control);
     const composer = new Composer({ schema: 'failsafe', uniqueKeys: false });
     const [document, second] = composer.compose(parse(text), true, text.length);
     const { contents = null, errors: [error] = [] } = document ?? {};
-    if (second) throw new SyntaxProblem('documents must be separated by ---', second.range[0]);
-    if (error) throw new SyntaxProblem(CAUSES[error.code] ?? 'it is not valid YAML', error.pos[0]);
+    if (second) throw new ParseError('documents must be separated by ---', second.range[0]);
+    if (error) throw new ParseError(CAUSES[error.code] ?? 'it is not valid YAML', error.pos[0]);
     this.root = contents;
     this.value = this.#convert(contents, 0);
   }
@@ -71,24 +71,24 @@ export class Syntax {
   #convert(node: ParsedNode | null, depth: number): Json {
     if (!node) return null;
     if (isAlias(node)) return this.#expand(node, depth);
-    this.#reach(depth, node);
-    if (node.anchor === undefined) return this.#plain(node, depth);
+    this.#checkDepth(depth, node);
+    if (node.anchor === undefined) return this.#convertContent(node, depth);
     const anchor = { target: node };
     this.#anchors.set(node.anchor, anchor);
     const deepest = this.#deepest;
     this.#deepest = depth;
-    const value = this.#plain(node, depth);
+    const value = this.#convertContent(node, depth);
     Object.assign(anchor, { json: JSON.stringify(value), height: this.#deepest - depth });
     this.#deepest = Math.max(deepest, this.#deepest);
     return value;
   }
 
-  #reach(depth: number, node: ParsedNode): void {
-    if (depth > MAX_DEPTH) throw new SyntaxProblem(TOO_DEEP, node.range[0]);
+  #checkDepth(depth: number, node: ParsedNode): void {
+    if (depth > MAX_DEPTH) throw new ParseError(TOO_DEEP, node.range[0]);
     this.#deepest = Math.max(this.#deepest, depth);
   }
 
-  #plain(node: Exclude<ParsedNode, Alias.Parsed>, depth: number): Json {
+  #convertContent(node: Exclude<ParsedNode, Alias.Parsed>, depth: number): Json {
     if (isMap(node)) return this.#mapping(node, depth + 1);
     if (!isScalar(node)) return node.items.map((item) => this.#convert(item, depth + 1));
     const isQuoted = node.type === 'QUOTE_DOUBLE';
@@ -96,7 +96,7 @@ export class Syntax {
       node.source = withKeptBreaks(this.text.slice(node.range[0], node.range[1])) ?? node.source;
     const value = scalar(node);
     if (typeof value === 'number' && !Number.isFinite(value)) {
-      throw new SyntaxProblem('JSON has no infinity or NaN; quote the value', node.range[0]);
+      throw new ParseError('JSON has no infinity or NaN; quote the value', node.range[0]);
     }
     return typeof value === 'bigint' ? Number(value) : value;
   }
@@ -106,19 +106,19 @@ export class Syntax {
     if (!target || json === undefined) {
       const cause =
         'an alias has no finished anchor before it; a value that starts with * needs quotes';
-      throw new SyntaxProblem(cause, alias.range[0]);
+      throw new ParseError(cause, alias.range[0]);
     }
-    this.#reach(depth + height, alias);
+    this.#checkDepth(depth + height, alias);
     this.#aliasedBytes += json.length;
     if (this.#aliasedBytes > MAX_ALIASED_BYTES) {
-      throw new SyntaxProblem('its aliases expand to more than 32 MiB', alias.range[0]);
+      throw new ParseError('its aliases expand to more than 32 MiB', alias.range[0]);
     }
     const value = JSON.parse(json) as Json;
     this.aliases.set(alias, { target, value });
     return value;
   }
 
-  /** As in kubectl, the last of equal keys wins, and a merge overrides the keys before it. */
+  /** As in kubectl, the last duplicate key wins, and a `<<` merge overrides the keys before it. */
   #mapping(node: YAMLMap.Parsed, depth: number): Json {
     const entries: [string, Json][] = [];
     for (const pair of node.items) {
@@ -127,7 +127,7 @@ export class Syntax {
       if (!isMergeKey(pair.key)) entries.push([key, value]);
       else {
         const merged = [value].flat().reverse();
-        if (!merged.every(isObject)) throw new SyntaxProblem('<< takes maps', pair.key.range[0]);
+        if (!merged.every(isObject)) throw new ParseError('<< takes maps', pair.key.range[0]);
         for (const entry of merged.flatMap((each) => Object.entries(each))) entries.push(entry);
       }
     }
@@ -139,7 +139,7 @@ export class Syntax {
     const key = isSimple ? scalar(node) : this.#convert(node, depth);
     if (typeof key === 'object') {
       const cause = 'a key is null, a map or a list; is this a template that was not rendered?';
-      throw new SyntaxProblem(cause, node.range[0]);
+      throw new ParseError(cause, node.range[0]);
     }
     return isSimple && typeof key === 'number' ? floatKey(key) : String(key);
   }
@@ -151,13 +151,13 @@ function* parse(text: string): Generator<CST.Token> {
   let allowed = getHeapStatistics().heap_size_limit / BYTES_PER_TOKEN;
   for (const token of new Lexer().lex(text.replace(/\r(?!\n)/g, '\n'))) {
     if (--allowed < 0) {
-      throw new SyntaxProblem(
+      throw new ParseError(
         'it is too large; split it, or raise --max-old-space-size in NODE_OPTIONS',
       );
     }
     yield* parser.next(token);
-    // The parser keeps each item of `[a, b]` as a key and deletes that field at the `]`, which makes
-    // V8 triple the item's size. Handing it the finished form avoids that.
+    // The parser stores each item of `[a, b]` under `key` and deletes that field at the `]`, which
+    // makes V8 triple the item's size. Storing it under `value` right away avoids that.
     const list = token === ',' ? parser.stack.at(-1) : undefined;
     if (list?.type !== 'flow-collection' || list.start.source !== '[') continue;
     const { start = [], key, sep } = list.items.at(-2) ?? {};
@@ -171,7 +171,7 @@ function* parse(text: string): Generator<CST.Token> {
 export const isMergeKey = (key: ParsedNode) =>
   isScalar(key) && key.type === 'PLAIN' && key.source === '<<';
 
-/** Blank lines after an escaped line break are line feeds, which the library takes for a space. */
+/** Works around `yaml` reading blank lines after an escaped line break as a space, not as newlines. */
 function withKeptBreaks(quoted: string): string | undefined {
   const escaped = quoted.replace(
     /\\(?:\r?\n((?:[ \t]*\r?\n)+)[ \t]*|.)/gs,

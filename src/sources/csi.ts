@@ -1,5 +1,5 @@
-// The Secrets Store CSI driver mounts values from a vault, and stores none in the cluster. For each pod
-// it keeps a SecretProviderClassPodStatus, with an opaque version of each object that is mounted.
+// The Secrets Store CSI driver mounts values from a vault without storing them in the cluster. The
+// only sign of a change is each pod's SecretProviderClassPodStatus, which lists opaque versions.
 import { unixTime } from '../base/duration.js';
 import { writtenAt } from '../base/managers.js';
 import { isObjectName } from '../base/names.js';
@@ -32,7 +32,7 @@ export function findProviderClasses(pod: PodSpec | undefined): string[] {
   return [...new Set(names)].filter(isObjectName).sort();
 }
 
-/** A SecretProviderClass as a source, from the statuses of its namespace. Null if no pod has mounted it. */
+/** Builds a SecretProviderClass's source from its namespace's pod statuses. Null if unmounted. */
 export function digestMounts(
   key: HashKey,
   { namespace, name }: SourceAddress,
@@ -41,7 +41,7 @@ export function digestMounts(
   const mounts = all
     .filter(({ status }) => status?.secretProviderClassName === name && status.objects?.length)
     .sort((a, b) => Number(b.metadata?.resourceVersion) - Number(a.metadata?.resourceVersion))
-    // A first report is no evidence of a change, so only the latest is kept.
+    // A status at generation 1 has seen no rotation, so keep it only if it is the newest.
     .filter(({ metadata }, index) => index === 0 || (metadata?.generation ?? 1) > 1)
     .map(({ metadata = {}, status = {} }): Mount => {
       const versions = (status.objects ?? [])
@@ -52,7 +52,7 @@ export function digestMounts(
         digest: key.digest('versions', [namespace, CSI, name, ...versions]).slice(0, 16),
         createdAt: unixTime(metadata.creationTimestamp),
         changedAt: writtenAt(metadata, []),
-        // It has no status subresource, so each change of its status is a new generation.
+        // This kind has no status subresource, so every status change bumps the generation.
         changes: (metadata.generation ?? 1) - 1,
       };
     });

@@ -4,17 +4,17 @@ import { isProviderClass } from './kinds.js';
 import type { KeyUse, Reference } from './references.js';
 import { addressOf, type Source, type SourceId } from './source.js';
 
-/** How annotations widen or narrow what the pod template reads of one source. */
+/** How a workload's annotations add to, or remove from, the keys watched in one source. */
 export interface Scope {
-  /** Keys watched though not referenced; `*` is every key. */
+  /** Keys to watch although the pod template doesn't reference them. `*` means every key. */
   extra: readonly string[];
-  /** Globs over keys that don't count. */
+  /** Globs for keys whose changes are ignored. */
   ignored: readonly string[];
   /** Selected by a Reloader pattern. Creating or deleting such a source rolls nothing. */
   matched: boolean;
 }
 
-/** One source that a workload depends on, and which of its keys count. */
+/** One source that a workload depends on, and which of its keys are watched. */
 export interface Dependency extends Scope {
   id: SourceId;
   reference: Reference | undefined;
@@ -29,22 +29,22 @@ function isIgnored({ ignored }: Dependency, key: string): boolean {
   return globs.some((matches) => matches(key));
 }
 
-/** Equal for dependencies on one source that give the same digest, and need the same keys. */
+/** A cache key: dependencies on one source with the same id have the same digest and keys. */
 export const scopeId = ({ reference, extra, ignored }: Dependency) =>
   JSON.stringify([reference?.env, reference?.files, extra, ignored]);
 
 const uses = (use: KeyUse | undefined, key: string) => use?.all || use?.keys.includes(key);
 
-/** Whether keys that the source may gain would count. */
+/** Whether the whole source is watched, as with `envFrom`, including keys that are added later. */
 export function watchesEveryKey({ reference, extra }: Dependency): boolean {
   return extra.includes('*') || (reference?.env.all ?? false) || (reference?.files.all ?? false);
 }
 
-/** Whether a change to this key would count. `*` stands for keys that nobody names. */
+/** Whether a change to this key is watched. Pass `*` to ask about keys that are not named. */
 export const watchesKey = (dependency: Dependency, key: string) =>
   watchesEveryKey(dependency) ? !isIgnored(dependency, key) : namedKeys(dependency).includes(key);
 
-/** The keys that the dependency names one by one. */
+/** The watched keys that are named explicitly, as by `configMapKeyRef` or a volume's `items`. */
 export function namedKeys(dependency: Dependency): string[] {
   const { env, files } = dependency.reference ?? {};
   const keys = new Set([...(env?.keys ?? []), ...(files?.keys ?? []), ...dependency.extra]);
@@ -64,7 +64,7 @@ export function visibleValues(dependency: Dependency, source: Source | null): Ma
     if (digest === undefined || isIgnored(dependency, key)) continue;
     if (!binary.has(key)) visible.set(key, digest);
     else if (uses(reference?.files, key) || extra.includes('*') || extra.includes(key)) {
-      // Moving a value to binaryData leaves its file as it was, and unsets its variable.
+      // Moving a key to binaryData keeps its file but unsets its variable, so the digest differs.
       visible.set(key, uses(reference?.env, key) ? `${digest}:file-only` : digest);
     }
   }
@@ -98,7 +98,7 @@ export const isMissing = (dependency: Dependency, source: Source | null) =>
   dependency.reference?.required === true &&
   (!source || missingKeys(dependency, source).length > 0);
 
-/** The digest of what is watched of a source, or undefined while there is nothing to compare. */
+/** The digest of a source's watched keys. Undefined if there is nothing to compare yet. */
 export function digestDependency(
   key: HashKey,
   workloadNamespace: string,
@@ -106,12 +106,12 @@ export function digestDependency(
   source: Source | null,
 ): string | undefined {
   if (isMissing(dependency, source) || (dependency.matched && !source)) return undefined;
-  // Which of its pods' reports counts depends on the workload: see stamping/rotation.ts.
+  // A SecretProviderClass's digest depends on the workload's own pods: see stamping/rotation.ts.
   if (isProviderClass(dependency.id)) return undefined;
-  const kept = source?.narrowed?.digests.get(scopeId(dependency));
-  if (kept !== undefined) return kept;
+  const precomputed = source?.narrowed?.digests.get(scopeId(dependency));
+  if (precomputed !== undefined) return precomputed;
   const { kind, namespace, name } = addressOf(dependency.id, workloadNamespace);
-  // To a pod that reads named keys, an absent object equals one that lacks them, so both hash alike.
+  // A pod that reads named keys can't tell an absent object from absent keys, so both hash alike.
   const presence = !watchesEveryKey(dependency) ? 'keys' : source ? 'present' : 'absent';
   const fields = [namespace, kind, name, presence];
   for (const [dataKey, value] of visibleValues(dependency, source)) fields.push(dataKey, value);

@@ -3,9 +3,9 @@ import objectHash from 'object-hash';
 
 export const KEY_BYTES = 32;
 
-/** The HMAC key. Its bytes are private to the class, so logging one shows only its id. */
+/** The HMAC key. The bytes are in a private field, so logging a key shows only its id. */
 export class HashKey {
-  /** Tells keys apart without revealing them. */
+  /** Identifies the key without revealing it. */
   readonly id: string;
   readonly #secret: KeyObject;
 
@@ -18,12 +18,12 @@ export class HashKey {
   }
 
   /**
-   * HMAC-SHA-256, in hex, of a purpose, a list of strings and then any bytes. object-hash frames the
-   * list and each string by length, so the bytes need no frame. The list is flat and fresh because
-   * object-hash treats Buffers and repeated references ambiguously.
+   * The hex HMAC-SHA-256 of a purpose, a list of strings and optional bytes. object-hash prefixes
+   * the list and each string with its length, so the trailing bytes are unambiguous. The list is
+   * flat and newly built because object-hash encodes Buffers and repeated references ambiguously.
    */
   digest(purpose: string, fields: readonly string[], bytes?: Uint8Array): string {
-    // One call into OpenSSL for the whole frame costs far less than two for each string.
+    // Collect the text first: one call into OpenSSL costs far less than two for each string.
     let framed = '';
     const sink = { update: (text: string) => (framed += text) };
     objectHash.writeToStream([`confighash/v1/${purpose}`, ...fields], { respectType: false }, sink);

@@ -1,15 +1,15 @@
-/** A row for each kind of object that config comes from, under its name in a source id. */
+/** The kinds of object that config comes from, keyed by their prefix in a source id. */
 export const SOURCE_TABLE = {
   configmap: {
     kind: 'ConfigMap',
     apiVersion: 'v1',
     resource: 'configmaps',
     shortNames: ['cm'],
-    /** Its values must never be shown, nor hashed without a key. */
+    /** If true, values must never be shown, nor hashed without a key. */
     confidential: false,
     /** The fields that hold values, and how each is encoded. */
     encodings: { data: 'utf8', binaryData: 'base64' },
-    /** The fields by which a pod refers to it. */
+    /** The pod spec fields that reference this kind. */
     refs: { env: 'configMapKeyRef', envFrom: 'configMapRef', volume: 'configMap' },
   },
   secret: {
@@ -24,7 +24,7 @@ export const SOURCE_TABLE = {
   secretproviderclass: {
     kind: 'SecretProviderClass',
     apiVersion: 'secrets-store.csi.x-k8s.io/v1',
-    /** It holds no values itself. What pods have mounted for it shows in these. */
+    /** A SecretProviderClass holds no values, so its pods' statuses are watched instead. */
     resource: 'secretproviderclasspodstatuses',
     shortNames: ['secretproviderclasses'],
     confidential: true,
@@ -35,11 +35,11 @@ export const SOURCE_TABLE = {
 export type SourceKind = keyof typeof SOURCE_TABLE;
 export const ALL_SOURCE_KINDS = Object.keys(SOURCE_TABLE) as SourceKind[];
 
-/** The source kind of `--csi`. */
+/** The source kind that `--csi` turns on. */
 export const CSI = 'secretproviderclass';
 export const isProviderClass = (id: string) => id.startsWith(`${CSI}/`);
 
-/** The kinds whose objects hold their values. */
+/** The kinds that store their values in the cluster: ConfigMaps and Secrets. */
 export const SOURCE_KINDS = ALL_SOURCE_KINDS.filter((kind) => kind !== CSI);
 
 /** The source kind of an object, such as `secret` for a v1 Secret. */

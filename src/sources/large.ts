@@ -1,5 +1,6 @@
-// A ConfigMap can have 100,000 keys. Digesting them in one go would hold up every admission, and
-// keeping their digests would take 15 MB. So such a source is digested in slices, for its readers.
+// A ConfigMap can have 100,000 keys. Digesting them at once would block every admission, and
+// caching the digests would take 15 MB. So it is digested in batches, keeping only what its
+// workloads need.
 import type { SourceObject } from '../base/objects.js';
 import {
   digestDependency,
@@ -14,9 +15,9 @@ import { valueFields } from './kinds.js';
 import { digestSource, originOf, type Source, type SourceAddress } from './source.js';
 
 const MAX_KEYS = 1000;
-/** The most that a source's keys times a dependency's `ignored` globs may be. */
+/** The most glob matches (keys times `ignored` globs) to run without yielding. */
 const MAX_MATCHES = 10_000;
-const KEYS_A_SLICE = 250;
+const KEYS_PER_BATCH = 250;
 
 const keysNeededBy = (dependency: Dependency) => {
   const { env, files } = dependency.reference ?? {};
@@ -26,15 +27,15 @@ const keysNeededBy = (dependency: Dependency) => {
 const isCostly = (keys: number, dependency: Dependency) =>
   watchesEveryKey(dependency) && keys * dependency.ignored.length > MAX_MATCHES;
 
-/** Whether the rule can judge this dependency by this source. If not, it must be read for it. */
+/** Whether a cached source has all that a dependency needs. If not, read it again with `digestFor`. */
 export function covers(source: Source | null, dependency: Dependency): boolean {
   if (!source?.narrowed) return !isCostly(source?.values.size ?? 0, dependency);
   const { keys, digests } = source.narrowed;
-  const hasWhole = !watchesEveryKey(dependency) || digests.has(scopeId(dependency));
-  return hasWhole && keysNeededBy(dependency).every((key) => keys.has(key));
+  const hasDigest = !watchesEveryKey(dependency) || digests.has(scopeId(dependency));
+  return hasDigest && keysNeededBy(dependency).every((key) => keys.has(key));
 }
 
-/** Digests a source so that it covers these dependencies. It yields wherever other work may run. */
+/** Digests a source for these dependencies, yielding between batches so that other work can run. */
 export function* digestFor(
   key: HashKey,
   storedAt: SourceAddress,
@@ -51,43 +52,40 @@ export function* digestFor(
   }
 
   const keys = new Set(dependencies.flatMap(keysNeededBy));
-  const wholes = dependencies
+  const allKeyWatchers = dependencies
     .filter(watchesEveryKey)
     .map((dependency) => ({ dependency, values: new Map<string, string>() }));
   const values = new Map<string, string>();
   const keep = (digest: string, name: string) => {
     if (keys.has(name)) values.set(name, digest);
-    for (const whole of wholes)
-      if (watchesKey(whole.dependency, name)) whole.values.set(name, digest);
+    for (const watcher of allKeyWatchers)
+      if (watchesKey(watcher.dependency, name)) watcher.values.set(name, digest);
   };
   for (const [field, all] of fields) {
-    const wanted = wholes.length > 0 ? all : all.filter((name) => keys.has(name));
-    for (let start = 0; start < wanted.length; start += KEYS_A_SLICE) {
+    const wanted = allKeyWatchers.length > 0 ? all : all.filter((name) => keys.has(name));
+    for (let start = 0; start < wanted.length; start += KEYS_PER_BATCH) {
       yield;
       const slice = wanted
-        .slice(start, start + KEYS_A_SLICE)
+        .slice(start, start + KEYS_PER_BATCH)
         .map((name) => [name, object[field]?.[name]] as const);
       digestSource(key, address, { [field]: Object.fromEntries(slice) }).values.forEach(keep);
     }
   }
-  const bare = digestSource(key, address, {
-    metadata: object.metadata,
-    immutable: object.immutable,
-  });
+  const { metadata, immutable } = object;
+  const withoutValues = digestSource(key, address, { metadata, immutable });
   const binary = Object.keys(object.binaryData ?? {});
   const digests = new Map<string, string>();
-  for (const { dependency, values: watched } of wholes) {
+  for (const { dependency, values: watched } of allKeyWatchers) {
     yield;
-    // The ignored keys are left out already, and whether one is missing is judged by `values`.
+    // `watched` already omits ignored keys, and missing keys are detected later from `values`.
     const reference = dependency.reference && { ...dependency.reference, required: false };
-    const plain = { ...dependency, ignored: [], reference };
-    digests.set(
-      scopeId(dependency),
-      digestDependency(key, address.namespace, plain, { ...bare, values: watched, binary }) ?? '',
-    );
+    const unfiltered = { ...dependency, ignored: [], reference };
+    const source = { ...withoutValues, values: watched, binary };
+    const digest = digestDependency(key, address.namespace, unfiltered, source);
+    digests.set(scopeId(dependency), digest ?? '');
   }
   return {
-    ...bare,
+    ...withoutValues,
     values,
     binary: binary.filter((name) => keys.has(name)),
     narrowed: { keys, digests },

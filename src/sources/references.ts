@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { groupBy } from '../base/group.js';
 import { isObjectName } from '../base/names.js';
 import type { ContainerSpec, ObjectRef, PodSpec, Projection, Volume } from '../base/objects.js';
 import { SOURCE_KINDS, SOURCE_TABLE, type SourceKind } from './kinds.js';
@@ -6,14 +7,14 @@ import type { SourceId } from './source.js';
 
 /** The keys that pods read through the environment, or through files. */
 export interface KeyUse {
-  /** Every key, whatever keys there are. */
+  /** Every key is read, including keys that are added later. */
   readonly all: boolean;
   readonly keys: readonly string[];
   /** Keys without which a pod cannot start, whether or not it reads them. */
   readonly required: readonly string[];
 }
 
-/** All that a pod template asks of one ConfigMap or Secret. */
+/** Everything that a pod template reads from one ConfigMap or Secret. */
 export interface Reference {
   readonly id: SourceId;
   /** A pod cannot start without the object. */
@@ -31,24 +32,22 @@ interface Use extends Partial<KeyUse> {
 const UNUSED: KeyUse = { all: false, keys: [], required: [] };
 const EVERY_KEY: KeyUse = { ...UNUSED, all: true };
 
-/** The ConfigMaps and Secrets that running containers read, one entry an object, sorted by id. */
+/** The ConfigMaps and Secrets that a pod's containers read: one entry for each, sorted by id. */
 export function findReferences(pod: PodSpec | undefined): Reference[] {
   const containers = [...(pod?.initContainers ?? []), ...(pod?.containers ?? [])];
-  const mounts = new Map<string, string[]>();
-  for (const { name, subPath } of containers.flatMap((each) => each.volumeMounts ?? [])) {
-    append(mounts, name, subPath ?? '');
-  }
-  const uses = new Map<SourceId, Use[]>();
-  for (const use of [
+  const mounts = groupBy(
+    containers.flatMap((each) => each.volumeMounts ?? []),
+    ({ name }) => name,
+  );
+  const subPathsOf = ({ name }: Volume) => mounts.get(name)?.map(({ subPath }) => subPath ?? '');
+  // The API server accepts references to invalid names. No such object can exist, so skip them.
+  const valid = [
     ...containers.flatMap(environmentUses),
-    ...(pod?.volumes ?? []).flatMap((volume) => volumeUses(volume, mounts.get(volume.name))),
-  ]) {
-    // The API server accepts some names that no object can have.
-    const name = use.ref.name ?? '';
-    if (isObjectName(name)) append(uses, `${use.kind}/${name}`, use);
-  }
+    ...(pod?.volumes ?? []).flatMap((volume) => volumeUses(volume, subPathsOf(volume))),
+  ].filter(({ ref }) => isObjectName(ref.name ?? ''));
+  const uses = groupBy(valid, ({ kind, ref }): SourceId => `${kind}/${ref.name ?? ''}`);
   return [...uses.keys()].sort().map((id) => {
-    const all = uses.get(id) ?? [];
+    const all: Use[] = uses.get(id) ?? [];
     return {
       id,
       required: all.some((use) => use.ref.optional !== true),
@@ -56,12 +55,6 @@ export function findReferences(pod: PodSpec | undefined): Reference[] {
       files: merge(all.filter((use) => use.via === 'files')),
     };
   });
-}
-
-function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
 }
 
 function merge(uses: Use[]): KeyUse {
@@ -88,18 +81,18 @@ function environmentUses({ env, envFrom }: ContainerSpec): Use[] {
 
 function volumeUses(volume: Volume, subPaths: string[] | undefined): Use[] {
   const paths = subPaths?.map(cleanPath);
-  // `..data` is the kubelet's own link to the whole volume.
-  const narrowed = paths?.every((path) => path !== '.' && !path.startsWith('..'));
-  const holders = [volume, ...(volume.projected?.sources ?? [])];
+  // A subPath of `.` or `..data` (the kubelet's symlink) mounts the whole volume.
+  const onlySubPaths = paths?.every((path) => path !== '.' && !path.startsWith('..'));
+  const projections = [volume, ...(volume.projected?.sources ?? [])];
   return SOURCE_KINDS.flatMap((kind) =>
-    holders
-      .flatMap((holder) => holder[SOURCE_TABLE[kind].refs.volume] ?? [])
+    projections
+      .flatMap((projection) => projection[SOURCE_TABLE[kind].refs.volume] ?? [])
       .map((ref): Use => ({
         kind,
         // A pod starts without a volume that no container mounts.
         ref: { name: ref.secretName ?? ref.name, optional: paths ? ref.optional : true },
         via: 'files',
-        ...visibleKeys(ref, narrowed ? paths : undefined),
+        ...visibleKeys(ref, onlySubPaths ? paths : undefined),
       })),
   );
 }

@@ -20,21 +20,21 @@ export interface SourceAddress {
 export interface Source {
   version: string;
   immutable: boolean;
-  /** When it was last written, in Unix seconds. 0 if unknown. */
+  /** When the object was last written, in Unix seconds. 0 if unknown. */
   writtenAt: number;
-  /** When it was created, and who set its values. A packed source keeps neither. */
+  /** When the object was created, and who set its values. `packSource` drops both. */
   origin?: { createdAt: number; writers: readonly Writer[] };
   annotations: Strings;
   /** The digest of each key's value. */
   values: ReadonlyMap<string, string>;
-  /** The keys in `binaryData`, which volumes show and the environment doesn't. */
+  /** The keys in `binaryData`, which are available as files but not as variables. */
   binary: readonly string[];
-  /** Only for a SecretProviderClass, which has no `values`. The latest is first. */
+  /** Set only for a SecretProviderClass, which has no `values`. Newest first. */
   mounts?: readonly Mount[];
-  /** Set if it has too many keys to keep. `values` then has only the `keys` that are named. */
+  /** Set if the object has too many keys to cache (see large.ts). `values` then has only `keys`. */
   narrowed?: {
     keys: ReadonlySet<string>;
-    /** The digests for dependencies on all its keys, by `scopeId`. */
+    /** The precomputed digests of dependencies that watch every key, by `scopeId`. */
     digests: ReadonlyMap<string, string>;
   };
 }
@@ -46,11 +46,11 @@ export interface Mount {
   digest: string;
   createdAt: number;
   changedAt: number;
-  /** How often it has changed since the pod's first report. */
+  /** How many times the mounted versions have changed since the pod's first status. */
   changes: number;
 }
 
-/** What was read for a workload. `null` is an object known to be absent. */
+/** The sources that were read for a workload. `null` means that the object doesn't exist. */
 export type Sources = ReadonlyMap<SourceId, Source | null>;
 
 export function isSourceId(text: string): text is SourceId {
@@ -69,18 +69,18 @@ export function addressOf(id: SourceId, workloadNamespace: string): SourceAddres
     : { kind, namespace: first, name: second };
 }
 
-/** The id by which a workload in `workloadNamespace` knows a source. */
+/** A source's id as seen from `workloadNamespace`. The inverse of `addressOf`. */
 export const idAt = (
   { kind, namespace, name }: SourceAddress,
   workloadNamespace: string,
 ): SourceId =>
   namespace === workloadNamespace ? `${kind}/${name}` : `${kind}/${namespace}/${name}`;
 
-/** One string for a source anywhere in the cluster. */
+/** A map key that identifies a source across the cluster. */
 export const addressKey = ({ kind, namespace, name }: SourceAddress) =>
   [kind, namespace, name].join('/');
 
-/** A snapshot is digested under the name of its source, so that the two can be compared. */
+/** The address to digest an object under. A snapshot uses its original's, so their digests match. */
 export function originOf(address: SourceAddress, { metadata }: SourceObject): SourceAddress {
   const [kind, name] = metadata?.annotations?.[SNAPSHOT_OF]?.split('/') ?? [];
   return name && kind === address.kind && !SOURCE_TABLE[address.kind].confidential
@@ -116,19 +116,15 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
 
 const DIGEST_BYTES = 32;
 
-/** A source as one string, which takes a quarter of the memory: a line of JSON, and the digests' bytes. */
-export function packSource({
-  version,
-  immutable,
-  writtenAt,
-  annotations,
-  binary,
-  values,
-}: Source): string {
+/** Packs a source for the cache, in a quarter of the memory: a line of JSON, then raw digests. */
+export function packSource(source: Source): string {
+  const { version, immutable, writtenAt, annotations, binary, values } = source;
   const digests = Buffer.from([...values.values()].join(''), 'hex').toString('latin1');
-  const isPlain = !immutable && binary.length + Object.keys(annotations).length === 0;
-  const rare = isPlain ? [] : [immutable, annotations, binary];
-  return [JSON.stringify([version, writtenAt, [...values.keys()], ...rare]), digests].join('\n');
+  const hasDefaults = !immutable && binary.length + Object.keys(annotations).length === 0;
+  const optional = hasDefaults ? [] : [immutable, annotations, binary];
+  return [JSON.stringify([version, writtenAt, [...values.keys()], ...optional]), digests].join(
+    '\n',
+  );
 }
 
 export function unpackSource(packed: string): Source {

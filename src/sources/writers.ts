@@ -6,15 +6,15 @@ import { valueFields, type SourceKind } from './kinds.js';
 /** A field manager that has set values of a source, such as `helm` or `kubectl-edit`. */
 export interface Writer {
   manager: string;
-  /** When it last wrote to the source, in Unix seconds. Its values are no newer than that. */
+  /** When the manager last wrote to the source, in Unix seconds. Its keys may be older. */
   at: number;
-  /** The keys that it set. Undefined if they are too many to keep. */
+  /** The keys that the manager owns. Undefined if there are too many to cache. */
   keys: string[] | undefined;
 }
 
 const MAX_KEYS = 100;
 
-/** Who set a source's values, latest first. The metadata alone tells that. */
+/** The managers that own a source's values, according to `managedFields`. Newest first. */
 export function writersOf(kind: SourceKind, metadata: ObjectMeta | undefined): Writer[] {
   const writers = (metadata?.managedFields ?? []).flatMap(({ manager = '', time, fieldsV1 }) => {
     const keys = valueFields(kind)
@@ -26,7 +26,7 @@ export function writersOf(kind: SourceKind, metadata: ObjectMeta | undefined): W
   return writers.sort((a, b) => b.at - a.at);
 }
 
-/** The last writer of each of these keys, latest first. Undefined if one of the keys has none. */
+/** The last writer of each of these keys, newest first. Undefined if any key has no owner. */
 export function writersOfKeys(writers: readonly Writer[], keys: readonly string[]) {
   const last = keys.map((key) => writers.find((each) => each.keys?.includes(key) ?? true));
   if (keys.length === 0 || last.includes(undefined)) return undefined;

@@ -6,7 +6,7 @@ import { withValue } from '../../src/base/json.js';
 import { parseDocuments } from '../../src/manifests/documents.js';
 import { editDocument } from '../../src/manifests/edit.js';
 import { manifestsOf } from '../../src/manifests/objects.js';
-import { Syntax } from '../../src/manifests/syntax.js';
+import { YamlDocument } from '../../src/manifests/syntax.js';
 import { mutated, yamlValue } from '../drift/yaml.js';
 
 const seed = 5;
@@ -28,7 +28,7 @@ test('a document is read as the YAML library reads it whole', () => {
   fc.assert(
     fc.property(fc.array(item), (items) => {
       const text = `list: [${items.join(',')}]`;
-      expect(new Syntax(text).value).toEqual(parseWhole(text));
+      expect(new YamlDocument(text).value).toEqual(parseWhole(text));
     }),
     { seed, numRuns: 1000 },
   );
