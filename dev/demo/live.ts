@@ -2,13 +2,12 @@ import type { KubeObject } from '../../src/base/objects.js';
 import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
-import { markPodsReady } from '../cluster/kubelet.js';
 import { waitFor } from '../cluster/process.js';
 import { registerConfighash } from '../cluster/registration.js';
 import { Replica } from '../cluster/replica.js';
 import { CHANGES, EXAMPLES, NAMESPACE, SECRET, type Say } from './changes.js';
+import { runExamples } from './pods.js';
 import { terminal } from './terminal.js';
-import { wouldStart } from './undo.js';
 
 const SETTLE_MS = 1000;
 const COLUMNS =
@@ -28,10 +27,8 @@ export async function showLive(plane: ControlPlane, say: Say): Promise<Replica> 
   });
   await registerConfighash(plane, replica, { pinning: true });
 
-  say(
-    '\nThere is no node, so the demo marks each pod as ready after a second, if its config is sound',
-  );
-  markPodsReady(plane.client, NAMESPACE, (pod) => sleep(1000).then(() => wouldStart(plane, pod)));
+  say("\nThere is no real node. A played kubelet reads each pod's config and reports its status");
+  await runExamples(plane);
 
   say('\nApplying examples/');
   show(await kubectl('apply', '-f', EXAMPLES));

@@ -1,26 +1,15 @@
-import type { PodObject, SourceObject } from '../../src/base/objects.js';
-import { objectPath } from '../../src/kube/client/paths.js';
 import type { ControlPlane } from '../cluster/control-plane.js';
 import { waitFor } from '../cluster/process.js';
 import type { Say } from './changes.js';
+import { TYPO } from './pods.js';
 import { terminal } from './terminal.js';
 
-const TYPO = 'inof';
-const COLUMNS =
-  'POD:.metadata.name,PHASE:.status.phase,READS:.spec.containers[0].envFrom[0].configMapRef.name';
-
-/** The demo's application fails on a log level that it doesn't know. */
-export async function wouldStart(
-  { client }: ControlPlane,
-  { metadata, spec }: PodObject,
-): Promise<boolean> {
-  const name = spec?.containers?.[0]?.envFrom?.[0]?.configMapRef?.name;
-  const settings =
-    name === undefined
-      ? undefined
-      : await client.get<SourceObject>(objectPath('configmap', metadata?.namespace, name));
-  return settings?.data?.LOG_LEVEL !== TYPO;
-}
+const COLUMNS = [
+  'POD:.metadata.name',
+  'READY:.status.containerStatuses[0].ready',
+  'WAITING:.status.containerStatuses[0].state.waiting.reason',
+  'READS:.spec.containers[0].envFrom[0].configMapRef.name',
+].join();
 
 /** Breaks a pinned ConfigMap, and takes that back. */
 export async function showUndo(plane: ControlPlane, say: Say): Promise<void> {
@@ -35,23 +24,22 @@ export async function showUndo(plane: ControlPlane, say: Say): Promise<void> {
         JSON.stringify({ data: { LOG_LEVEL: level } }),
       ),
     );
-  const showPods = async (count: number) => {
-    const pods = () => kubectl('get', 'pods', '-l', 'app=web', '-o', `custom-columns=${COLUMNS}`);
-    await waitFor(
-      `${count} pods`,
-      async () => (await pods()).trim().split('\n').length === count + 1,
-    );
-    show(await pods());
+  const showPods = async (count: number, state: string) => {
+    const table = await waitFor(`${count} pods`, async () => {
+      const text = await kubectl('get', 'pods', '-l', 'app=web', '-o', `custom-columns=${COLUMNS}`);
+      return text.trim().split('\n').length === count + 1 && text.includes(state) ? text : '';
+    });
+    show(table);
   };
 
   say(
-    '\nA typo in settings, which web has pinned. The new pod never starts, and the old one keeps its snapshot',
+    '\nA typo in settings, which web has pinned. The new pod crashes, and the old one keeps its snapshot',
   );
   await setLevel(TYPO);
-  await showPods(2);
+  await showPods(2, 'CrashLoopBackOff');
   await demonstrate('history', 'deploy/web', '--diff');
   await demonstrate('rollback', 'deploy/web');
-  await showPods(1);
+  await showPods(1, 'true');
   await demonstrate('status', 'deploy/web');
   say('\nCorrecting it ends the refusal');
   await setLevel('info');

@@ -1,9 +1,9 @@
 // test/unit/waves.test.ts has these stories on virtual time. Here Kubernetes' own controllers write the status.
+import { EventEmitter, once } from 'node:events';
 import { expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
 import { sleep } from '../../src/support/time.js';
 import { useCluster } from '../support/cluster.js';
-import { runPods } from '../support/kubelet.js';
 import { needs } from '../support/needs.js';
 import { configMap, keyOf, reading, recordOf, secret, workload } from '../support/objects.js';
 
@@ -15,9 +15,15 @@ const both = reading('secret/db', 'configmap/app');
 needs('control-plane')('a canary', () => {
   const cluster = useCluster({ serve: ['--max-concurrent-rollouts=50'] });
 
-  /** Healthy workloads, whose pods from now on start only when the test says so. */
+  /** Healthy workloads, whose pods from now on become ready only when the test says so. */
   async function running(...apps) {
-    const scene = await cluster.scene();
+    const [allowed, signals] = [new Set(), new EventEmitter()];
+    async function start({ pod }) {
+      const { app: name } = pod.metadata.labels;
+      if (!allowed.has(name)) await once(signals, name);
+      return 'ready';
+    }
+    const scene = await cluster.runningScene({ kubelet: { start } });
     await scene.put(secret('db', { x: '0', y: '0' }), configMap('app', { x: '0' }), ...apps);
     const named = (name) => apps.find(({ metadata }) => metadata.name === name);
     const status = (name) => ['rollout', 'status', `deploy/${name}`, '--timeout=60s'];
@@ -27,8 +33,10 @@ needs('control-plane')('a canary', () => {
       waiting: async (name) => recordOf(await scene.get(named(name))).waiting?.reason,
       async complete(name) {
         await scene.patch(named(name), { spec: { progressDeadlineSeconds: 600 } });
-        const stop = runPods(scene, ({ metadata }) => metadata.labels.app === name);
-        await waitFor('the rollout', () => scene.kubectl(status(name))).finally(stop);
+        allowed.add(name);
+        signals.emit(name);
+        await waitFor('the rollout', () => scene.kubectl(status(name)));
+        allowed.delete(name);
       },
       async fail(name) {
         await scene.patch(named(name), { spec: { progressDeadlineSeconds: 1 } });

@@ -39,7 +39,7 @@ needs('control-plane')('the demo', () => {
       );
       expect(output).toMatch(/parts.credentials .* changed\n +parts.connection .* same\n/);
       expect(output).toMatch(
-        /-info\n +\+inof\n.*deployment\/web +rolled-back.*configmap\/settings is refused/s,
+        /CrashLoopBackOff.*-info\n +\+inof\n.*deployment\/web +rolled-back.*configmap\/settings is refused/s,
       );
       expect(output).toMatch(/0 of \d pods current.*No stale pod is left/s);
       expect(output).toMatch(

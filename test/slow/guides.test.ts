@@ -2,11 +2,9 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { toolBinary } from '../../dev/cluster/binaries.js';
-import { markPodsReady } from '../../dev/cluster/kubelet.js';
 import { waitFor } from '../../dev/cluster/process.js';
 import { CONFIGHASH } from '../../dev/cluster/replica.js';
-import { wouldStart } from '../../dev/demo/undo.js';
-import { sleep } from '../../src/support/time.js';
+import { runExamples } from '../../dev/demo/pods.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
@@ -27,8 +25,7 @@ needs(
   'helm4',
 )('the guides', () => {
   const cluster = useCluster({ own: true });
-  const stops = [];
-  let options;
+  let kubelet, options;
 
   beforeAll(async () => {
     const { plane } = cluster;
@@ -43,14 +40,9 @@ needs(
       symlinkSync(target, join(bin, name));
     cpSync('examples', join(cwd, 'examples'), { recursive: true });
     options = { cwd, env: { PATH: bin + delimiter + process.env.PATH } };
-    for (const namespace of ['shop', 'fleet', 'store'])
-      stops.push(
-        markPodsReady(plane.client, namespace, (pod) =>
-          sleep(1000).then(() => wouldStart(plane, pod)),
-        ),
-      );
+    kubelet = await runExamples(plane);
   });
-  afterAll(() => stops.forEach((stop) => stop()));
+  afterAll(() => kubelet?.stop());
 
   async function follow(script, shown) {
     const { code, stdout } = await cluster.plane.run(

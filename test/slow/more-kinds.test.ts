@@ -5,7 +5,6 @@ import { sleep } from '../../src/support/time.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { CRDS, custom, installCrd, playCloneSets } from '../support/custom-kinds.js';
-import { addNode } from '../support/kubelet.js';
 import { needs } from '../support/needs.js';
 import { reading, recordOf, stampOf, workload } from '../support/objects.js';
 import { config, pinnedScene } from '../support/pinned.js';
@@ -20,7 +19,7 @@ needs('control-plane', 'helm3')('more kinds', () => {
     ],
   };
   const serve = () => serveAsChart(cluster, values);
-  beforeAll(() => Promise.all([addNode(cluster.plane), serve()]));
+  beforeAll(() => serve());
   const open = (...objects) => pinnedScene(cluster, ...objects);
   const reads = reading('configmap/app');
 

@@ -4,7 +4,6 @@ import { HOLD, PIN, PINNED, PINS, SNAPSHOT_ABSENT } from '../../src/base/names.j
 import { sleep } from '../../src/support/time.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
-import { addNode } from '../support/kubelet.js';
 import { needs } from '../support/needs.js';
 import {
   allOf,
@@ -24,7 +23,7 @@ needs('control-plane', 'helm3')('pins and snapshots', () => {
   const cluster = useCluster({ own: true, moreControllers: ['resourcequota'] });
   const serve = (values = { pinning: ['configmaps'] }) =>
     serveAsChart(cluster, values, '--snapshot-grace=2s');
-  beforeAll(() => Promise.all([addNode(cluster.plane), serve()]));
+  beforeAll(() => serve());
   const open = (...objects) => pinnedScene(cluster, ...objects);
   const namesOf = async (scene) =>
     (await scene.snapshots()).map(({ metadata }) => metadata.name).sort();
@@ -218,7 +217,7 @@ needs('control-plane', 'helm3')('pins and snapshots', () => {
     await serve();
     await scene.kubectl(['rollout', 'status', 'deploy/web']);
     for (const pod of await scene.pods()) await scene.deletePod(pod);
-    await scene.until('one one');
+    await scene.until('x x', 'web', ['more']);
     await scene.settled();
     for (const { spec } of await scene.pods())
       expect(spec.containers[0].env[0].valueFrom.configMapKeyRef).toEqual({
@@ -237,19 +236,23 @@ needs('control-plane', 'helm3')('pins and snapshots', () => {
       await scene.kubectl(['rollout', 'status', 'deploy/web']);
       return snapshotIn(await scene.get(web));
     };
-    const asPod = ({ metadata }) => ({ apiVersion: 'v1', kind: 'Pod', metadata });
     const [[first], [lingering]] = [await namesOf(scene), await scene.pods()];
-    await scene.patch(asPod(lingering), { metadata: { finalizers: ['example.com/slow'] } });
+    const release = scene.linger(lingering);
     const second = await change('two');
     const { spec } = (await scene.pods()).find(({ metadata }) => !metadata.deletionTimestamp);
-    const clone = await scene.put({ ...asPod({ metadata: { name: 'clone' } }), spec });
+    const clone = await scene.put({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'clone' },
+      spec,
+    });
     const [unneeded, ...kept] = [await change('three'), await change('four'), await change('five')];
 
     const only = (names) =>
       waitFor('pruning', async () => String(await namesOf(scene)) === String(names.toSorted()));
     expect(kept).not.toContain(unneeded);
     await only([first, second, ...kept]);
-    await scene.patch(asPod(lingering), { metadata: { finalizers: null } });
+    release();
     await scene.deletePod(clone);
     await only(kept);
     expect(cluster.replica.daemon.output()).not.toContain('cannot prune');

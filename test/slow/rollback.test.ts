@@ -7,7 +7,6 @@ import { HOLD, ON_FAILURE } from '../../src/base/names.js';
 import { sleep } from '../../src/support/time.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
-import { addNode } from '../support/kubelet.js';
 import { needs } from '../support/needs.js';
 import { reading, refusalOf, secret } from '../support/objects.js';
 import { config, pinned, pinnedScene } from '../support/pinned.js';
@@ -19,7 +18,7 @@ needs(
 )('taking a change back', () => {
   const cluster = useCluster();
   const serve = (values = {}) => serveAsChart(cluster, { pinning: ['configmaps'], ...values });
-  beforeAll(() => Promise.all([addNode(cluster.plane), serve()]));
+  beforeAll(() => serve());
   const open = (...objects) => pinnedScene(cluster, ...objects);
   const web = pinned('Deployment', 'web');
   const automatic = { annotations: { [ON_FAILURE]: 'rollback' } };
@@ -224,15 +223,15 @@ needs(
     );
     const scene = await open(...apps);
     const uids = await scene.uids();
+    scene.kubelet.restartLimit = 1;
     await scene.put(config('bad'));
     const pod = await badPod(scene, uids);
     const canary = apps.find(({ metadata }) => metadata.name === pod.metadata.labels.app);
 
-    // A slow start, with one restart by a liveness probe, is no failure.
-    await scene.restartPod(pod, 1);
+    // One restart, as a liveness probe can cause in a slow start, is no failure.
     await sleep(7000);
     expect(await scene.rolls([canary])).toEqual([1]);
-    await scene.restartPod(pod, 3);
+    scene.kubelet.restartLimit = Infinity;
     expect((await scene.event(canary, 'RolledBack')).message).toMatch(
       /configmap\/app \(value\) failed \(.* kept crashing\), and was rolled back. 19 other workloads wait/,
     );

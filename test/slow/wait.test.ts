@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, describe, expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
 import { CONFIGHASH } from '../../dev/cluster/replica.js';
 import { HOLD, IGNORE, VERDICT } from '../../src/base/names.js';
@@ -6,20 +6,17 @@ import { sleep } from '../../src/support/time.js';
 import { chartAccount } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { Caller } from '../support/hash-api.js';
-import { addNode, runPods } from '../support/kubelet.js';
 import { needs } from '../support/needs.js';
 import { configMap, keyOf, reading, secret, workload } from '../support/objects.js';
 import { pipelineKubeconfig } from '../support/pipeline.js';
 
 needs('control-plane', 'helm3')('pods as the measure', () => {
   const cluster = useCluster({ serve: [] });
-  const stops = [];
   const serve = async (...args) => {
     const kubeconfig = cluster.plane.writeKubeconfig('chart', await chartAccount(cluster.plane));
     await cluster.restart(['--rollout-timeout=4s', ...args], { kubeconfig });
   };
-  beforeAll(() => Promise.all([addNode(cluster.plane), serve()]));
-  afterAll(() => stops.forEach((stop) => stop()));
+  beforeAll(() => serve());
 
   const db = (password) => secret('db', { password, user: 'u' });
   const app = (kind, name, spec = {}, options = {}) =>
@@ -29,11 +26,11 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
       ...options,
     });
 
-  /** A namespace whose pods start unless their app is in `broken`, and a pipeline's commands for it. */
+  /** A namespace whose pods hang if their app is in `broken`, and a pipeline's commands for it. */
   async function open(objects, sceneOptions?) {
-    const scene = await cluster.scene(sceneOptions);
     const broken = new Set();
-    stops.push(runPods(scene, ({ metadata }) => !broken.has(metadata.labels?.app)));
+    const start = ({ pod }) => (broken.has(pod.metadata.labels?.app) ? 'hang' : 'ready');
+    const scene = await cluster.runningScene({ ...sceneOptions, kubelet: { start } });
     const pipeline = await pipelineKubeconfig(scene);
     const admin = (line) => cluster.confighash([...line.split(' '), '-n', scene.namespace]);
     const run = (line) => admin(`${line} --kubeconfig=${pipeline}`);
@@ -186,11 +183,8 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
   test('wait straight after an apply waits for the new pods, and for the old to be gone', async () => {
     const web = app('Deployment', 'web');
     const { scene, run } = await open([web, app('DaemonSet', 'agent')]);
-    const [old] = (await scene.list('v1', 'pods')).filter(
-      ({ metadata }) => metadata.labels.app === 'web',
-    );
-    const pod = { apiVersion: 'v1', kind: 'Pod', metadata: old.metadata };
-    await scene.patch(pod, { metadata: { finalizers: ['example.com/slow'] } });
+    const [old] = await scene.pods('web');
+    const release = scene.linger(old);
     await serve('--settle=3s');
     await scene.put(db('2'));
     expect(await run('wait secret/db --timeout=0s')).toMatchObject({
@@ -203,7 +197,7 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
       stderr: expect.stringContaining(`stale: ${old.metadata.name};`),
     });
     const waiting = run('wait secret/db');
-    await scene.patch(pod, { metadata: { finalizers: null } });
+    release();
     expect(await waiting).toMatchObject({
       code: 0,
       stdout: expect.stringMatching(/No stale pod is left.\n$/),
@@ -297,7 +291,7 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
     expect(await run('wait secret/db --timeout=0s')).toMatchObject({ code: 1 });
 
     await sleep(1000);
-    await scene.patch(ofJob, { status: { phase: 'Succeeded' } }, '/status');
+    scene.kubelet.complete(await scene.get(ofJob));
     await scene.kubectl(['delete', 'pod', 'operated-0', 'operated-1']);
     await scene.kubectl(['rollout', 'restart', 'deploy/ignored']);
     expect(await run('wait sts/operated deploy/ignored')).toMatchObject({ code: 0 });

@@ -1,8 +1,7 @@
-import { afterEach, beforeAll, expect, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import { waitFor } from '../../dev/cluster/process.js';
 import { sleep } from '../../src/support/time.js';
 import { useCluster } from '../support/cluster.js';
-import { addNode, runPods } from '../support/kubelet.js';
 import { needs } from '../support/needs.js';
 import { eachKind, reading, recordOf, secret, stampOf, workload } from '../support/objects.js';
 
@@ -11,9 +10,6 @@ const LONG = 240_000;
 
 needs('control-plane')('waves', () => {
   const cluster = useCluster({ serve: [LIMIT] });
-  let stopPods;
-  beforeAll(() => addNode(cluster.plane));
-  afterEach(() => stopPods());
 
   const consumers = (count, spec?) =>
     Array.from({ length: count }, (_, index) =>
@@ -39,18 +35,11 @@ needs('control-plane')('waves', () => {
   const halted = (object) => recordOf(object).waiting?.reason === 'halted';
   const rolled = async (scene, apps) => (await scene.rolls(apps)).filter(Boolean).length;
 
-  /** Consumers whose pods start unless the Secret says `broken`. */
   async function deploy(apps) {
-    const scene = await cluster.scene();
-    const state = { broken: false };
-    stopPods = runPods(scene, () => !state.broken);
+    const scene = await cluster.runningScene();
     await scene.put(secret('db', { p: 'first' }), ...apps);
     await until(scene, 'the first rollouts', apps.length, isAvailable);
-    const rotate = (p) => {
-      state.broken = p.startsWith('broken');
-      return scene.put(secret('db', { p }));
-    };
-    return { scene, rotate, state };
+    return { scene, rotate: (p) => scene.put(secret('db', { p })) };
   }
 
   test('200 consumers roll one first, then at most 5 at a time, across a kill -9', async () => {
@@ -100,7 +89,7 @@ needs('control-plane')('waves', () => {
     const apps = consumers(50);
     const { scene, rotate } = await deploy(apps);
     for (const app of apps) await scene.patch(app, { spec: { progressDeadlineSeconds: 8 } });
-    await rotate('broken');
+    await rotate('hang');
     await until(scene, 'the halt', 49, halted);
     await cluster.restart();
     await scene.put(...apps);
@@ -127,13 +116,12 @@ needs('control-plane')('waves', () => {
     await cluster.restart(['--max-concurrent-rollouts=1', '--rollout-timeout=10s']);
     const apps = eachKind('web', reading('secret/db'));
     const unrelated = workload('Deployment', 'unrelated', reading('secret/other'));
-    const { scene, rotate, state } = await deploy(apps);
+    const { scene, rotate } = await deploy(apps);
     const release = (...args) => cluster.confighash(['release', '-n', scene.namespace, ...args]);
     await scene.put(secret('other', { p: '1' }), unrelated);
     await until(scene, 'its first rollout', 4, isAvailable);
-    await rotate('broken');
+    await rotate('hang');
     await until(scene, 'the halt', 2, halted);
-    state.broken = false;
     await scene.put(secret('other', { p: '2' }));
     await until(
       scene,

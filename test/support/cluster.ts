@@ -2,6 +2,7 @@ import { afterAll, beforeAll } from '@jest/globals';
 import { ControlPlane, SERVER_USER } from '../../dev/cluster/control-plane.js';
 import { registerConfighash } from '../../dev/cluster/registration.js';
 import { CONFIGHASH, Replica } from '../../dev/cluster/replica.js';
+import { RunningScene } from './running-scene.js';
 import { Scene } from './scene.js';
 import { sharedPlane } from './shared-plane.js';
 
@@ -14,13 +15,17 @@ export const QUICK = ['--settle=300ms', '--lease-duration=6s'];
  */
 export function useCluster({ serve = undefined, own = false, ...options } = {}) {
   const scenes = [];
+  async function open(type, sceneOptions) {
+    const scene = await type.open(cluster.plane, sceneOptions);
+    scenes.push(scene);
+    return scene;
+  }
   const cluster = {
     plane: undefined,
     replica: undefined,
-    async scene(sceneOptions?) {
-      scenes.push(await Scene.open(cluster.plane, sceneOptions));
-      return scenes.at(-1);
-    },
+    scene: (sceneOptions?) => open(Scene, sceneOptions),
+    /** A scene whose pods the played kubelet runs. */
+    runningScene: (sceneOptions?) => open(RunningScene, sceneOptions),
     /** Stops confighash if it runs, and starts it on the same ports. */
     async restart(args = serve, replicaOptions = {}) {
       await cluster.replica?.daemon.stop();

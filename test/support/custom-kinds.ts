@@ -8,6 +8,7 @@ import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { CORPUS } from './needs.js';
 import { workload } from './objects.js';
+import { isReady } from './running-scene.js';
 import { pluralOf } from './scene.js';
 
 export const CRDS = {
@@ -85,7 +86,6 @@ function hashOf(template) {
 const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
   { apiVersion, kind, name, uid, controller: true },
 ];
-const isReady = ({ status }) => status.phase === 'Running';
 const podsOf = async (scene, { metadata }) =>
   (await scene.list('v1', 'pods')).filter((pod) =>
     pod.metadata.name.startsWith(`${metadata.name}-`),

@@ -7,9 +7,9 @@ import { mustRun, waitFor } from '../../dev/cluster/process.js';
 import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
 import { webhookConfigurationPath, setCaBundle } from '../../src/kube/webhook-configuration.js';
 import { CHART } from './chart.js';
+import { ChartPods } from './chart-pods.js';
 import { CORPUS } from './needs.js';
 import { allOf, secret, stampOf, workload } from './objects.js';
-import { Pods } from './pods.js';
 
 /** The webhook's own timeout is generous, so that a loaded machine is not taken for a fault. */
 const QUICK = {
@@ -31,7 +31,7 @@ export class Release {
     readonly namespace = `own-${++releases}`,
     readonly tool = 'helm3',
   ) {
-    this.pods = new Pods(plane, namespace);
+    this.pods = new ChartPods(plane, namespace);
   }
 
   async createNamespace() {
@@ -60,10 +60,7 @@ export class Release {
   /** Runs its pods behind its Service, until the Deployment's rollout is complete. */
   async run() {
     this.address ??= await this.pods.expose();
-    let failure;
-    const fail = (error) => (failure = error);
-    await waitFor('the rollout', () => this.pods.sync().catch(fail), 120_000);
-    if (failure) throw failure;
+    await this.pods.run();
   }
 
   async install(values) {

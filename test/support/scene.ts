@@ -20,7 +20,7 @@ export class Scene {
   #ticks = 0;
 
   static async open(plane, { enabled = true, name = `scene-${++scenes}` } = {}) {
-    const scene = Object.assign(new Scene(), { plane, namespace: name });
+    const scene = Object.assign(new this(), { plane, namespace: name });
     const metadata = { name, labels: enabled ? { [ENABLED]: 'true' } : {} };
     const created = await plane.client.request('POST', namespacePath(), { body: { metadata } });
     for (const kind of KINDS) void scene.#follow(kind, created.metadata.resourceVersion);

@@ -2,26 +2,34 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import { Kubelet } from '../../dev/cluster/kubelet/kubelet.js';
+import { waitFor } from '../../dev/cluster/process.js';
 import { CONFIGHASH, Replica } from '../../dev/cluster/replica.js';
-import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
+import { resourcePath } from '../../src/kube/client/paths.js';
 
-const contentType = 'application/merge-patch+json';
-
-/** Replaces a volume's files as the kubelet does: by swapping one symlink. */
-function project(folder, files) {
+/** Replaces a volume's files as the kubelet does, by swapping one symlink. Returns their names. */
+function project({ mountPath, folder }, files) {
   const version = mkdtempSync(join(folder, '..'));
-  for (const [name, content] of files) writeFileSync(join(version, name), content);
+  const names = Object.keys(files)
+    .filter((path) => dirname(path) === mountPath)
+    .map((path) => basename(path));
+  for (const name of names) writeFileSync(join(version, name), files[join(mountPath, name)]);
   symlinkSync(version, join(folder, '..next'));
   renameSync(join(folder, '..next'), join(folder, '..data'));
+  return names;
 }
 
 /**
- * Stands in for the kubelet and kube-proxy. Each pod of an installed Deployment becomes a process
- * with the pod's own arguments, ports, volumes and ServiceAccount, on a loopback address of its own.
+ * The played kubelet's runtime for confighash's own pods, and their kube-proxy. Each pod becomes a
+ * process with the pod's arguments, ports, volumes and ServiceAccount, on a loopback address of its own.
  */
-export class Pods {
+export class ChartPods {
   running = [];
+  #kubelet;
+  /** The start of each pod's process, by the pod's UID. */
+  #starts = new Map();
+  #failure;
   #servers = [];
   #sockets = new Set();
   #turn = 0;
@@ -38,15 +46,25 @@ export class Pods {
     return items.filter(({ metadata }) => !metadata.deletionTimestamp);
   }
 
-  /** Starts the pods that are new, and drains those that are gone. True once the rollout is done. */
-  async sync() {
-    const pods = await this.list();
-    const isIn = (list, { metadata }) => list.some((pod) => pod.metadata.uid === metadata.uid);
-    const started = this.running.map(({ pod }) => pod);
-    await Promise.all([
-      ...pods.filter((pod) => !isIn(started, pod)).map((pod) => this.#start(pod)),
-      ...this.running.filter(({ pod }) => !isIn(pods, pod)).map((each) => this.stop(each)),
-    ]);
+  /** From now on pods are started and drained. Returns once the Deployment's rollout is done. */
+  async run() {
+    this.#kubelet ??= await Kubelet.start(this.plane.client, {
+      namespace: this.namespace,
+      start: (started) => {
+        const starting = this.#start(started).catch((error) => void (this.#failure = error));
+        this.#starts.set(started.pod.metadata.uid, starting);
+        return starting.then((replica) => (replica ? 'ready' : 'hang'));
+      },
+      stop: async ({ metadata }) => {
+        const replica = await this.#starts.get(metadata.uid);
+        if (replica) await this.stop(replica);
+      },
+    });
+    await waitFor('the rollout', () => this.#failure ?? this.#isRolledOut(), 120_000);
+    if (this.#failure) throw this.#failure;
+  }
+
+  async #isRolledOut() {
     const path = resourcePath('apps/v1', 'deployments', this.namespace);
     const [{ metadata, spec, status }] = (await this.plane.client.list(path)).items;
     const counts = [status.replicas, status.updatedReplicas, status.readyReplicas];
@@ -56,28 +74,20 @@ export class Pods {
     );
   }
 
-  async #start(pod) {
+  async #start({ pod, container, env, files }) {
     const { plane, namespace } = this;
-    const [container] = pod.spec.containers;
     const address = `127.${randomInt(1, 255)}.${randomInt(1, 255)}.${randomInt(2, 255)}`;
     const root = mkdtempSync(join(plane.folder, 'pod-'));
-    const mounts = (container.volumeMounts ?? []).flatMap(({ name, mountPath }) => {
-      const volume = pod.spec.volumes.find((each) => each.name === name);
-      return volume.projected ? [] : { volume, mountPath, folder: join(root, mountPath) };
-    });
+    const mounts = container.volumeMounts.map(({ mountPath }) => ({
+      mountPath,
+      folder: join(root, mountPath),
+    }));
     for (const mount of mounts) {
       mkdirSync(mount.folder, { recursive: true });
-      for (const [name] of await this.#mount(mount)) {
+      for (const name of project(mount, files)) {
         symlinkSync(join('..data', name), join(mount.folder, name));
       }
     }
-    const fields = { 'metadata.namespace': namespace };
-    const env = Object.fromEntries(
-      container.env.map(({ name, value, valueFrom }) => [
-        name,
-        value ?? fields[valueFrom.fieldRef.fieldPath],
-      ]),
-    );
     const inPod = (arg) =>
       mounts.reduce(
         (text, { mountPath, folder }) => text.replace(`=${mountPath}/`, `=${folder}/`),
@@ -97,23 +107,17 @@ export class Pods {
     }
     const metrics = async () => (await get({ port: 'metrics', path: '/metrics' })).text();
     const { metric } = Replica.prototype;
-    this.running.push({ pod, daemon, address, portOf, mounts, metrics, metric });
-    const body = { status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] } };
-    const path = `${resourcePath('v1', 'pods', namespace, pod.metadata.name)}/status`;
-    await plane.client.request('PATCH', path, { contentType, body });
-  }
-
-  async #mount({ volume: { secret, configMap }, folder }) {
-    const [kind, name] = secret ? ['secret', secret.secretName] : ['configmap', configMap.name];
-    const { data } = await this.plane.client.request('GET', objectPath(kind, this.namespace, name));
-    const files = Object.entries(data).map(([key, text]) => [key, secret ? atob(text) : text]);
-    project(folder, files);
-    return files;
+    const replica = { pod, container, daemon, address, portOf, mounts, metrics, metric };
+    this.running.push(replica);
+    return replica;
   }
 
   /** Brings every pod's volumes up to date. */
   async remount() {
-    for (const mount of this.running.flatMap(({ mounts }) => mounts)) await this.#mount(mount);
+    for (const { pod, container, mounts } of this.running) {
+      const files = await this.#kubelet.files(pod, container);
+      for (const mount of mounts) project(mount, files);
+    }
   }
 
   /** Takes it out of the Service and sends SIGTERM. Its open connections stay. */
@@ -145,6 +149,8 @@ export class Pods {
   }
 
   async close() {
+    this.#kubelet?.stop();
+    this.#kubelet = undefined;
     for (const server of this.#servers.splice(0)) server.close();
     for (const socket of this.#sockets) socket.destroy();
     await Promise.all(this.running.splice(0).map(({ daemon }) => daemon.stop('SIGKILL')));
