@@ -60,3 +60,15 @@ export async function sharedPlane({ controllers = true }) {
   if (controllers) await plane.restartControllers();
   return plane;
 }
+
+/**
+ * Stores objects straight in etcd, as a restore of it would. So they keep their UIDs, times and status,
+ * and pass no webhook. It suits the built-in kinds that are stored under their plural.
+ */
+export async function restore(plane, objects) {
+  for (const object of objects) {
+    const { namespace, name } = object.metadata;
+    const key = ['/registry', `${object.kind.toLowerCase()}s`, namespace, name].filter(Boolean);
+    await etcd(plane, 'put', { key: btoa(key.join('/')), value: btoa(JSON.stringify(object)) });
+  }
+}

@@ -1,6 +1,6 @@
 // Turns a container's references to ConfigMaps and Secrets into its variables and files. It shares no
 // code with confighash's own reading of references, so that a mistake there shows in the tests.
-import type { V1Container, V1EnvVar, V1KeyToPath, V1Pod, V1Volume } from '@kubernetes/client-node';
+import type { Container, EnvVar, KeyToPath, Pod, Volume } from './types.js';
 
 export type Values = Record<string, string>;
 export type Resource = 'configmaps' | 'secrets';
@@ -43,7 +43,7 @@ function pick(values: Values, key: string, { name = '', optional }: Reference): 
   return values[key];
 }
 
-async function variableOf(get: GetSource, { metadata }: V1Pod, { value, valueFrom }: V1EnvVar) {
+async function variableOf(get: GetSource, { metadata }: Pod, { value, valueFrom }: EnvVar) {
   const { configMapKeyRef, secretKeyRef, fieldRef } = valueFrom ?? {};
   const reference = configMapKeyRef ?? secretKeyRef;
   if (reference) {
@@ -58,7 +58,7 @@ async function variableOf(get: GetSource, { metadata }: V1Pod, { value, valueFro
 }
 
 /** A container's variables. Later entries win, and `env` wins over `envFrom`. Throws if one is missing. */
-export async function envOf(get: GetSource, pod: V1Pod, container: V1Container): Promise<Values> {
+export async function envOf(get: GetSource, pod: Pod, container: Container): Promise<Values> {
   const env: Values = {};
   for (const { prefix = '', configMapRef, secretRef } of container.envFrom ?? []) {
     const resource = secretRef ? 'secrets' : 'configmaps';
@@ -75,7 +75,7 @@ export async function envOf(get: GetSource, pod: V1Pod, container: V1Container):
 async function projectionOf(
   get: GetSource,
   resource: Resource,
-  reference: (Reference & { items?: V1KeyToPath[] }) | undefined,
+  reference: (Reference & { items?: KeyToPath[] }) | undefined,
 ): Promise<Values> {
   if (!reference) return {};
   const values = await valuesOf(get, resource, reference, 'files');
@@ -89,7 +89,7 @@ async function projectionOf(
 }
 
 /** A volume's files by their paths in it. Other types of volume are empty. Throws if one is missing. */
-export async function contentOf(get: GetSource, volume: V1Volume): Promise<Values> {
+export async function contentOf(get: GetSource, volume: Volume): Promise<Values> {
   // The ServiceAccount's volume needs kube-root-ca.crt, whose controller doesn't run here.
   if (volume.name.startsWith('kube-api-access-')) return {};
   const sources = volume.projected?.sources ?? [
@@ -107,7 +107,7 @@ export async function contentOf(get: GetSource, volume: V1Volume): Promise<Value
 }
 
 /** The files that a container sees, by their full paths. `volumes` has the content of each volume. */
-export function filesOf(container: V1Container, volumes: ReadonlyMap<string, Values>): Values {
+export function filesOf(container: Container, volumes: ReadonlyMap<string, Values>): Values {
   const files: Values = {};
   for (const { name, mountPath, subPath = '' } of container.volumeMounts ?? []) {
     for (const [path, content] of Object.entries(volumes.get(name) ?? {})) {

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import type { KubeClient, RequestOptions } from '../../../src/kube/client/client.js';
 import { hasStatus } from '../../../src/kube/client/errors.js';
 import { resourcePath } from '../../../src/kube/client/paths.js';
 import type { Source, Values } from './config.js';
 import { PodWorker } from './pod-worker.js';
 import { outcomeByValues, type ContainerStart, type Runtime } from './runtime.js';
+import type { Container, Pod } from './types.js';
 
 /** A real kubelet waits this long before a container's second restart. */
 export const REAL_BACK_OFF_MS = 10_000;
@@ -55,24 +55,24 @@ export class Kubelet {
   }
 
   /** What a container, by default the pod's first, read when it last started. */
-  lastStart({ metadata, spec }: V1Pod, name = spec?.containers[0]?.name) {
+  lastStart({ metadata, spec }: Pod, name = spec?.containers[0]?.name) {
     return this.starts.findLast(
       ({ pod, container }) => pod.metadata?.uid === metadata?.uid && container.name === name,
     );
   }
 
   /** Kills a container, as a liveness probe would. It reads its config again as it restarts. */
-  restart(pod: V1Pod, container?: string): void {
+  restart(pod: Pod, container?: string): void {
     this.#workerOf(pod).exit(137, container);
   }
 
   /** Lets a container exit with 0, as that of a Job does. */
-  complete(pod: V1Pod, container?: string): void {
+  complete(pod: Pod, container?: string): void {
     this.#workerOf(pod).exit(0, container);
   }
 
   /** The files that a container sees once its volumes are up to date. */
-  files(pod: V1Pod, container: V1Container): Promise<Values> {
+  files(pod: Pod, container: Container): Promise<Values> {
     return this.#workerOf(pod).files(container);
   }
 
@@ -82,7 +82,7 @@ export class Kubelet {
     for (const worker of this.#workers.values()) worker.stop();
   }
 
-  #workerOf({ metadata }: V1Pod): PodWorker {
+  #workerOf({ metadata }: Pod): PodWorker {
     const worker = this.#workers.get(metadata?.uid);
     if (!worker) throw new Error(`the kubelet does not run the pod ${metadata?.name ?? ''}`);
     return worker;
@@ -93,10 +93,10 @@ export class Kubelet {
     const path = resourcePath('v1', 'pods', this.options.namespace);
     while (!signal.aborted) {
       try {
-        const { items, metadata } = await this.client.list<V1Pod>(path, { signal });
+        const { items, metadata } = await this.client.list<Pod>(path, { signal });
         for (const pod of items) this.#observe(pod);
         const query = { resourceVersion: metadata.resourceVersion };
-        const events = this.client.watch<V1Pod>(path, { query, signal, timeoutMs: 3_600_000 });
+        const events = this.client.watch<Pod>(path, { query, signal, timeoutMs: 3_600_000 });
         for await (const { type, object } of events) {
           if (type === 'DELETED') this.#terminate(object);
           else this.#observe(object);
@@ -107,9 +107,12 @@ export class Kubelet {
     }
   }
 
-  #observe(pod: V1Pod): void {
-    if (pod.metadata?.deletionTimestamp) return this.#terminate(pod);
-    if (this.#workers.has(pod.metadata?.uid) || this.#stopped.signal.aborted) return;
+  #observe(pod: Pod): void {
+    if (pod.metadata?.deletionTimestamp) this.#terminate(pod);
+    else if (!this.#workers.has(pod.metadata?.uid) && !this.#stopped.signal.aborted) this.#run(pod);
+  }
+
+  #run(pod: Pod): void {
     const { namespace, uid } = pod.metadata ?? {};
     const worker = new PodWorker(pod, {
       get: (resource, name) =>
@@ -135,7 +138,7 @@ export class Kubelet {
   }
 
   /** A DaemonSet's pod names its Node in an affinity. All others go to the first. */
-  async #bind(pod: V1Pod): Promise<void> {
+  async #bind(pod: Pod): Promise<void> {
     if (pod.spec?.nodeName) return;
     const required =
       pod.spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
@@ -152,7 +155,7 @@ export class Kubelet {
   }
 
   /** The API server keeps a deleted pod that has a Node until the kubelet has stopped it. */
-  #terminate(pod: V1Pod): void {
+  #terminate(pod: Pod): void {
     const uid = pod.metadata?.uid;
     if (this.#terminating.has(uid)) return;
     this.#terminating.add(uid);
@@ -185,5 +188,5 @@ export class Kubelet {
   }
 }
 
-const pathOf = ({ metadata }: V1Pod) =>
+const pathOf = ({ metadata }: Pod) =>
   resourcePath('v1', 'pods', metadata?.namespace, metadata?.name);

@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { V1Container, V1ContainerStatus, V1Pod, V1PodStatus } from '@kubernetes/client-node';
 import { contentOf, envOf, filesOf, type GetSource, type Values } from './config.js';
 import type { ContainerStart, Outcome } from './runtime.js';
 import { podStatus, type PodState } from './status.js';
+import type { Container, ContainerStatus, Pod, PodStatus } from './types.js';
 
 /** How often a container that lacks a source tries again. */
 const RETRY_MS = 300;
@@ -14,7 +14,7 @@ export interface PodHost {
   start(started: ContainerStart): Outcome | Promise<Outcome>;
   /** Waits out the back-off of a container that has been restarted this often. */
   backOff(restarts: number, signal: AbortSignal): Promise<void>;
-  writeStatus(status: V1PodStatus): Promise<unknown>;
+  writeStatus(status: PodStatus): Promise<unknown>;
 }
 
 /** Takes one pod from its volumes, through its containers and their restarts, to its end. */
@@ -24,20 +24,21 @@ export class PodWorker {
   /** Emits a container's name, with an exit code, to end its process. */
   readonly #exits = new EventEmitter();
   readonly #stopped = new AbortController();
-  #status: V1PodStatus = {};
+  #status: PodStatus;
   #writing: Promise<unknown> = Promise.resolve();
   #written = '';
 
   constructor(
-    private readonly pod: V1Pod,
+    private readonly pod: Pod,
     private readonly host: PodHost,
   ) {
     const { initContainers = [], containers = [] } = pod.spec ?? {};
     const reason = initContainers.length > 0 ? 'PodInitializing' : 'ContainerCreating';
-    const waiting = ({ name, image = '' }: V1Container): V1ContainerStatus => ({
+    const waiting = ({ name, image = '' }: Container): ContainerStatus => ({
       ...{ name, image, imageID: '', ready: false, started: false, restartCount: 0 },
       state: { waiting: { reason } },
     });
+    this.#status = pod.status ?? {};
     this.#state = {
       startTime: new Date(),
       hasSandbox: false,
@@ -73,7 +74,7 @@ export class PodWorker {
   }
 
   /** The files that a container would see now. */
-  async files(container: V1Container): Promise<Values> {
+  async files(container: Container): Promise<Values> {
     await this.#mount();
     return filesOf(container, this.#volumes);
   }
@@ -109,9 +110,9 @@ export class PodWorker {
   }
 
   /** Starts a container as often as the pod's restart policy asks, and gives its last exit code. */
-  async #keepRunning(container: V1Container, isInit = false): Promise<number> {
+  async #keepRunning(container: Container, isInit = false): Promise<number> {
     const all = [...this.#state.initContainers, ...this.#state.containers];
-    const status = all.find(({ name }) => name === container.name) as V1ContainerStatus;
+    const status = all.find(({ name }) => name === container.name) as ContainerStatus;
     const policy = container.restartPolicy ?? this.pod.spec?.restartPolicy;
     for (let restarts = 0; ; restarts++) {
       const started = await this.#create(container, status);
@@ -130,7 +131,7 @@ export class PodWorker {
   }
 
   /** Reads a container's config afresh, and waits for as long as a required variable is missing. */
-  async #create(container: V1Container, status: V1ContainerStatus): Promise<ContainerStart> {
+  async #create(container: Container, status: ContainerStatus): Promise<ContainerStart> {
     const { pod } = this;
     const { signal } = this.#stopped;
     for (;;) {
@@ -150,7 +151,7 @@ export class PodWorker {
   }
 
   /** Runs a container's process, and gives its exit code. An init container that works exits with 0. */
-  async #execute(started: ContainerStart, status: V1ContainerStatus, isInit: boolean) {
+  async #execute(started: ContainerStart, status: ContainerStatus, isInit: boolean) {
     const { signal } = this.#stopped;
     const running = { startedAt: new Date() };
     enter(status, { running });
@@ -158,8 +159,8 @@ export class PodWorker {
     void this.#report();
     void Promise.resolve(this.host.start(started)).then((outcome) => {
       if (status.state?.running !== running || signal.aborted || outcome === 'hang') return;
-      if (outcome === 'crash' || isInit) return this.exit(outcome === 'crash' ? 1 : 0, status.name);
-      status.ready = true;
+      if (outcome === 'crash' || isInit) this.exit(outcome === 'crash' ? 1 : 0, status.name);
+      else status.ready = true;
       void this.#report();
     });
     return (await exited)[0];
@@ -178,12 +179,12 @@ export class PodWorker {
 }
 
 /** Moves a container to another state. A run that has ended becomes its `lastState`. */
-function enter(status: V1ContainerStatus, state: NonNullable<V1ContainerStatus['state']>): void {
+function enter(status: ContainerStatus, state: NonNullable<ContainerStatus['state']>): void {
   if (status.state?.terminated) status.lastState = status.state;
   Object.assign(status, { state, ready: false, started: state.running !== undefined });
 }
 
-function terminate(status: V1ContainerStatus, exitCode: number): void {
+function terminate(status: ContainerStatus, exitCode: number): void {
   const reason = exitCode === 0 ? 'Completed' : 'Error';
   const startedAt = status.state?.running?.startedAt;
   enter(status, { terminated: { exitCode, reason, startedAt, finishedAt: new Date() } });

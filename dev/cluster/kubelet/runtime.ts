@@ -1,10 +1,10 @@
-import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import type { Values } from './config.js';
+import type { Container, Pod } from './types.js';
 
 /** One start of a container, with the config that it read then. */
 export interface ContainerStart {
-  pod: V1Pod;
-  container: V1Container;
+  pod: Pod;
+  container: Container;
   env: Values;
   /** By their full paths. */
   files: Values;
@@ -18,7 +18,7 @@ export interface Runtime {
   /** The container runs, unready, until this answers. By default it is `outcomeByValues`. */
   start?: (started: ContainerStart) => Outcome | Promise<Outcome>;
   /** A deleted pod stays terminating until this answers. */
-  stop?: (pod: V1Pod) => unknown;
+  stop?: (pod: Pod) => unknown;
 }
 
 /** A container that reads the value `bad` in any variable or file crashes, and with `hang` it hangs. */

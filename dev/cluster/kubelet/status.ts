@@ -1,5 +1,5 @@
 // A pod's phase and conditions, by the rules of pkg/kubelet/status/generate.go in Kubernetes.
-import type { V1ContainerStatus, V1PodCondition, V1PodStatus } from '@kubernetes/client-node';
+import type { ContainerStatus, PodCondition, PodStatus } from './types.js';
 
 /** What the kubelet knows of a pod. */
 export interface PodState {
@@ -9,8 +9,8 @@ export interface PodState {
   isInitialized: boolean;
   /** None of its containers will run again. */
   hasEnded: boolean;
-  initContainers: V1ContainerStatus[];
-  containers: V1ContainerStatus[];
+  initContainers: ContainerStatus[];
+  containers: ContainerStatus[];
 }
 
 /** A pod that crash-loops is `Running`. One with a container that has never started is `Pending`. */
@@ -19,15 +19,15 @@ function phaseOf({ hasEnded, containers }: PodState): string {
     return containers.every(({ state }) => state?.terminated?.exitCode === 0)
       ? 'Succeeded'
       : 'Failed';
-  const waitsToStart = ({ state, lastState }: V1ContainerStatus) =>
+  const waitsToStart = ({ state, lastState }: ContainerStatus) =>
     state?.waiting !== undefined && !lastState?.terminated;
   return containers.some(waitsToStart) ? 'Pending' : 'Running';
 }
 
 /** A condition keeps its `lastTransitionTime` from `previous` unless its status has changed. */
-export function podStatus(pod: PodState, previous: V1PodStatus, now: Date): V1PodStatus {
+export function podStatus(pod: PodState, previous: PodStatus, now: Date): PodStatus {
   const phase = phaseOf(pod);
-  const condition = (type: string, isTrue: boolean, reason = ''): V1PodCondition => {
+  const condition = (type: string, isTrue: boolean, reason = ''): PodCondition => {
     const status = isTrue ? 'True' : 'False';
     const same = previous.conditions?.find((each) => each.type === type && each.status === status);
     const lastTransitionTime = same?.lastTransitionTime ?? now;
