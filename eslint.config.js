@@ -11,6 +11,8 @@ const PURE = [
   'pinning',
   'kinds',
   'compat',
+  'policy',
+  'rollout',
   'pacing',
   'stamping',
   'status',
@@ -105,7 +107,7 @@ export default defineConfig(
   })),
   {
     files: ['src/controller/**'],
-    ignores: ['src/controller/{runner,reads,errands,sweep,watches,metrics}.ts'],
+    ignores: ['src/controller/runner/**'],
     rules: importRules('controller', true),
   },
 );

@@ -84,7 +84,7 @@ export class Feed {
           this.#dirty.used.add(addressKey({ kind, namespace, name: each }));
       });
     }
-    context.catalog.onDriver((target) => {
+    context.catalog.onWorkloadRef((target) => {
       this.#dirty.used.add([target.kind, target.namespace, target.name].join('/'));
       void this.#run();
     }, signal);

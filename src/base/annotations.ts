@@ -19,10 +19,6 @@ export function readBoolean(annotations: Strings, name: string, warn: Warn): boo
   return undefined;
 }
 
-/** A boolean annotation on the workload, or else on its namespace. False if neither sets it. */
-export const readSwitch = (own: Strings, namespace: Strings, name: string, warn: Warn) =>
-  readBoolean(own, name, warn) ?? readBoolean(namespace, name, warn) ?? false;
-
 export function readList(annotations: Strings, name: string, warn: Warn): string[] {
   const entries = (annotations[name]?.split(',') ?? []).map((each) => each.trim()).filter(Boolean);
   if (entries.length > MAX_ENTRIES) warn(`${name}: only the first ${MAX_ENTRIES} entries count`);

@@ -121,6 +121,7 @@ export interface WorkloadObject extends KubeObject {
     template?: PodTemplate;
     selector?: { matchLabels?: Strings };
     replicas?: number;
+    progressDeadlineSeconds?: number;
     paused?: boolean;
     suspend?: boolean;
     restartAt?: string;

@@ -8,7 +8,7 @@ import { identityOf } from '../kinds/workload.js';
 import { Inspector } from '../operations/inspector.js';
 import { WorkloadClient } from '../kube/workloads.js';
 import { refusedIds } from '../pinning/refusal.js';
-import { parseRecord } from '../stamping/record.js';
+import { parseRecord } from '../stamping/record/record.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { connect, requireNamespace } from './connect.js';
 import { addInspectOptions, selectorOption, type InspectOptions } from './options.js';

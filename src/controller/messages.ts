@@ -1,61 +1,112 @@
+// What goes into the controller and what comes out. All of it is plain values: no message refers to
+// a job's state, so a reply that arrives late can't change anything behind a job's back.
 import type { ReferencingRollout } from '../kinds/workload-ref.js';
-import type { PodHealth } from '../kinds/health.js';
 import type { Workload } from '../kinds/workload.js';
+import type { Intent } from '../pacing/intent.js';
+import type { Snapshot, SnapshotUsage } from '../pinning/prune.js';
+import type { OwnerReference } from '../pinning/snapshot.js';
 import type { Report } from '../reporting/events.js';
 import type { Notice } from '../reporting/notice.js';
+import type { PodHealth } from '../rollout/pod-health.js';
+import type { Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import type { Source, SourceAddress } from '../sources/source.js';
-import type { EnabledNamespace } from '../stamping/config.js';
-import type { Delivery, WriteResult } from './deliver.js';
-import type { Read, State, Tracked } from './state.js';
+import type { EnabledNamespace } from '../stamping/facts.js';
+import type { Evaluation } from '../stamping/rule.js';
+import type { WriteResult } from './rolls/deliver.js';
 
-/** What happened. A `prefix` is the start of the ids in one list, such as `Deployment/shop/`. */
-export type ControllerEvent =
+/** Each job that works on one workload at a time has a timer for the pause between two attempts. */
+export type TaskName = 'pods' | 'eviction' | 'snapshots' | 'due';
+
+/** When a timer for a workload fires, that workload is assessed again. */
+export type Timer =
+  | { name: 'assess' | 'roll' | 'roll-event' | TaskName; workloadId: string }
+  | { name: 'retry-reads'; collection: string }
+  | { name: 'waves' | 'notices' | 'sweep' };
+
+/** One read of a source such as `secret/shop/db`, or of the names in a collection such as `secret/shop/`. */
+export interface Read {
+  id: string;
+  /** Tells it from an earlier read of the same id, whose answer no longer counts. */
+  serial: number;
+  dependencies: Dependency[];
+}
+
+/** Null is a source that is absent. */
+export type ReadValue = Source | null | string[];
+
+/** What the watches tell. A `prefix` is the start of the ids in one list, such as `Deployment/shop/`. */
+type WatchEvent =
   | { type: 'key'; key: HashKey }
   | { type: 'namespace'; name: string; namespace: EnabledNamespace | undefined }
-  /** `isEarly`: it comes from a `list` effect, ahead of the list of the whole cluster. */
+  /** `isEarly`: it answers a `list` effect, ahead of the list of the whole cluster. */
   | { type: 'workload'; workload: Workload; isEarly?: boolean }
-  /** The Rollout that runs this Deployment has changed, or is gone. */
-  | { type: 'driver'; id: string; driver: ReferencingRollout | undefined }
+  /** The Argo Rollout that refers to this Deployment has changed, or is gone. */
+  | { type: 'workload-ref'; id: string; rollout: ReferencingRollout | undefined }
   | { type: 'workload-deleted'; id: string }
   | { type: 'listing-workloads'; prefix: string }
-  | { type: 'listed-workloads'; prefix: string; ids: ReadonlySet<string> }
+  /** `hasFailed`: the list could not be had, and is being tried again. */
+  | { type: 'listed-workloads'; prefix: string; ids: ReadonlySet<string>; hasFailed?: boolean }
   /** `version` is undefined if the source was deleted. */
   | { type: 'source'; address: SourceAddress; version: string | undefined }
   | { type: 'listed-sources'; prefix: string; ids: ReadonlySet<string> }
-  /** `value` is undefined if the read failed. */
-  | { type: 'read'; read: Read; value: Source | null | string[] | undefined }
-  | { type: 'written'; tracked: Tracked; result: WriteResult }
-  | { type: 'acted'; tracked: Tracked; job?: string; error?: string }
-  | { type: 'made'; tracked: Tracked; error?: string }
-  /** `pods` is undefined if they could not be read. `seen` is the workload as it was when they were asked for. */
-  | { type: 'inspected'; tracked: Tracked; seen: Workload; pods: PodHealth[] | undefined }
-  | { type: 'evicted'; tracked: Tracked; report: Report; error?: string; pod: string }
   /** A pod of that workload has pins, and yet started on the live sources. */
-  | { type: 'unpinned'; id: string; pod: string }
-  | { type: 'timer'; id: string };
+  | { type: 'unpinned'; id: string; pod: string };
 
-/** What the runner must do. All but `report` and `notify` lead to events. */
-export type Effect =
-  /** The reads are all of one collection. */
-  | { type: 'read'; reads: Read[]; key: HashKey }
-  | { type: 'list'; namespace: string }
-  | { type: 'write'; tracked: Tracked; delivery: Delivery }
-  /** Makes the snapshots that its pins name. */
-  | { type: 'make'; tracked: Tracked }
-  | { type: 'inspect'; tracked: Tracked }
-  /** Starts the Job or the restart that is due. */
-  | { type: 'act'; tracked: Tracked }
-  | { type: 'notify'; notice: Notice }
+/** How an effect for a workload went. `workload` is as the effect had it, and `error` is why it failed. */
+export type Reply = { workload: Workload; error?: string } & (
+  | { type: 'written'; result: WriteResult }
+  | { type: 'pods-listed'; pods?: PodHealth[] }
+  | { type: 'evicted'; pod: string; report: Report }
+  | { type: 'snapshots-made' }
+  | { type: 'due-started'; job?: string }
+);
+
+/** What one job tells another. */
+type JobEvent =
+  /** From waves to rolls: go, wait or halt. */
+  | { type: 'turn'; id: string; intent: Intent }
+  /** From events to waves: the keys that a roll brought, by source, where they are known. */
+  | { type: 'keys-rolled'; id: string; keys: Map<string, string[]> }
+  /** From events to changes: a rollout that had failed has completed after all. */
+  | { type: 'recovered'; id: string };
+
+export type ControllerEvent =
+  | WatchEvent
+  | Reply
+  | JobEvent
+  /** `value` is undefined if the read failed. */
+  | { type: 'read'; read: Read; value: ReadValue | undefined }
+  | { type: 'snapshot-usage'; usage: SnapshotUsage }
+  | { type: 'sweep-ended' }
+  | { type: 'timer'; timer: Timer };
+
+/** The effects that lead to a `Reply`, apart from a write. */
+export type Task = { workload: Workload } & (
+  | { type: 'list-pods' }
   /** `report` is for when it has worked. */
-  | { type: 'evict'; tracked: Tracked; pod: PodHealth; report: Report }
-  /** It replaces any timer with that id. Without `at` it only cancels. */
-  | { type: 'timer'; id: string; at: number | undefined }
-  | { type: 'report'; workload: Workload; report: Report };
+  | { type: 'evict'; pod: PodHealth; report: Report }
+  | { type: 'make-snapshots' }
+  | { type: 'start-due' }
+);
 
-/** One call of `step`, as its parts see it. */
-export interface Step {
-  state: State;
-  now: number;
-  effects: Effect[];
-}
+/** What the runner must do. */
+export type Effect =
+  | Task
+  /** The reads are all of one collection. Urgent ones don't queue behind a new leader's backlog. */
+  | { type: 'read'; reads: Read[]; key: HashKey; isUrgent: boolean }
+  | { type: 'list'; namespace: string }
+  | { type: 'write'; evaluation: Evaluation }
+  /** Leads to a `snapshot-usage` for each namespace that has snapshots, and then to `sweep-ended`. */
+  | { type: 'sweep' }
+  | { type: 'delete-snapshot'; namespace: string; snapshot: Snapshot }
+  | { type: 'adopt-snapshot'; namespace: string; snapshot: Snapshot; owner: OwnerReference }
+  | { type: 'report'; workload: Workload; report: Report }
+  | { type: 'notify'; notice: Notice }
+  /** It replaces any equal timer. Without `at` it only cancels. */
+  | { type: 'timer'; timer: Timer; at: number | undefined }
+  /** A bug in one job, which is to be logged and counted. */
+  | { type: 'error'; job: string; message: string };
+
+/** Equal for timers that replace each other. */
+export const timerKey = (timer: Timer) => Object.values(timer).join(' ');

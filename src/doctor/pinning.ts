@@ -6,8 +6,8 @@ import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
 import { objectPath, resourcePath } from '../kube/client/paths.js';
 import { PodReader } from '../kube/pods.js';
-import { readPinWishes } from '../pinning/annotations.js';
 import { isPinnable } from '../pinning/pins.js';
+import { resolvePolicy } from '../policy/resolve.js';
 import { describeRefusal } from '../reporting/waiting.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { failed, ok, skipped, listSome, warning, type Finding } from './finding.js';
@@ -59,7 +59,7 @@ export async function checkPinning(installation: Installation): Promise<Finding[
   const waiting = all
     .filter(
       ({ update, inherited }) =>
-        readPinWishes(update.incoming.annotations, inherited, settings, () => undefined).pin,
+        resolvePolicy(update.incoming, inherited ?? {}, settings).pin.value,
     )
     .map(({ update }) => update)
     .filter(

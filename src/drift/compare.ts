@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
 import { PINS, RECORD, STAMP } from '../base/names.js';
-import { parseRecord } from '../stamping/record.js';
+import { parseRecord } from '../stamping/record/record.js';
 import { fieldPath, findDifferences, type Difference } from './differences.js';
 import { fieldStep } from './fields.js';
 import {

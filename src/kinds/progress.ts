@@ -18,6 +18,7 @@ export interface Progress {
   total: number;
   /** How many pods are from its pod template. Undefined until its controller has seen that. */
   updated: number | undefined;
+  available: number;
   /** It has all its pods, they are all from its pod template, and they are available. */
   isAvailable: boolean;
   /** When its status last changed, in Unix seconds. */
@@ -25,14 +26,12 @@ export interface Progress {
   /** When its controller saw the rollout pass its deadline, or complete. In Unix seconds. */
   failedAt: number | undefined;
   completedAt: number | undefined;
+  /** A Deployment's `progressDeadlineSeconds`. */
+  deadlineSeconds: number | undefined;
 }
 
 /** Whether every pod that it has is from its pod template. */
 export const isUniform = ({ updated, total }: Progress) => (updated ?? -1) >= total;
-
-/** Whether its pods are all available now, or its controller has said that they were. */
-export const hasCompleted = (progress: Progress) =>
-  progress.isAvailable || (isUniform(progress) && progress.completedAt !== undefined);
 
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
   const { metadata, status = {} } = object;
@@ -57,6 +56,7 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     wanted,
     total,
     updated: isObserved ? updated : undefined,
+    available: status.availableReplicas ?? status.numberAvailable ?? status.readyReplicas ?? 0,
     isAvailable: isObserved && done && updated >= Math.max(total, wanted),
     movedAt,
     failedAt:
@@ -64,6 +64,9 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
         ? Math.max(movedAt, timeOf('RolloutAborted') ?? 1)
         : timeOf('ProgressDeadlineExceeded'),
     completedAt: counts.isBusy ? undefined : timeOf('NewReplicaSetAvailable'),
+    deadlineSeconds: workloadRow(kind).hasDeadline
+      ? (object.spec?.progressDeadlineSeconds ?? 600)
+      : undefined,
   };
 }
 
@@ -75,7 +78,7 @@ function holderOf({ spec }: WorkloadObject, { wanted, due }: Counts): Progress['
   return due < wanted ? 'partition' : undefined;
 }
 
-/** The same workload when something has yet to begin, which its status can't know of. */
+/** Reports progress as pending while a Job or a restart is due, which the status can't know of. */
 export const asPending = (progress: Progress): Progress =>
   progress.state === 'empty'
     ? progress

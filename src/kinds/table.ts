@@ -28,7 +28,7 @@ export interface WorkloadRow extends CustomKind {
   revisions: 'replicasets' | 'controllerrevisions';
   /** Its ReplicaSets own its pods. Each is named by this label, and numbered by this annotation. */
   replicaSets?: { label: string; annotation: string };
-  /** Its controller says when a rollout has failed. Otherwise `--rollout-timeout` does. */
+  /** It has a `progressDeadlineSeconds`. The others have `--rollout-timeout`. */
   hasDeadline: boolean;
   /** Its rollouts pause at steps for as long as they like, so not even a wave times them out. */
   hasSteps?: boolean;

@@ -2,9 +2,8 @@ import { relevantAnnotations } from '../base/annotations.js';
 import { unixTime } from '../base/duration.js';
 import { at } from '../base/json.js';
 import { isUndoManager, ownersOf, writtenAt } from '../base/managers.js';
-import { DUE, EVICT, PINS, RECORD } from '../base/names.js';
+import { DUE, PINS, RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
-import type { Settings } from '../base/settings.js';
 import { findProviderClasses } from '../sources/csi.js';
 import { findReferences, type Reference } from '../sources/references.js';
 import { progressOf, asPending, type Progress } from './progress.js';
@@ -112,17 +111,6 @@ function raritiesOf(
   };
 }
 
-/** An `OnDelete` workload whose stale pods are evicted has a rollout like any other. */
-export function withEviction(workload: Workload, { evict }: Settings): Workload {
-  const { annotations, progress } = workload;
-  if (!evict || progress.heldBy !== 'OnDelete' || annotations[EVICT] !== 'true') return workload;
-  return {
-    ...workload,
-    isEvicted: true,
-    progress: { ...progress, heldBy: undefined, frozen: progress.wanted === 0 },
-  };
-}
-
 /** Whether its pod template can take another annotation of that length. */
 export const hasTemplateRoom = ({ templateAnnotations }: Workload, bytes: number) =>
   bytesOf({ ...templateAnnotations, [PINS]: '' }) + bytes <= ANNOTATION_BYTES;
@@ -148,3 +136,7 @@ export const selectorOf = ({ spec }: WorkloadObject) =>
   Object.entries(spec?.selector?.matchLabels ?? {})
     .map((pair) => pair.join('='))
     .join(',') || undefined;
+
+/** Such as `Deployment/shop/web`. */
+export const workloadId = ({ kind, namespace, name }: WorkloadAddress) =>
+  [kind, namespace, name].join('/');

@@ -13,14 +13,10 @@ import {
   servedKinds,
   type WorkloadKind,
 } from '../kinds/table.js';
-import {
-  describeWorkload,
-  withEviction,
-  type Workload,
-  type WorkloadAddress,
-} from '../kinds/workload.js';
+import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
 import { ChangeEmitter } from '../support/emitter.js';
 import { KubeClient } from './client/client.js';
+import { withEviction } from '../policy/eviction.js';
 import { hasStatus, unlessAbsent } from './client/errors.js';
 import { groupPath, readIfServed, type ResourceList } from './client/discovery.js';
 import { objectPath } from './client/paths.js';
@@ -34,9 +30,9 @@ export class Catalog {
   readonly #byTarget = new Map<string, ReferencingRollout>();
   readonly #byName = new Map<string, ReferencingRollout>();
   readonly #changes = new ChangeEmitter<
-    [target: WorkloadAddress, driver: ReferencingRollout | undefined]
+    [target: WorkloadAddress, rollout: ReferencingRollout | undefined]
   >();
-  readonly onDriver = this.#changes.subscribe;
+  readonly onWorkloadRef = this.#changes.subscribe;
   #discovering: Promise<unknown> | undefined;
 
   constructor(
@@ -118,21 +114,21 @@ export class Catalog {
     return id;
   }
 
-  #set(id: string, driver: ReferencingRollout | undefined): void {
+  #set(id: string, rollout: ReferencingRollout | undefined): void {
     const old = this.#byName.get(id);
-    if (driver) this.#byName.set(id, driver);
+    if (rollout) this.#byName.set(id, rollout);
     else this.#byName.delete(id);
-    if (old && old.target !== driver?.target) this.#drive(old, undefined);
-    if (driver) this.#drive(driver, driver);
+    if (old && old.target !== rollout?.target) this.#setTarget(old, undefined);
+    if (rollout) this.#setTarget(rollout, rollout);
   }
 
-  #drive(
+  #setTarget(
     { namespace, target: name }: ReferencingRollout,
-    driver: ReferencingRollout | undefined,
+    rollout: ReferencingRollout | undefined,
   ): void {
-    if (driver) this.#byTarget.set(idOf({ namespace, name }), driver);
+    if (rollout) this.#byTarget.set(idOf({ namespace, name }), rollout);
     else this.#byTarget.delete(idOf({ namespace, name }));
-    this.#changes.emit({ kind: WORKLOAD_REF_KIND, namespace, name }, driver);
+    this.#changes.emit({ kind: WORKLOAD_REF_KIND, namespace, name }, rollout);
   }
 }
 

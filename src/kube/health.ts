@@ -1,5 +1,5 @@
 import type { PodObject, WorkloadObject } from '../base/objects.js';
-import { healthOf, type PodHealth } from '../kinds/health.js';
+import { healthOf, type PodHealth } from '../rollout/pod-health.js';
 import { describePod, ownerKey, ownerKeys } from '../kinds/pod.js';
 import { selectorOf, type Workload } from '../kinds/workload.js';
 import type { KubeClient } from './client/client.js';
@@ -7,7 +7,7 @@ import { objectPath, resourcePath } from './client/paths.js';
 import { RUNNING } from './pods.js';
 
 /** How a workload's pods are doing. */
-export async function inspectPods(
+export async function listPodHealth(
   client: KubeClient,
   address: Workload,
   signal: AbortSignal,

@@ -3,7 +3,7 @@ import { relevantAnnotations } from '../base/annotations.js';
 import { writtenAt } from '../base/managers.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject } from '../base/objects.js';
-import type { EnabledNamespace } from '../stamping/config.js';
+import type { EnabledNamespace } from '../stamping/facts.js';
 import { ChangeEmitter } from '../support/emitter.js';
 import { FreshReads } from './client/fresh-reads.js';
 import { namespacePath } from './client/paths.js';

@@ -6,11 +6,11 @@ import type { Settings } from '../base/settings.js';
 import { isServed, isWorkloadKind, workloadRow } from '../kinds/table.js';
 import { describeWorkload, type Workload } from '../kinds/workload.js';
 import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
+import type { Snapshot } from '../pinning/prune.js';
 import { snapshotOf, type OwnerReference } from '../pinning/snapshot.js';
 import { digestFor } from '../sources/large.js';
 import { addressOf, type Source, type SourceId } from '../sources/source.js';
-import { unmadeSnapshots } from '../stamping/pinned.js';
-import { currentConfigOf } from '../stamping/config.js';
+import { unmadeSnapshots } from '../stamping/snapshots.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import { limitedByName } from '../support/limit.js';
 import { hasStatus } from './client/errors.js';
@@ -21,16 +21,6 @@ import { inSlices } from './sources.js';
 
 /** How long an answer about a snapshot that the watch has not shown serves other pods too. */
 const SHARED_MS = 1000;
-
-/** A snapshot, by its metadata. */
-export interface Snapshot {
-  name: string;
-  uid: string;
-  /** Such as `configmap/app`, and `Deployment/web`. */
-  source: string | undefined;
-  of: string | undefined;
-  isOwned: boolean;
-}
 
 function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
   const { name = '', uid = '', annotations, ownerReferences = [] } = metadata;
@@ -158,7 +148,7 @@ export class Snapshots {
         [snapshotId(name), null],
       ]),
     };
-    for (const dependency of unmadeSnapshots(update, facts, currentConfigOf(update, facts))) {
+    for (const dependency of unmadeSnapshots(update, facts)) {
       const body = snapshotOf(live, dependency, pins, ownerReferenceTo(update.incoming));
       await client
         .request('POST', objectPath('configmap', namespace), { body, metadataOnly: true })

@@ -9,7 +9,7 @@ import { describeWorkload, templateOf } from '../kinds/workload.js';
 import { validPins } from '../pinning/pins.js';
 import type { Retained } from '../reporting/history.js';
 import { diffSnapshots, type KeyDifference } from '../reporting/revision-diff.js';
-import { parseRecord } from '../stamping/record.js';
+import { parseRecord } from '../stamping/record/record.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import type { KubeClient } from '../kube/client/client.js';
 import { objectPath, resourcePath } from '../kube/client/paths.js';

@@ -1,8 +1,7 @@
-import type { Settings } from '../base/settings.js';
+import { isInWaves, type Policy } from '../policy/policy.js';
+import { closedUntil } from '../policy/window.js';
 import type { SourceId } from '../sources/source.js';
-import type { Pacing } from './annotations.js';
 import type { Intent } from './intent.js';
-import { closedUntil } from './window.js';
 
 export const WAIT_REASONS = [
   'missing',
@@ -52,8 +51,7 @@ export interface OwedRoll {
 }
 
 export interface PacingContext {
-  pacing: Pacing;
-  settings: Settings;
+  policy: Policy;
   intent: Intent;
   now: number;
 }
@@ -67,8 +65,8 @@ export const seconds = (ms: number) => Math.ceil(ms / 1000);
  * the result, however often the config changes, so waiting costs one write.
  */
 export function deferral(owed: OwedRoll, context: PacingContext): Waiting | undefined {
-  const { intent, now, settings } = context;
-  const inWaves = settings.maxConcurrentRollouts > 0;
+  const { intent, now, policy } = context;
+  const inWaves = isInWaves(policy);
   const isReleased = intent.type === 'release';
   if (inWaves && !isReleased && staysHalted(owed, intent)) return owed.waiting;
 
@@ -76,8 +74,8 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
   const released = isReleased ? seconds(now) : before?.released;
   const cause = owed.missing
     ? ({ reason: 'missing' } as const)
-    : (scheduled(owed, released !== undefined, context) ??
-      (inWaves ? turn(owed, intent) : undefined));
+    : (waitForSchedule(owed, released !== undefined, context) ??
+      (inWaves ? waitForWave(owed, intent) : undefined));
   if (!cause) return undefined;
   // A release keeps the name of the failed workload, so that the same failure doesn't halt it again.
   const by = released === undefined ? undefined : before?.by;
@@ -106,38 +104,42 @@ function staysHalted({ waiting, config, missing }: OwedRoll, intent: Intent): bo
   );
 }
 
-function scheduled(owed: OwedRoll, isReleased: boolean, context: PacingContext): Cause | undefined {
-  const { pacing, now } = context;
-  if (pacing.hold) return { reason: 'hold' };
+function waitForSchedule(
+  owed: OwedRoll,
+  isReleased: boolean,
+  context: PacingContext,
+): Cause | undefined {
+  const { policy, now } = context;
+  if (policy.hold.value) return { reason: 'hold' };
   const { unstableUntil = 0, waiting } = owed;
   if (unstableUntil * 1000 > now && !isReleased)
     return { reason: 'flap', detail: 'unstable', until: unstableUntil };
-  const pausedUntil = (waiting?.since ?? seconds(now)) * 1000 + pacing.pauseMs;
-  if (pacing.pauseMs > 0 && pausedUntil > now)
+  const pausedUntil = (waiting?.since ?? seconds(now)) * 1000 + policy.pausePeriod.value;
+  if (policy.pausePeriod.value > 0 && pausedUntil > now)
     return { reason: 'min-interval', detail: 'pause-period', until: seconds(pausedUntil) };
 
-  return limited(owed, isReleased, context);
+  return waitForLimits(owed, isReleased, context);
 }
 
-function limited(
+function waitForLimits(
   owed: OwedRoll,
   isReleased: boolean,
-  { pacing, settings, now }: PacingContext,
+  { policy, now }: PacingContext,
 ): Cause | undefined {
   const after = (roll: number | undefined, ms: number) =>
     roll === undefined || ms === 0 ? 0 : roll * 1000 + ms;
-  const { rolls: limit, periodMs } = settings.flapLimit;
+  const { rolls: limit, periodMs } = policy.flapLimit.value;
   const flap = limit > 0 && !owed.isFix && !isReleased ? after(owed.rolls.at(-limit), periodMs) : 0;
-  const interval = after(owed.rolls.at(-1), pacing.minIntervalMs);
+  const interval = after(owed.rolls.at(-1), policy.minInterval.value);
   if (Math.max(flap, interval) > now) {
     const reason = flap >= interval ? 'flap' : 'min-interval';
     return { reason, until: seconds(Math.max(flap, interval)) };
   }
-  const opens = pacing.window && closedUntil(pacing.window, now);
+  const opens = policy.window.value && closedUntil(policy.window.value, now);
   return opens === undefined ? undefined : { reason: 'window', until: seconds(opens) };
 }
 
-function turn({ config, isIdle }: OwedRoll, intent: Intent): Cause | undefined {
+function waitForWave({ config, isIdle }: OwedRoll, intent: Intent): Cause | undefined {
   const { type, by } =
     (intent.config ?? config) === config ? intent : { type: 'wait', by: undefined };
   if (type === 'go' || isIdle) return undefined;
@@ -145,7 +147,8 @@ function turn({ config, isIdle }: OwedRoll, intent: Intent): Cause | undefined {
 }
 
 /** The roll times to keep after a roll now: as many as the flap breaker can still ask for. */
-export function withRoll(rolls: number[], { flapLimit }: Settings, now: number): number[] {
+export function withRoll(rolls: number[], policy: Policy, now: number): number[] {
+  const flapLimit = policy.flapLimit.value;
   const recent = rolls.filter((roll) => roll * 1000 + flapLimit.periodMs > now);
   return [...recent, seconds(now)].slice(-Math.max(flapLimit.rolls, 1));
 }

@@ -13,5 +13,5 @@ export const extendBurst = (burst: Burst | undefined, settleMs: number, now: num
 });
 
 /** When a roll has waited long enough for the rest of a release. */
-export const settledAt = ({ first, last }: Burst, settleMs: number) =>
+export const settlesAt = ({ first, last }: Burst, settleMs: number) =>
   Math.min(last + settleMs, first + MAX_SETTLE_TIMES * settleMs);

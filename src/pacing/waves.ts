@@ -1,3 +1,5 @@
+// The wave scheduler. When a Secret that twenty workloads read changes, one of them rolls first as
+// the canary. The others follow once it has completed, a few at a time, and halt if it fails.
 import type { Waiting } from './deferral.js';
 import type { Intent } from './intent.js';
 
@@ -12,7 +14,7 @@ export interface Value {
 }
 
 /** A rollout for config that has not completed. */
-export interface Trial {
+export interface ActiveRollout {
   id: string;
   /** Such as `deployment/web`. */
   name: string;
@@ -21,9 +23,9 @@ export interface Trial {
   failed: boolean;
   /** Its workload is about to roll again, for newer config. */
   retrying: boolean;
-  /** A source of its workload is being read, so any doubt about it will soon be over. */
+  /** A source of its workload is being read, so any doubt about what it tries will soon be over. */
   isUnread?: boolean;
-  /** `maybe` if the source has changed since, and it isn't known in which keys. */
+  /** Whether its pods try out this value. `maybe` if the source has changed since, in unknown keys. */
   tries(value: Value): 'yes' | 'maybe' | 'no';
   /** Whether its workload reads that key, and rolled with an older value. */
   predates(value: Value): boolean;
@@ -32,6 +34,8 @@ export interface Trial {
 /** A workload whose roll waits only for its turn. */
 export interface Candidate {
   id: string;
+  /** The stamp that it would get. The turn counts for that config alone. */
+  config: string | undefined;
   change: Value[];
   waiting: Waiting;
   /** `recovering`: its last rollout for config has not completed. */
@@ -43,7 +47,7 @@ export interface Candidate {
 }
 
 export interface Wave {
-  trials: readonly Trial[];
+  rollouts: readonly ActiveRollout[];
   candidates: readonly Candidate[];
   /** Turns that are being written now. */
   granted: readonly Pick<Candidate, 'id' | 'change'>[];
@@ -60,63 +64,85 @@ const inOrder = (a: Candidate, b: Candidate) =>
   a.waiting.since - b.waiting.since ||
   (a.id < b.id ? -1 : 1);
 
-const idOf = ({ source, key }: Value) => `${source}:${key}`;
-
 /** What each candidate does next: go, wait, or halt. */
 export function planWave(wave: Wave): Map<string, Intent> {
-  const { trials, isProven, limit } = wave;
-  const slots = new Set(trials.filter(({ failed }) => !failed).map(({ id }) => id));
-  const starting = new Map<string, Value>();
-  const grant = ({ id, change }: Wave['granted'][number]) => {
-    slots.add(id);
-    for (const value of change) starting.set(idOf(value), value);
-  };
-  wave.granted.forEach(grant);
-
-  const verdictFor = (candidate: Candidate): Intent => {
-    const { id, change, isFix } = candidate;
-    const others = isFix ? [] : trials.filter((trial) => trial.id !== id);
-    const by = haltedBy(candidate, others, isProven);
-    if (by !== undefined) return { type: 'halt', by };
-    if (candidate.frozen || slots.size - Number(slots.has(id)) >= limit) return { type: 'wait' };
-    const isCanary = (trial: Trial, value: Value) => {
-      const tries = trial.tries(value);
-      if (tries === 'yes') return slots.has(trial.id);
-      // Two workloads that both need the fix must not wait for each other on a guess.
-      const mayWait = candidate.health !== 'recovering' || trial.isUnread === true;
-      return tries === 'maybe' && mayWait && (!trial.failed || trial.retrying);
-    };
-    const hasCanary = (value: Value) =>
-      starting.has(idOf(value)) || others.some((trial) => isCanary(trial, value));
-    if (!isFix && change.some((value) => hasCanary(value) && !isProven(value)))
-      return { type: 'wait' };
-    // A roll on top of an unfinished one tries that one's values again.
-    const own = isFix ? undefined : trials.find((trial) => trial.id === id);
-    if (
-      own &&
-      [...starting.values()].some((value) => own.tries(value) === 'yes' && !isProven(value))
-    )
-      return { type: 'wait' };
-    grant(candidate);
-    return { type: 'go' };
-  };
-  return new Map(wave.candidates.toSorted(inOrder).map((each) => [each.id, verdictFor(each)]));
+  const plan = new Plan(wave);
+  return new Map(wave.candidates.toSorted(inOrder).map((each) => [each.id, plan.turnOf(each)]));
 }
 
+/** One round of the scheduler. Each turn that it grants counts for the candidates after it. */
+class Plan {
+  /** The workloads that take up a slot. */
+  readonly #slots: Set<string>;
+  /** The values that the granted turns bring. */
+  readonly #starting = new Map<string, Value>();
+
+  constructor(private readonly wave: Wave) {
+    this.#slots = new Set(wave.rollouts.filter(({ failed }) => !failed).map(({ id }) => id));
+    for (const turn of wave.granted) this.#grant(turn);
+  }
+
+  turnOf(candidate: Candidate): Intent {
+    const { id, config, isFix } = candidate;
+    // Nobody else's rollout keeps a workload from going back to config that it has run.
+    const others = isFix ? [] : this.wave.rollouts.filter((rollout) => rollout.id !== id);
+    const by = haltedBy(candidate, others, this.wave.isProven);
+    if (by !== undefined) return { type: 'halt', by, config };
+    const hasSlot = this.#slots.size - Number(this.#slots.has(id)) < this.wave.limit;
+    if (candidate.frozen || !hasSlot || (!isFix && this.#waitsForCanary(candidate, others)))
+      return { type: 'wait', config };
+    this.#grant(candidate);
+    return { type: 'go', config };
+  }
+
+  #grant({ id, change }: Wave['granted'][number]): void {
+    this.#slots.add(id);
+    for (const value of change) this.#starting.set(idOf(value), value);
+  }
+
+  /** Whether another workload is trying out an unproven value that this one's roll would bring too. */
+  #waitsForCanary(candidate: Candidate, others: ActiveRollout[]): boolean {
+    const { rollouts, isProven } = this.wave;
+    const isCanary = (rollout: ActiveRollout, value: Value) => {
+      const tries = rollout.tries(value);
+      if (tries === 'yes') return this.#slots.has(rollout.id);
+      // Two workloads that both need the fix must not wait for each other on a guess.
+      const mayWait = candidate.health !== 'recovering' || rollout.isUnread === true;
+      return tries === 'maybe' && mayWait && (!rollout.failed || rollout.retrying);
+    };
+    const hasCanary = (value: Value) =>
+      this.#starting.has(idOf(value)) || others.some((rollout) => isCanary(rollout, value));
+    if (candidate.change.some((value) => hasCanary(value) && !isProven(value))) return true;
+    // A roll on top of an unfinished one tries that one's values again.
+    const own = rollouts.find(({ id }) => id === candidate.id);
+    if (!own) return false;
+    return [...this.#starting.values()].some(
+      (value) => own.tries(value) === 'yes' && !isProven(value),
+    );
+  }
+}
+
+const idOf = ({ source, key }: Value) => `${source}:${key}`;
+
 /** The name of the workload whose failure stops this candidate, if any does. */
-function haltedBy({ change, waiting }: Candidate, trials: Trial[], isProven: Wave['isProven']) {
+function haltedBy(
+  { change, waiting }: Candidate,
+  rollouts: ActiveRollout[],
+  isProven: Wave['isProven'],
+): string | undefined {
   const { reason, released = 0, by } = waiting;
-  const isForgiven = ({ at, name }: Trial) => at < released || (at === released && name === by);
-  const failure = trials.find(
-    (trial) =>
-      trial.failed &&
-      !isForgiven(trial) &&
-      change.some((value) => trial.tries(value) === 'yes') &&
+  const isReleased = ({ at, name }: ActiveRollout) =>
+    at < released || (at === released && name === by);
+  const failure = rollouts.find(
+    (rollout) =>
+      rollout.failed &&
+      !isReleased(rollout) &&
+      change.some((value) => rollout.tries(value) === 'yes') &&
       // A value that is newer than the failure may be the fix, so it gets a canary of its own.
-      !change.some((value) => trial.predates(value)),
+      !change.some((value) => rollout.predates(value)),
   );
   if (failure || reason !== 'halted') return failure?.name;
-  // Deleting the failed workload says nothing good of the config. Only a completed rollout does.
+  // Deleting the failed workload says nothing good about the config. Only a completed rollout does.
   const hasRecovered =
     change.some((value) => isProven(value, by)) || change.every((value) => isProven(value));
   return hasRecovered ? undefined : (by ?? '');

@@ -1,10 +1,10 @@
 import { nameOf } from '../kinds/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { WaitReason } from '../pacing/deferral.js';
+import type { RolloutPhase } from '../rollout/status.js';
 import type { Action } from '../stamping/action.js';
-import type { WorkloadRecord } from '../stamping/record.js';
+import type { WorkloadRecord } from '../stamping/record/record.js';
 import { unblocking } from './arrival.js';
-import type { RolloutState } from './rollout.js';
 import { describeWaiting } from './waiting.js';
 
 /** Something to tell of a workload, as a Kubernetes Event and in the metrics. */
@@ -17,7 +17,7 @@ export interface Report {
   /** It counts in the metrics, but another Event tells of it. */
   isQuiet?: boolean;
   /** Set if a rollout for config has ended, or can go no further. */
-  rollout?: { outcome: Exclude<RolloutState, 'rolling'>; seconds: number };
+  rollout?: { outcome: Exclude<RolloutPhase, 'rolling'>; seconds: number };
 }
 
 const MAX_KEYS_NAMED = 10;
@@ -129,7 +129,7 @@ export function rollReport(causes: Causes, isAdoption: boolean, action?: Action)
 /** What has become of the rollout that a change of config began. */
 export function rolloutReport(
   workload: Workload,
-  outcome: Exclude<RolloutState, 'rolling'>,
+  outcome: Exclude<RolloutPhase, 'rolling'>,
   seconds: number,
   crashing?: string,
 ): Report {

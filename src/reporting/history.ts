@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatTime } from '../base/duration.js';
 import { isSourceId, addressOf, type SourceAddress } from '../sources/source.js';
-import { notesOf, type Revision } from '../stamping/notes-format.js';
-import type { WorkloadRecord } from '../stamping/record.js';
+import { notesOf, type Revision } from '../stamping/record/history.js';
+import type { WorkloadRecord } from '../stamping/record/record.js';
 import type { RolloutState } from './rollout.js';
 
 /** A ReplicaSet or a ControllerRevision. Kubernetes has copied the workload's record to it. */

@@ -3,7 +3,7 @@ import { refusedIds } from '../pinning/refusal.js';
 import { changedKeys, digestDependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceId, Sources } from '../sources/source.js';
-import { formatRecord, type Entry } from '../stamping/record.js';
+import { formatRecord, type Entry } from '../stamping/record/record.js';
 import { decide } from '../stamping/rule.js';
 import type { Facts } from '../stamping/config.js';
 import { WorkloadUpdate } from '../stamping/update.js';

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { measure } from '../controller/metrics.js';
-import { Runner, type ControllerContext } from '../controller/runner.js';
+import { measure } from '../controller/runner/metrics.js';
+import type { ControllerContext } from '../controller/runner/context.js';
+import { Runner } from '../controller/runner/runner.js';
 import { EventRecorder } from '../kube/events.js';
 import { settingsAnnotation } from '../kube/installation.js';
 import { LeaderElector } from '../kube/lease.js';
@@ -24,7 +25,7 @@ export class Leadership {
   }
 
   measure(): void {
-    measure(this.runtime.metrics, this.#runner?.state, this.runtime.catalog.kinds);
+    measure(this.runtime.metrics, this.#runner?.controller, this.runtime.catalog.kinds);
   }
 
   /** Resolves once the server is draining and the Lease is released. */
@@ -40,7 +41,7 @@ export class Leadership {
       notify: this.#notifier?.notify,
       only: namespaces,
       settleMs: options.settle,
-      graceMs: options.snapshotGrace,
+      snapshotGraceMs: options.snapshotGrace,
     };
     const elector = new LeaderElector({
       client,

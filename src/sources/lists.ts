@@ -1,6 +1,5 @@
 import { quote, readList, type Warn } from '../base/annotations.js';
 import { isDataKey } from '../base/names.js';
-import type { Strings } from '../base/objects.js';
 import { ALL_SOURCE_KINDS, isProviderClass } from './kinds.js';
 import { isSourceId, type SourceId } from './source.js';
 
@@ -14,8 +13,14 @@ const SOURCE_GLOB = new RegExp(`^(?:${ALL_SOURCE_KINDS.join('|')}|\\*)/[-.a-z0-9
 
 export const isKeyPattern = (text: string) => isDataKey(text.replaceAll('*', 'x'));
 
-export function readSourcePatterns(annotations: Strings, name: string, warn: Warn) {
-  return readEntries(annotations, name, warn, (source) => SOURCE_GLOB.test(source), isKeyPattern);
+/** The annotation that is being parsed, for warnings. */
+interface Context {
+  annotation: string;
+  warn: Warn;
+}
+
+export function parseSourcePatterns(text: string, context: Context) {
+  return parseEntries(text, context, (source) => SOURCE_GLOB.test(source), isKeyPattern);
 }
 
 /** One entry of `extra-sources`. The key `*` stands for every key. */
@@ -24,28 +29,26 @@ export interface ExtraSource {
   key: string;
 }
 
-export function readExtraSources(annotations: Strings, name: string, warn: Warn): ExtraSource[] {
-  return readEntries(
-    annotations,
-    name,
-    warn,
+export function parseExtraSources(text: string, context: Context): ExtraSource[] {
+  return parseEntries(
+    text,
+    context,
     (source) => isSourceId(source) && source.split('/').length === 2 && !isProviderClass(source),
     (key) => key === '*' || isDataKey(key),
   ).map(({ source, key }) => ({ id: source as SourceId, key: key ?? '*' }));
 }
 
-function readEntries(
-  annotations: Strings,
-  name: string,
-  warn: Warn,
+function parseEntries(
+  text: string,
+  { annotation, warn }: Context,
   validSource: (source: string) => boolean,
   validKey: (key: string) => boolean,
 ): SourcePattern[] {
-  return readList(annotations, name, warn).flatMap((entry) => {
+  return readList({ [annotation]: text }, annotation, warn).flatMap((entry) => {
     const [, kind = '', rest = '', key] = /^([^/]*)(\/[^:]*)(?::(.*))?$/.exec(entry) ?? [];
     const source = kind.toLowerCase() + rest;
     if (validSource(source) && (key === undefined || validKey(key))) return [{ source, key }];
-    warn(`${name}: ${quote(entry)} is not kind/name[:key]`);
+    warn(`${annotation}: ${quote(entry)} is not kind/name[:key]`);
     return [];
   });
 }

@@ -1,23 +1,9 @@
 import { readBoolean, type Warn } from '../base/annotations.js';
 import { matchesGlob } from '../base/glob.js';
-import {
-  ENABLED,
-  EXTRA_SOURCES,
-  IGNORE,
-  IGNORE_SOURCES,
-  ON_CHANGE,
-  SNAPSHOT_OF,
-} from '../base/names.js';
-import type { Strings } from '../base/objects.js';
-import type { Settings } from '../base/settings.js';
+import { IGNORE, IGNORE_SOURCES, SNAPSHOT_OF } from '../base/names.js';
 import type { Dependency } from './dependency.js';
 import { CSI, SOURCE_KINDS, type SourceKind } from './kinds.js';
-import {
-  readExtraSources,
-  readSourcePatterns,
-  type ExtraSource,
-  type SourcePattern,
-} from './lists.js';
+import type { ExtraSource, SourcePattern } from './lists.js';
 import type { Reference } from './references.js';
 import { addressOf, type Source, type SourceAddress, type SourceId } from './source.js';
 
@@ -29,15 +15,20 @@ export interface LeftOut {
   reason: string;
 }
 
-/** The parts of a workload that say what to watch. */
-export interface Consumer {
+/** What a workload's pod template refers to. */
+interface Consumer {
   namespace: string;
-  annotations: Strings;
   references: readonly Reference[];
-  /** The kind of its controlling owner. */
-  owner: string | undefined;
   classes?: readonly string[];
-  runsJobs?: boolean;
+}
+
+/** What the workload's policy adds to its references, or takes from them. */
+interface Choices {
+  ignored: SourcePattern[];
+  extras: ExtraSource[];
+  /** Why the whole workload is left out, if it is. */
+  leftOut: string | undefined;
+  csi: boolean;
 }
 
 /** What Reloader's and Wave's annotations ask for one workload, under `--compat`. */
@@ -66,22 +57,20 @@ export class Selection {
 
   constructor(
     private readonly workload: Consumer,
-    settings: Settings,
+    { ignored, extras, leftOut, csi }: Choices,
     readonly peers: PeerRules,
     private readonly warn: Warn,
   ) {
-    const { annotations } = workload;
     this.#references = new Map(workload.references.map((each) => [each.id, each]));
-    this.#ignored = readSourcePatterns(annotations, IGNORE_SOURCES, warn);
-    this.#extras = [...readExtraSources(annotations, EXTRA_SOURCES, warn), ...peers.extras];
-    for (const name of settings.csi ? (workload.classes ?? []) : []) {
+    this.#ignored = ignored;
+    this.#extras = [...extras, ...peers.extras];
+    for (const name of csi ? (workload.classes ?? []) : []) {
       const isAsked =
         peers.follows(CSI, null) ||
         peers.matches({ kind: CSI, namespace: workload.namespace, name });
       if (isAsked) this.#extras.push({ id: `${CSI}/${name}`, key: '*' });
     }
-    const reason = whyLeftOut(workload, settings, peers.enabled, warn);
-    this.leftOut = reason === undefined ? undefined : { reason };
+    this.leftOut = leftOut === undefined ? undefined : { reason: leftOut };
   }
 
   /** Every source that the workload names or matches, watched or not, sorted. */
@@ -144,21 +133,4 @@ export class Selection {
     if (this.peers.ignores(source)) return 'marked as ignored for Reloader';
     return undefined;
   }
-}
-
-function whyLeftOut(workload: Consumer, settings: Settings, peerIsOn: boolean, warn: Warn) {
-  const enabled = readBoolean(workload.annotations, ENABLED, warn);
-  if (readBoolean(workload.annotations, IGNORE, warn)) return `marked ${IGNORE}`;
-  if (enabled === false) return `${ENABLED} is "false"`;
-  const onChange = workload.annotations[ON_CHANGE];
-  if (onChange !== undefined && (onChange !== 'run' || !workload.runsJobs))
-    warn(`${ON_CHANGE}: only "run" counts, and only on a CronJob`);
-  if (workload.runsJobs)
-    return onChange === 'run' || peerIsOn
-      ? undefined
-      : 'each of its Jobs reads the config as it starts';
-  if (enabled ?? peerIsOn) return undefined;
-  if (workload.owner !== undefined) return `owned by a ${workload.owner}, and not ${ENABLED}`;
-  if (settings.optIn === 'annotated') return 'not annotated, and --opt-in is annotated';
-  return undefined;
 }

@@ -1,16 +1,14 @@
 // For two sorts of workload a change makes no new revision. A CronJob runs one Job, and an Argo Rollout
 // may ask for its pods to be restarted. The rule leaves the pod template alone, and notes what is due
 // in an annotation. The leader then does that, and removes the annotation.
-import { quote, type Warn } from '../base/annotations.js';
-import { DUE, PINS, STRATEGY } from '../base/names.js';
+import { DUE, PINS } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
-import type { Settings } from '../base/settings.js';
-import { ROLLOUT_STRATEGY } from '../compat/reloader.js';
 import { podOwnerOf } from '../kinds/workload-ref.js';
 import { workloadRow, type WorkloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { seconds } from '../pacing/deferral.js';
-import { HashKey } from '../sources/key.js';
+import type { WatchPolicy } from '../policy/policy.js';
+import type { HashKey } from '../sources/key.js';
 
 export type Action = NonNullable<WorkloadRow['action']>;
 
@@ -18,27 +16,12 @@ export type Action = NonNullable<WorkloadRow['action']>;
 export function actionOf(
   workload: Workload,
   stored: Workload | undefined,
-  settings: Settings,
-  warn: Warn,
+  { strategy }: WatchPolicy,
 ): Action | undefined {
-  const { annotations } = workload;
   const { action } = workloadRow(podOwnerOf(workload).kind);
-  const own = annotations[STRATEGY];
-  if (own !== undefined && own !== 'rollout' && (own !== 'restart' || action !== 'restart'))
-    warn(`${STRATEGY}: ${quote(own)} counts only as "restart" or "rollout", on an Argo Rollout`);
   if (action !== 'restart') return action;
   // Restarted pods would read their snapshots again, so one more revision must drop the pins.
-  return asksForRestart(workload, settings) && !stored?.templateAnnotations[PINS]
-    ? action
-    : undefined;
-}
-
-export function asksForRestart(workload: Workload, { compat }: Settings): boolean {
-  const { annotations } = workload;
-  const strategy =
-    annotations[STRATEGY] ??
-    (compat.includes('reloader') ? annotations[ROLLOUT_STRATEGY] : undefined);
-  return strategy === 'restart' && workloadRow(podOwnerOf(workload).kind).action === 'restart';
+  return strategy.value === 'restart' && !stored?.templateAnnotations[PINS] ? action : undefined;
 }
 
 /** Such as `1893456000-3f9c2b71d0`: the time, and a digest by which a Job is named. */

@@ -1,35 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Strings } from '../base/objects.js';
 import type { Workload } from '../kinds/workload.js';
-import type { Intent } from '../pacing/intent.js';
 import { digestDependency, isMissing, missingKeys } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
-import type { Source, SourceId, Sources } from '../sources/source.js';
-import type { Entry, WorkloadRecord } from './record.js';
+import type { Source, SourceId } from '../sources/source.js';
+import type { Facts } from './facts.js';
+import type { Entry, WorkloadRecord } from './record/record.js';
 import { rotationDigest } from './rotation.js';
 import type { WorkloadUpdate } from './update.js';
-
-/** A namespace that has the label `confighash.dev/enabled`. */
-export interface EnabledNamespace {
-  annotations: Strings;
-  /** The latest time at which it may have been given the label, in Unix seconds. */
-  enabledAt: number;
-  resourceVersion?: number;
-}
-
-/** The world at the time of a write. */
-export interface Facts {
-  key: HashKey;
-  /** Every source in `Write.sourcesToRead`. */
-  sources: Sources;
-  namespace: EnabledNamespace;
-  intent: Intent;
-  /** The field manager of the write, where it is known. */
-  manager?: string;
-  /** Milliseconds since the epoch. */
-  now: number;
-}
 
 /** A workload's watched sources as they are now. */
 export interface CurrentConfig {
@@ -71,7 +49,7 @@ export function currentStamp(update: WorkloadUpdate, facts: Pick<Facts, 'key' | 
   return watched.length > 0 ? config : undefined;
 }
 
-/** It starts with a letter so that no YAML parser takes it for a number. */
+/** A stamp starts with a letter so that no YAML parser takes it for a number. */
 const makeStamp = (key: HashKey, fields: string[]) =>
   `h${key.digest('stamp', fields).slice(0, 23)}`;
 
@@ -92,7 +70,7 @@ export const secondStamp = (key: HashKey, stamp: string) => makeStamp(key, [stam
 export const templateDigest = (key: HashKey, update: WorkloadUpdate, workload: Workload) =>
   key.digest('template', update.templateIdentity(workload)).slice(0, 12);
 
-/** False after adoption or a change of scope, which record config that no rollout has tried. */
+/** Whether the stored stamp was made from these entries. Adoption and a change of scope record others. */
 export function isStampOf(
   record: Pick<CurrentConfig, 'entries' | 'missing'>,
   update: WorkloadUpdate,
@@ -110,7 +88,7 @@ export function trustedRecord(update: WorkloadUpdate, { key, sources, namespace 
   const { deployedAt } = stored;
   if (!record.template || deployedAt === 0 || deployedAt > namespace.enabledAt) return record;
   if (record.template === templateDigest(key, update, stored)) return record;
-  // It was deployed while its namespace was not enabled. Its pods have all config written until then.
+  // The workload was deployed while its namespace was not enabled, so its pods have all config until then.
   // Times are whole seconds, so the order of the writes shows what came after the label.
   const isNewer = (source: Source | null | undefined) =>
     (source?.writtenAt || Infinity) > deployedAt ||

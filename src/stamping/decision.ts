@@ -17,7 +17,7 @@ export interface Decision {
   refusal: string | undefined;
   /** Set if a Job or a restart falls due with this write. */
   due?: string;
-  /** The refusal that stands. `isLost`: a snapshot that it needs is gone. */
+  /** The refusal that holds. `isLost`: a snapshot that it needs is gone. */
   refused?: Refusal & { isLost?: boolean };
   /** Recorded sources that have changed. */
   changed: SourceId[];
@@ -28,7 +28,7 @@ export interface Decision {
   config?: string;
   /** The roll brings back the config that the workload last ran healthily. */
   isFix?: boolean;
-  /** The limit that it is past, if that is why it is left out. */
+  /** The limit that the workload is past, if that is why it is left out. */
   limit?: string;
   warnings: string[];
 }
@@ -37,7 +37,7 @@ export interface Decision {
 export const restarts = ({ outcome }: Decision) =>
   outcome === 'rolled' || outcome === 'rolled-back';
 
-/** How far a record that is already there may outgrow its room, which leaves twice that unused. */
+/** An existing record may outgrow `Workload.room` by this much, which is half of the margin in that. */
 export const GRACE_BYTES = 512;
 
 /** The answer for a workload that is past a limit. What is owed stays on record if it can. */

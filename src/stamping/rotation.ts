@@ -1,11 +1,12 @@
 // When a SecretProviderClass counts as changed. Its versions are opaque, and pods report them at
 // different times, so only this is evidence: a pod that started with the workload's present revision,
 // or later, has had its files changed. The pods from before are being replaced anyway.
-import { HashKey } from '../sources/key.js';
+import type { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
-import type { Mount, Source, SourceId, Sources } from '../sources/source.js';
-import type { WorkloadRecord } from './record.js';
-import { WorkloadUpdate } from './update.js';
+import type { Mount, Source, SourceId } from '../sources/source.js';
+import type { Facts } from './facts.js';
+import type { WorkloadRecord } from './record/record.js';
+import type { WorkloadUpdate } from './update.js';
 
 /** How far a replica's clock may be ahead of the API server's, in seconds. */
 const SKEW_S = 2;
@@ -13,11 +14,6 @@ const SKEW_S = 2;
 const QUICK_S = 900;
 /** After this many rolls in a row for such versions, the next waits until they are quiet. */
 const MAX_QUICK = 2;
-
-interface Facts {
-  sources: Sources;
-  now: number;
-}
 
 function evidenceIn(
   { record, incoming }: WorkloadUpdate,
@@ -58,7 +54,7 @@ function quickChange(
   return times.length > 0 && times.length === changed.length ? Math.max(...times) : undefined;
 }
 
-/** It is rounded up, so that a wait costs a write for each quarter of an hour and not for each refresh. */
+/** Until when a roll for short-lived versions waits. Rounding it up saves a write at every refresh. */
 export function unstableUntil(
   update: WorkloadUpdate,
   facts: Facts,

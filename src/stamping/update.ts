@@ -13,12 +13,13 @@ import {
   type Pins,
 } from '../pinning/pins.js';
 import { parseRefusal, type Refusal } from '../pinning/refusal.js';
+import { resolveWatchPolicy, whyLeftOut } from '../policy/resolve.js';
 import type { Dependency } from '../sources/dependency.js';
 import { isProviderClass, type SourceKind } from '../sources/kinds.js';
 import { Selection, type Listings } from '../sources/selection.js';
 import { addressOf, type SourceId } from '../sources/source.js';
 import { actionOf, type Action } from './action.js';
-import { parseRecord, type WorkloadRecord } from './record.js';
+import { parseRecord, type WorkloadRecord } from './record/record.js';
 
 const MAX_SOURCES = 1000;
 
@@ -47,7 +48,7 @@ export class WorkloadUpdate {
   readonly pins: Pins | undefined;
   readonly sentPins: Pins | undefined;
   readonly backPins: Pins | undefined;
-  /** A workload that is restored from a backup brings its own. */
+  /** The stored refusal. A workload that is restored from a backup brings its own. */
   readonly refusal: Refusal | undefined;
   /** The snapshots that those pins name, each with the source that it is a copy of. */
   readonly snapshots = new Map<SourceId, SourceId>();
@@ -61,8 +62,16 @@ export class WorkloadUpdate {
     readonly settings: Settings,
   ) {
     const warn = (message: string) => this.warnings.push(message);
-    this.selection = new Selection(incoming, settings, readPeers(incoming, settings, warn), warn);
-    this.action = actionOf(incoming, stored, settings, warn);
+    const policy = resolveWatchPolicy(incoming, settings, warn);
+    const peers = readPeers(incoming, settings, warn);
+    const choices = {
+      ignored: policy.ignoreSources.value,
+      extras: policy.extraSources.value,
+      leftOut: whyLeftOut(incoming, policy, settings, peers.enabled),
+      csi: settings.csi,
+    };
+    this.selection = new Selection(incoming, choices, peers, warn);
+    this.action = actionOf(incoming, stored, policy);
     const record = parseRecord(stored?.annotations[RECORD]);
     this.record =
       (record?.namespace ?? incoming.namespace) === incoming.namespace ? record : undefined;
@@ -97,7 +106,7 @@ export class WorkloadUpdate {
     return this.selection.leftOut !== undefined || this.incoming.deleting;
   }
 
-  /** Whether it leaves alone the template, the record and every annotation that bears on them. */
+  /** Whether the write leaves alone the template, the record and every annotation that bears on them. */
   get changesNothing(): boolean {
     const relevant = ({ annotations, templateAnnotations, owner }: Workload) => [
       annotations,
@@ -110,7 +119,7 @@ export class WorkloadUpdate {
     );
   }
 
-  /** Whether it changes the pod template in any way but `kubectl rollout restart` does. */
+  /** Whether the write changes the pod template in another way than `kubectl rollout restart` does. */
   get isDeploy(): boolean {
     const [before, after] = [this.stored, this.incoming].map(
       (each) => each && this.templateIdentity(each, RESTARTED_AT),
@@ -155,7 +164,7 @@ export class WorkloadUpdate {
       .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
   }
 
-  /** The ways in which it depends on a source or its snapshot: as watched now, as recorded, and as pinned. */
+  /** The ways in which the workload depends on a source or its snapshot: as watched now, as recorded, and as pinned. */
   dependenciesOn(read: SourceId): Dependency[] {
     const id = this.snapshots.get(read) ?? read;
     const isPinned = this.pins?.sources[id] !== undefined;

@@ -1,8 +1,8 @@
 import type { Workload } from '../kinds/workload.js';
-import { standingOf, type Inspection } from '../reporting/standing.js';
+import { standingOf } from '../reporting/standing.js';
 import { verdictOf, type Verdict } from '../reporting/verdict.js';
-import { decide } from '../stamping/rule.js';
-import type { Facts } from '../stamping/config.js';
+import type { Facts } from '../stamping/facts.js';
+import { evaluate, type Evaluation } from '../stamping/rule.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import type { TimeLeft } from '../support/time.js';
 import type { AdmissionContext } from './context.js';
@@ -13,7 +13,7 @@ export async function readAndDecide(
   update: WorkloadUpdate,
   { intent, manager }: Pick<Facts, 'intent' | 'manager'>,
   timeLeft: TimeLeft,
-): Promise<Inspection['live']> {
+): Promise<Evaluation | undefined> {
   const name = update.incoming.namespace;
   const cached = namespaces.cached(name);
   const known = cached ?? (await namespaces.fresh(name));
@@ -28,13 +28,13 @@ export async function readAndDecide(
     expectsRoll ? namespaces.fresh(name) : known,
   ]);
   if (!namespace) return undefined;
-  const facts = { key, sources, intent, manager, namespace, now: Date.now() };
-  const decision = decide(update, facts);
-  if (decision.changed.length === 0 || expectsRoll || !cached) return { facts, decision };
+  const readings = { key, sources, intent, manager, namespace, now: Date.now() };
+  const evaluation = evaluate(update, readings);
+  if (evaluation.decision.changed.length === 0 || expectsRoll || !cached) return evaluation;
 
   // A hold that was put on the namespace a moment ago must stop this roll.
   const fresh = await namespaces.fresh(name);
-  return fresh && { facts, decision: decide(update, { ...facts, namespace: fresh }) };
+  return fresh && evaluate(update, { ...readings, namespace: fresh });
 }
 
 /** How the stored workload stands, for a caller who may patch it but may not read the key. */

@@ -4,9 +4,8 @@ import { snapshotOf } from '../../src/pinning/snapshot.js';
 import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource, originOf } from '../../src/sources/source.js';
 import { editsFor } from '../../src/stamping/patch.js';
-import { unmadeSnapshots } from '../../src/stamping/pinned.js';
-import { currentConfigOf } from '../../src/stamping/config.js';
-import { decide } from '../../src/stamping/rule.js';
+import { unmadeSnapshots } from '../../src/stamping/snapshots.js';
+import { evaluate } from '../../src/stamping/rule.js';
 import { WorkloadUpdate } from '../../src/stamping/update.js';
 import { configMap, secret } from '../support/objects.js';
 
@@ -77,7 +76,7 @@ export class ApiServer {
     const object = this.get(name);
     const write = WorkloadUpdate.unchanged(describeWorkload(object.kind, object), this.settings);
     const facts = this.facts(write);
-    return unmadeSnapshots(write, facts, currentConfigOf(write, facts)).map((dependency) => {
+    return unmadeSnapshots(write, facts).map((dependency) => {
       const { metadata, data } = snapshotOf(
         this.sources.get(dependency.id),
         dependency,
@@ -141,7 +140,10 @@ export class ApiServer {
     if (isAdmitted) {
       const view = (each) => each && describeWorkload(each.kind, each);
       const write = new WorkloadUpdate(view(stored), view(object), this.settings);
-      applyEdits(object, editsFor(write, decide(write, { ...this.facts(write), intent })));
+      applyEdits(
+        object,
+        editsFor(write, evaluate(write, { ...this.facts(write), intent }).decision),
+      );
     }
     for (const { metadata } of [object, object.spec.template]) {
       if (Object.keys(metadata.annotations ?? {}).length === 0) delete metadata.annotations;

@@ -1,9 +1,9 @@
-import { deliver } from '../../src/controller/deliver.js';
-import { addressOfInput } from '../../src/controller/inputs.js';
-import { createState, workloadId } from '../../src/controller/state.js';
-import { step } from '../../src/controller/step.js';
-import { describeWorkload } from '../../src/kinds/workload.js';
+import { Controller } from '../../src/controller/controller.js';
+import { timerKey } from '../../src/controller/messages.js';
+import { deliver } from '../../src/controller/rolls/deliver.js';
+import { describeWorkload, workloadId } from '../../src/kinds/workload.js';
 import { fieldManagerFor, intentOf } from '../../src/pacing/intent.js';
+import { addressOf } from '../../src/sources/source.js';
 import { KINDS } from '../support/objects.js';
 import { applyEdits, Conflict, NAMESPACE, NotFound } from './api-server.js';
 
@@ -11,7 +11,7 @@ const SOURCE_WATCHES = ['configmap', 'secret'];
 const view = (object) => describeWorkload(object.kind, object);
 
 /**
- * One term of a leader: the real `step` and `deliver`, behind a network that delays, reorders and
+ * One term of a leader: the real controller and `deliver`, behind a network that delays, reorders and
  * loses what passes. Each watch keeps its own order, as in Kubernetes, and no other.
  */
 export class Leader {
@@ -29,7 +29,7 @@ export class Leader {
       api: simulation.api,
       clock: simulation.clock,
     });
-    this.state = createState({ ...simulation.options, lists: KINDS.length }, this.api.key);
+    this.controller = new Controller({ ...simulation.options, lists: KINDS.length }, this.api.key);
     this.api.watchers.add(this.#tell);
     for (const kind of ['namespace', ...SOURCE_WATCHES]) this.#list(kind);
     for (const kind of KINDS) this.breakWatch(kind, network.delay());
@@ -82,60 +82,82 @@ export class Leader {
     );
   }
 
-  #send(event) {
-    if (!this.alive) return;
-    this.simulation.counts.events++;
-    for (const effect of step(this.state, event, this.clock.now + this.skewMs))
-      this.#perform(effect);
+  #send(...events) {
+    for (const event of this.alive ? events : []) {
+      this.simulation.counts.events++;
+      for (const effect of this.controller.step(event, this.clock.now + this.skewMs))
+        this.#perform(effect);
+    }
   }
 
   #perform(effect) {
-    if (effect.type === 'report') {
-      if (!effect.report.isQuiet)
-        this.simulation.reports.push({ name: effect.workload.name, ...effect.report });
-    } else if (effect.type === 'notify') {
-      this.simulation.notices.push(effect.notice);
-    } else if (effect.type === 'timer') {
-      const { id, at } = effect;
-      this.#timers.set(id, effect);
-      const fire = () => this.#timers.get(id) === effect && this.#send({ type: 'timer', id });
-      if (at !== undefined) this.clock.after(at - this.skewMs - this.clock.now, fire);
-    } else if (effect.type === 'read') {
-      for (const read of effect.reads) {
-        const { kind, name } = addressOfInput(read.input);
-        const ended = (value) => this.#send({ type: 'read', read, value });
-        this.simulation.expect(
-          this.#call(() => this.api.read(`${kind}/${name}`)).then(ended, () => ended(undefined)),
-        );
-      }
-    } else if (effect.type === 'list') {
-      const early = (objects) =>
-        objects.forEach((object) =>
-          this.#send({ type: 'workload', workload: view(object), isEarly: true }),
-        );
-      this.simulation.expect(
-        this.#call(() => [...this.api.workloads.values()]).then(early, () => {}),
-      );
-    } else if (effect.type === 'make') {
-      const { tracked } = effect;
-      const ended = (error?) => this.#send({ type: 'made', tracked, error });
-      this.simulation.expect(
-        this.#call(() => this.simulation.makeSnapshots(tracked.workload.name)).then(
-          () => ended(),
-          () => ended('lost'),
+    const { simulation, api } = this;
+    const { type, workload } = effect;
+    /** Makes a request, and sends the controller the event that `reply` makes of its answer. */
+    const request = (work, reply) =>
+      simulation.expect(
+        this.#call(work).then(
+          (answer) => this.#send(...reply(answer)),
+          (error) => this.#send(...reply(undefined, error.message || 'lost')),
         ),
       );
-    } else if (effect.type === 'inspect') {
-      const { tracked } = effect;
-      const seen = tracked.workload;
-      const ended = (pods?) => this.#send({ type: 'inspected', tracked, seen, pods });
-      this.simulation.expect(
-        this.#call(() => this.simulation.inspect(seen.name)).then(ended, () => ended()),
-      );
-    } else {
-      const ended = (result) => this.#send({ type: 'written', tracked: effect.tracked, result });
-      this.simulation.expect(this.#write(effect.delivery).then(ended));
-    }
+    const performers = {
+      error: () => simulation.errors.push(effect),
+      report: () =>
+        effect.report.isQuiet || simulation.reports.push({ name: workload.name, ...effect.report }),
+      notify: () => simulation.notices.push(effect.notice),
+      timer: () => {
+        const { timer, at } = effect;
+        this.#timers.set(timerKey(timer), effect);
+        const fire = () =>
+          this.#timers.get(timerKey(timer)) === effect && this.#send({ type: 'timer', timer });
+        if (at !== undefined) this.clock.after(at - this.skewMs - this.clock.now, fire);
+      },
+      read: () => {
+        for (const read of effect.reads) {
+          const { kind, name } = addressOf(read.id, '');
+          request(
+            () => api.read(`${kind}/${name}`),
+            (value) => [{ type: 'read', read, value }],
+          );
+        }
+      },
+      list: () =>
+        request(
+          () => [...api.workloads.values()],
+          (objects = []) =>
+            objects.map((object) => ({ type: 'workload', workload: view(object), isEarly: true })),
+        ),
+      'make-snapshots': () =>
+        request(
+          () => simulation.makeSnapshots(workload.name),
+          (_, error) => [{ type: 'snapshots-made', workload, error }],
+        ),
+      'list-pods': () =>
+        request(
+          () => simulation.inspect(workload.name),
+          (pods, error) => [{ type: 'pods-listed', workload, pods, error }],
+        ),
+      sweep: () =>
+        request(
+          () => simulation.snapshotUsage(),
+          (usage) => [
+            ...(usage ? [{ type: 'snapshot-usage', usage }] : []),
+            { type: 'sweep-ended' },
+          ],
+        ),
+      'delete-snapshot': () =>
+        request(
+          () => simulation.deleteSnapshot(effect.snapshot.name),
+          () => [],
+        ),
+      write: () => {
+        const { incoming } = effect.evaluation.update;
+        const ended = (result) => this.#send({ type: 'written', workload: incoming, result });
+        simulation.expect(this.#write(effect.evaluation).then(ended));
+      },
+    };
+    performers[type]();
   }
 
   /** A request can be lost on its way, and so can the answer to one that took effect. */
@@ -147,10 +169,10 @@ export class Leader {
     return this.clock.later(this.network.delay(), () => (lost(), answer));
   }
 
-  async #write(delivery) {
+  async #write(evaluation) {
     const { api, simulation } = this;
-    const { name } = delivery.write.incoming;
-    simulation.note(`the leader writes to ${name}: ${delivery.facts.intent.type}`);
+    const { name } = evaluation.update.incoming;
+    simulation.note(`the leader writes to ${name}: ${evaluation.facts.intent.type}`);
     const update = (intent, edit, options) =>
       this.#call(() => {
         if (simulation.unwritable.has(name)) throw new Lost();
@@ -158,14 +180,14 @@ export class Leader {
         return view(api.update(name, edit, intentOf(fieldManagerFor(intent)), options));
       });
     let seen;
-    const cluster = {
+    const writer = {
       patch: (_, intent, dryRun) => update(intent, () => {}, { dryRun }),
-      facts: (write) => this.#call(() => ((seen = api.snapshot()), api.facts(write))),
+      read: (write) => this.#call(() => ((seen = api.snapshot()), api.facts(write))),
       annotate: ({ resourceVersion: version }, intent, edits) =>
         update(intent, (object) => applyEdits(object, edits), { version, seen }),
     };
     try {
-      return await deliver(cluster, delivery);
+      return await deliver(writer, evaluation);
     } catch (error) {
       if (error instanceof NotFound) return { type: 'gone' };
       const isExpected =

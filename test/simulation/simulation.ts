@@ -40,7 +40,8 @@ export class Simulation {
   crashes = () => false;
   /** By name, the pod template before the present one. */
   #previous = new Map();
-  #errors = [];
+  /** What has been thrown, and the bugs that the controller has caught in its jobs. */
+  errors = [];
 
   constructor({ limit = 50, settleMs = 1000, timeoutMs = 600_000, ...settings } = {}) {
     this.options = {
@@ -51,7 +52,8 @@ export class Simulation {
         ...settings,
       },
       settleMs,
-      announces: true,
+      snapshotGraceMs: 60_000,
+      notifies: true,
     };
     this.api = new ApiServer(this.options.settings, () => this.clock.now + this.skew());
     this.api.onWrite = (...write) => this.#written(...write);
@@ -81,12 +83,12 @@ export class Simulation {
 
   /** Fails the run if this work throws. */
   expect(work) {
-    work.catch((error) => this.#errors.push(error));
+    work.catch((error) => this.errors.push(error));
   }
 
   async run(ms) {
     await this.clock.advance(ms);
-    if (this.#errors.length > 0) throw this.#errors[0];
+    if (this.errors.length > 0) throw new Error(this.errors[0].stack ?? this.errors[0].message);
   }
 
   /** Changes some keys of a source such as `secret/db`. */
@@ -184,7 +186,40 @@ export class Simulation {
   inspect(name) {
     const crashes = this.crashes(name);
     if (crashes) this.oracle.ended(name, 'failed');
-    return [{ name: `${name}-0`, stamps: { stamp: stampOf(this.api.get(name)) }, crashes }];
+    return [
+      {
+        name: `${name}-0`,
+        stamps: { 'confighash.dev/config-hash': stampOf(this.api.get(name)) },
+        createdAt: Infinity,
+        isCrashLooping: crashes,
+      },
+    ];
+  }
+
+  /** A workload needs the snapshots of its two revisions, and those on its record. */
+  snapshotUsage() {
+    const needs = [...this.api.workloads].map(([name, each]) => [each, this.#previous.get(name)]);
+    const text = JSON.stringify(needs);
+    const names = [...this.api.sources.keys()].flatMap(
+      (id) => /^configmap\/(.+-\w{12})$/.exec(id)?.[1] ?? [],
+    );
+    return {
+      namespace: 'shop',
+      snapshots: names.map((name) => ({
+        name,
+        uid: name,
+        source: 'configmap/app',
+        of: 'any',
+        isOwned: true,
+      })),
+      named: new Set(names.filter((name) => text.includes(name))),
+      owners: new Map(),
+    };
+  }
+
+  deleteSnapshot(name) {
+    this.note(`${name} is pruned`);
+    this.api.putSource(`configmap/${name}`, undefined);
   }
 
   waiting(name) {

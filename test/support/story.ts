@@ -25,8 +25,10 @@ export async function story(workloads, options = {}) {
       sim.start();
       return sim.after();
     },
-    phase: (name) =>
-      sim.leader.state.workloads.get(`${sim.api.get(name).kind}/shop/${name}`).phase.name,
+    phase(name) {
+      const { rolls, cluster } = sim.leader.controller;
+      return rolls.phaseOf(cluster.workloads.get(`${sim.api.get(name).kind}/shop/${name}`)).name;
+    },
   });
 }
 

@@ -9,7 +9,7 @@ import { digestMounts } from '../../src/sources/csi.js';
 import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource } from '../../src/sources/source.js';
 import { jsonPatch } from '../../src/stamping/patch.js';
-import { decide } from '../../src/stamping/rule.js';
+import { evaluate } from '../../src/stamping/rule.js';
 import { WorkloadUpdate } from '../../src/stamping/update.js';
 import { recordOf, stampOf } from './objects.js';
 
@@ -73,8 +73,7 @@ export class World {
       enabledAt: this.enabledAt,
       resourceVersion: this.namespaceVersion,
     };
-    const facts = { ...this, namespace, sources, intent };
-    const decision = decide(write, facts);
+    const { facts, decision } = evaluate(write, { ...this, namespace, sources, intent });
     const patch = jsonPatch(incoming, write, decision);
     const object = jsonPatchLibrary.applyPatch(copy(incoming), copy(patch), true).newDocument;
     // The API server stores no empty map.

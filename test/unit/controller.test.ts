@@ -1,6 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { step } from '../../src/controller/step.js';
-import { WriteQueue } from '../../src/controller/write-queue.js';
+import { WriteQueue } from '../../src/controller/rolls/write-queue.js';
 import { alike, story } from '../support/story.js';
 import { testKey } from '../support/world.js';
 
@@ -140,13 +139,12 @@ test('a write that fails is retried with back-off, and delays no other', async (
 
 test('a digest that was read under the old key is not used under the new one (L3b)', async () => {
   const sim = await story({ a: ['secret/db'] }, { limit: 0 });
-  const { state } = sim.leader;
+  const { controller } = sim.leader;
   const address = { kind: 'secret', namespace: 'shop', name: 'db' };
-  const [reading] = step(state, { type: 'source', address, version: 'newer' }, sim.clock.now);
+  const [reading] = controller.step({ type: 'source', address, version: 'newer' }, sim.clock.now);
   const key = testKey(2);
-  const [again] = step(state, { type: 'key', key }, sim.clock.now);
-  step(
-    state,
+  const [again] = controller.step({ type: 'key', key }, sim.clock.now);
+  controller.step(
     { type: 'read', read: reading.reads[0], value: sim.api.read('secret/db') },
     sim.clock.now,
   );
@@ -216,7 +214,9 @@ test('writes to a record that something keeps overwriting stop, and an Event say
 
 test('a workload on which the rule throws is left out with a warning, and the others roll', async () => {
   const sim = await story({ a: ['secret/db'], b: ['secret/db'] }, { limit: 0 });
-  const [a] = [...sim.leader.state.workloads.values()].filter(({ id }) => id.endsWith('/a'));
+  const [a] = [...sim.leader.controller.cluster.workloads.values()].filter(({ id }) =>
+    id.endsWith('/a'),
+  );
   a.workload = { ...a.workload, references: [null] };
   expect(await sim.change('secret/db', { x: '1' })).toBe('b');
   expect(sim.reports).toContainEqual(

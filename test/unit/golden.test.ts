@@ -2,7 +2,7 @@
 // pods or forget their config on upgrade: add a format version and keep reading this one.
 import { createHmac } from 'node:crypto';
 import { expect, test } from '@jest/globals';
-import { formatRecord, parseRecord } from '../../src/stamping/record.js';
+import { formatRecord, parseRecord } from '../../src/stamping/record/record.js';
 import { allOf, base64, configMap, keyOf, secret, workload } from '../support/objects.js';
 import { World } from '../support/world.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { ON_FAILURE, PIN, PINS } from '../../src/base/names.js';
-import { withLook } from '../../src/pinning/prune.js';
+import { trackUnneeded } from '../../src/pinning/prune.js';
 import {
   configMap,
   reading,
@@ -66,12 +66,10 @@ test('a rollback while a Secret is missing restarts nothing, and loses no change
   expect(await sim.change('secret/db', { x: '1', y: '0' })).toBe('a');
 });
 
-test('a snapshot goes only if every look in the grace period found it unneeded', () => {
-  const first = withLook(new Map(), ['a', 'b'], 600, 0);
-  const second = withLook(first.unneeded, ['a'], 600, 300);
-  expect([first.due, second.due, withLook(second.unneeded, ['a', 'b'], 600, 600).due]).toEqual([
-    [],
-    [],
-    ['a'],
-  ]);
+test('a snapshot goes only if every sweep in the grace period found it unneeded', () => {
+  const first = trackUnneeded(new Map(), ['a', 'b'], 600, 0);
+  const second = trackUnneeded(first.unneeded, ['a'], 600, 300);
+  expect([first.due, second.due, trackUnneeded(second.unneeded, ['a', 'b'], 600, 600).due]).toEqual(
+    [[], [], ['a']],
+  );
 });

@@ -12,7 +12,7 @@ describe.each(KINDS)('waves of %ss', (kind) => {
   test('one goes first, and the others follow when it has completed', async () => {
     const sim = await three();
     expect(await sim.change('secret/db', { x: '1' })).toBe('a');
-    expect([sim.phase('a'), sim.phase('b')]).toEqual(['rolling', 'queued']);
+    expect([sim.phase('a'), sim.phase('b')]).toEqual(['current', 'queued']);
     expect(await sim.failOver()).toBe('');
     expect(await sim.complete('a')).toBe('b c');
     expect(sim.phase('a')).toBe('current');

@@ -1,0 +1,180 @@
+// Sends one notice for each change of a source, once no workload is moving for it any more. A change
+// opens only when this leader sees a rollout for it under way, so a new leader repeats nothing.
+import { RECORD } from '../../base/names.js';
+import { nameOf } from '../../kinds/names.js';
+import type { Waiting } from '../../pacing/deferral.js';
+import { changesIn, lastRevision, type SourceChange } from '../../reporting/history.js';
+import type { Notice } from '../../reporting/notice.js';
+import { bringsConfig, revisionStartOf } from '../../rollout/record.js';
+import { addressKey, addressOf, isSourceId, type SourceId } from '../../sources/source.js';
+import { MAX_NAMED } from '../../stamping/history/changed-keys.js';
+import { parseRecord } from '../../stamping/record/record.js';
+import { newlyRefused } from '../events/refusals.js';
+import type { RolloutEventsJob } from '../events/rollouts.js';
+import type { Host, Job } from '../job.js';
+import type { ControllerEvent } from '../messages.js';
+import type { Cluster } from '../observed/cluster.js';
+import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
+import type { RollsJob } from '../rolls/job.js';
+import { isMoving } from '../rolls/phase.js';
+
+const CHECK_EVERY_MS = 1000;
+
+interface OpenChange {
+  source: SourceChange;
+  /** The workloads that have rolled for it, or have taken it back. */
+  members: Set<Observed>;
+  /** An earlier notice has covered it, so only a failure is news. */
+  isNotified: boolean;
+}
+
+type Group = Exclude<keyof Notice, 'outcome' | 'sources'>;
+
+export class ChangesJob implements Job {
+  /** By the id of the source, such as `secret/shop/db`. */
+  readonly #open = new Map<string, OpenChange>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly cluster: Cluster,
+    private readonly rolls: RollsJob,
+    private readonly rollouts: RolloutEventsJob,
+  ) {}
+
+  onChange(change: WorkloadChange): void {
+    const { observed, before, after, isNewRevision, isDue } = change;
+    for (const [id, keys] of newlyRefused(change))
+      this.#join(observed, bareChange(observed, id, keys));
+    if (isDue || (isNewRevision && bringsConfig(revisionStartOf(after.record))))
+      this.#joinRevision(observed, before.record?.waiting);
+  }
+
+  /** A new leader takes up a change that is still rolling or queued, since no notice can have covered it. */
+  onAssessed({ id, observed, update, isFirst }: WorkloadView): void {
+    if (!isFirst) return;
+    if (this.rollouts.followed(id)?.phase === 'rolling') this.#joinRevision(observed);
+    const waiting = update.record?.waiting;
+    for (const source of waiting?.reason === 'queue' ? waiting.sources.filter(isSourceId) : [])
+      this.#join(observed, bareChange(observed, source, []));
+  }
+
+  onEvent(event: ControllerEvent): void {
+    if (event.type === 'timer' && event.timer.name === 'notices') this.#notify();
+    const recovered = event.type === 'recovered' && this.cluster.workloads.get(event.id);
+    if (recovered) this.#joinRevision(recovered);
+  }
+
+  /** Adds a workload to each change that its revision brings. `waited` is the wait that the roll ended. */
+  #joinRevision(observed: Observed, waited?: Waiting): void {
+    for (const source of changesOf(observed)) {
+      const id = addressKey(source);
+      // The notice for the workloads that went ahead has named this one as still to follow.
+      const isLate =
+        waited && waited.reason !== 'halted' && !waited.released && !this.#open.has(id);
+      const others = isLate ? this.cluster.sources.consumersOf(id) : [];
+      const isNotified = others.some((other) => other !== observed && hasFollowed(other, source));
+      this.#join(observed, source, isNotified);
+    }
+  }
+
+  #join(observed: Observed, source: SourceChange, isNotified = false): void {
+    if (this.#open.size === 0) this.#checkLater();
+    const id = addressKey(source);
+    const open = this.#open.get(id) ?? { source, members: new Set<Observed>(), isNotified };
+    const union = (field: 'keys' | 'managers') =>
+      [...new Set([...open.source[field], ...source[field]])].slice(0, MAX_NAMED);
+    const time = source.time ?? open.source.time;
+    open.source = { ...open.source, time, keys: union('keys'), managers: union('managers') };
+    open.members.add(observed);
+    this.#open.set(id, open);
+  }
+
+  #checkLater(): void {
+    this.host.emit({
+      type: 'timer',
+      timer: { name: 'notices' },
+      at: this.host.now + CHECK_EVERY_MS,
+    });
+  }
+
+  #notify(): void {
+    const notices = new Map<string, Notice>();
+    for (const [id, change] of this.#open) {
+      const notice = this.cluster.isListed ? this.#noticeOf(id, change) : undefined;
+      if (!notice) continue;
+      this.#open.delete(id);
+      const { sources, ...rest } = notice;
+      const hasReaders = notice.followed.length + notice.waiting.length > 0;
+      if (notice.outcome === 'finished' && (change.isNotified || !hasReaders)) continue;
+      // Sources that went the same way, as in one release, share a notice.
+      const same = JSON.stringify(rest);
+      notices.set(same, { ...rest, sources: [...(notices.get(same)?.sources ?? []), ...sources] });
+    }
+    for (const notice of notices.values()) this.host.emit({ type: 'notify', notice });
+    if (this.#open.size > 0) this.#checkLater();
+  }
+
+  /** Undefined while a workload is still moving. */
+  #noticeOf(id: string, { source, members }: OpenChange): Notice | undefined {
+    const all = [...new Set([...members, ...this.cluster.sources.consumersOf(id)])].filter(
+      (each) => this.cluster.workloads.get(each.id) === each,
+    );
+    if (all.some((each) => this.#groupOf(each, id, members.has(each)) === 'moving'))
+      return undefined;
+    // A workload may have followed under another leader.
+    const groups = all.map((each) =>
+      this.#groupOf(each, id, members.has(each) || hasFollowed(each, source)),
+    );
+    const named = (group: Group) =>
+      all
+        .filter((_, index) => groups[index] === group)
+        .map(({ workload }) => `${workload.namespace}/${nameOf(workload)}`)
+        .sort();
+    const [, outcome = 'finished'] = OUTCOMES.find(([group]) => groups.includes(group)) ?? [];
+    return {
+      outcome,
+      sources: [source],
+      followed: named('followed'),
+      failed: named('failed'),
+      rolledBack: named('rolledBack'),
+      halted: named('halted'),
+      waiting: named('waiting'),
+    };
+  }
+
+  #groupOf(observed: Observed, id: string, isMember: boolean): Group | 'moving' | undefined {
+    const { assessment } = observed;
+    const phase = this.rolls.phaseOf(observed);
+    const rollout = this.rollouts.followed(observed.id)?.phase;
+    const difference = assessment?.differences?.get(id);
+    if (phase.name === 'off' || (assessment && !difference && !isMember)) return undefined;
+    if (isMoving(phase) || (isMember && rollout === 'rolling')) return 'moving';
+    if (difference?.isRefused) return 'rolledBack';
+    if (isMember && rollout === 'failed') return 'failed';
+    if (difference) return phase.name === 'halted' ? 'halted' : 'waiting';
+    return rollout ? 'waiting' : 'followed';
+  }
+}
+
+/** The worst group that has a workload gives the notice its outcome. */
+const OUTCOMES: [Group, Notice['outcome']][] = [
+  ['rolledBack', 'rolled-back'],
+  ['halted', 'halted'],
+  ['failed', 'failed'],
+];
+
+const changesOf = ({ workload }: Observed) =>
+  changesIn(lastRevision(parseRecord(workload.annotations[RECORD])), workload.namespace);
+
+/** Whether a workload's present revision brought this very change. */
+const hasFollowed = (observed: Observed, source: SourceChange) =>
+  changesOf(observed).some(
+    (each) => addressKey(each) === addressKey(source) && each.time === source.time,
+  );
+
+const bareChange = ({ workload }: Observed, id: SourceId, keys: string[]): SourceChange => ({
+  ...addressOf(id, workload.namespace),
+  keys,
+  moreKeys: false,
+  managers: [],
+});

@@ -1,0 +1,92 @@
+import { messageOf } from '../base/errors.js';
+import type { HashKey } from '../sources/key.js';
+import { ChangesJob } from './changes/job.js';
+import { RolloutEventsJob } from './events/rollouts.js';
+import { RollEventsJob } from './events/rolls.js';
+import { EvictionJob } from './eviction/job.js';
+import type { ControllerOptions, Host, Job } from './job.js';
+import { DueJob } from './jobs/job.js';
+import type { ControllerEvent, Effect } from './messages.js';
+import { Cluster } from './observed/cluster.js';
+import { PodsJob } from './pods/job.js';
+import { RollsJob } from './rolls/job.js';
+import { SnapshotsJob } from './snapshots/job.js';
+import { SweepJob } from './snapshots/sweep.js';
+import { WavesJob } from './waves/job.js';
+
+/**
+ * The leader's logic: given what has happened, it returns what must be done. It does no I/O and reads
+ * no clock, so the same events always give the same effects. None of its state needs to survive a restart.
+ */
+export class Controller implements Host {
+  now = 0;
+  readonly cluster: Cluster;
+  readonly rolls: RollsJob;
+  readonly rollouts: RolloutEventsJob;
+  /** By name, in the order in which they hear of each event. A feature that is off has no job. */
+  readonly jobs: Map<string, Job>;
+  #effects: Effect[] = [];
+  #events: ControllerEvent[] = [];
+
+  constructor(
+    readonly options: ControllerOptions,
+    key: HashKey,
+  ) {
+    const { maxConcurrentRollouts, pinning, evict, cronjobs, argoRollouts } = options.settings;
+    const [hasWaves, pins] = [maxConcurrentRollouts > 0, pinning.length > 0];
+    const cluster = (this.cluster = new Cluster(this, key, (call) => this.#callJobs(call)));
+    const rollEvents = new RollEventsJob(this, cluster);
+    this.rollouts = new RolloutEventsJob(this, rollEvents);
+    this.rolls = new RollsJob(this, cluster);
+    const jobs: Record<string, Job | false> = {
+      'roll events': rollEvents,
+      'rollout events': this.rollouts,
+      rolls: this.rolls,
+      waves: hasWaves && new WavesJob(this, cluster, this.rolls),
+      pods: (pins || evict) && new PodsJob(this),
+      eviction: (pins || evict) && new EvictionJob(this),
+      snapshots: pins && new SnapshotsJob(this, cluster),
+      sweep: pins && new SweepJob(this, cluster),
+      jobs: (cronjobs || argoRollouts) && new DueJob(this),
+      changes: options.notifies && new ChangesJob(this, cluster, this.rolls, this.rollouts),
+    };
+    this.jobs = new Map(Object.entries(jobs).filter((entry): entry is [string, Job] => !!entry[1]));
+  }
+
+  /** Takes in one event. It never throws. */
+  step(event: ControllerEvent, now: number): Effect[] {
+    this.now = now;
+    this.#effects = [];
+    this.#events = [event];
+    // The jobs may add events of their own meanwhile.
+    for (const next of this.#events) {
+      this.#guard('observation', () => this.cluster.takeIn(next));
+      this.#callJobs((job) => job.onEvent?.(next));
+      this.#guard('observation', () => this.cluster.assessChanged());
+    }
+    this.#callJobs((job) => job.onIdle?.());
+    this.#guard('observation', () => this.cluster.readBacklog());
+    return this.#effects;
+  }
+
+  emit(effect: Effect): void {
+    this.#effects.push(effect);
+  }
+
+  send(event: ControllerEvent): void {
+    this.#events.push(event);
+  }
+
+  #callJobs(call: (job: Job) => void): void {
+    for (const [name, job] of this.jobs) this.#guard(name, () => call(job));
+  }
+
+  /** A bug in one job must not stop the others, nor lose the effects that were asked for so far. */
+  #guard(job: string, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.emit({ type: 'error', job, message: messageOf(error) });
+    }
+  }
+}

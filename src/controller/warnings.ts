@@ -1,0 +1,31 @@
+import { workloadId, type Workload } from '../kinds/workload.js';
+import type { Report } from '../reporting/events.js';
+import type { Host } from './job.js';
+
+/** Events expire after an hour, so a warning that still holds is given again after this long. */
+const REPEAT_MS = 1_800_000;
+/** In that time, one job gives a workload at most this many different warnings. */
+const MAX_WARNINGS = 10;
+
+/** Raises a job's Warning Events, without repeating itself. */
+export class Warnings {
+  /** By workload id and message: when it was last raised. */
+  readonly #raised = new Map<string, Map<string, number>>();
+
+  constructor(private readonly host: Host) {}
+
+  raise(workload: Workload, report: Report): void {
+    const { now } = this.host;
+    const id = workloadId(workload);
+    const recent = new Map(
+      [...(this.#raised.get(id) ?? [])].filter(([, at]) => now < at + REPEAT_MS),
+    );
+    if (recent.has(report.message) || recent.size >= MAX_WARNINGS) return;
+    this.#raised.set(id, recent.set(report.message, now));
+    this.host.emit({ type: 'report', workload, report });
+  }
+
+  forget(id: string): void {
+    this.#raised.delete(id);
+  }
+}

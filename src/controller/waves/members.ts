@@ -1,0 +1,112 @@
+// Describes a workload to the wave scheduler: as one that waits, or as one whose rollout others depend on.
+import type { Settings } from '../../base/settings.js';
+import { nameOf } from '../../kinds/names.js';
+import { haltsOthers } from '../../pacing/wave-rollout.js';
+import type { ActiveRollout, Candidate, Value } from '../../pacing/waves.js';
+import type { WaveRollout } from '../../rollout/record.js';
+import type { RolloutStatus } from '../../rollout/status.js';
+import { watchesKey } from '../../sources/dependency.js';
+import { isSourceId } from '../../sources/source.js';
+import { WorkloadUpdate } from '../../stamping/update.js';
+import { sourceKey } from '../observed/sources.js';
+import type { Observed } from '../observed/workload.js';
+import { isMoving, isOneOf, wantsTurn, type Phase } from '../rolls/phase.js';
+
+export interface Member {
+  observed: Observed;
+  /** Its last rollout for config, and how that is doing. */
+  rollout: WaveRollout | undefined;
+  status: RolloutStatus;
+  /** The keys that the rollout brought, by source, where they are known. */
+  keys: Map<string, string[]> | undefined;
+}
+
+type MemberNow = Member & { phase: Phase };
+
+/** The values that the workload's next roll would bring. */
+export const changeOf = ({ assessment }: Observed): Value[] =>
+  [...(assessment?.differences ?? [])].flatMap(([source, { keys, isRefused }]) =>
+    isRefused ? [] : keys.map((key) => ({ source, key })),
+  );
+
+/** Whether the value may differ from the one that the workload's pods were given. */
+export function hasChanged({ assessment }: Observed, { source, key }: Value): boolean {
+  const keys = assessment?.differences?.get(source)?.keys;
+  return keys !== undefined && (key === '*' || keys.includes(key) || keys.includes('*'));
+}
+
+/** A test for whether the workload's pods read a value. */
+export function readsOf(update: WorkloadUpdate): (value: Value) => boolean {
+  const recorded = update.recordedDependencies();
+  const bySource = new Map(recorded.map((each) => [sourceKey(each.id, update.incoming), each]));
+  return ({ source, key }) => {
+    const dependency = bySource.get(source);
+    return dependency !== undefined && watchesKey(dependency, key);
+  };
+}
+
+export function candidateOf({ observed, rollout, phase }: MemberNow): Candidate | undefined {
+  const { id, assessment, workload } = observed;
+  if (!assessment?.waiting || !wantsTurn(assessment)) return undefined;
+  if (!isOneOf(phase, 'queued', 'halted', 'due', 'blocked')) return undefined;
+  if (phase.name === 'due' && phase.intent.type === 'rollback') return undefined;
+  const isUnfinished = rollout !== undefined && !rollout.ended;
+  const isHealthy = workload.progress.state === 'complete';
+  return {
+    id,
+    config: assessment.config,
+    change: changeOf(observed),
+    waiting: assessment.waiting,
+    health: isUnfinished ? 'recovering' : isHealthy ? 'healthy' : 'unhealthy',
+    isFix: assessment.isFix ?? false,
+    frozen: isUnfinished && workload.progress.frozen,
+  };
+}
+
+export const activeRolloutsOf = (member: MemberNow, settings: Settings, now: number) =>
+  [unfinishedRollout(member, settings, now) ?? [], refusedRollout(member) ?? []].flat();
+
+function unfinishedRollout(
+  { observed, rollout, status, keys, phase }: MemberNow,
+  settings: Settings,
+  now: number,
+): ActiveRollout | undefined {
+  const { id, workload, assessment } = observed;
+  if (!rollout || rollout.ended) return undefined;
+  const reads = readsOf(WorkloadUpdate.unchanged(workload, settings));
+  const sources = new Set(
+    rollout.sources.filter(isSourceId).map((each) => sourceKey(each, workload)),
+  );
+  const predates = (value: Value) => hasChanged(observed, value) && reads(value);
+  return {
+    id,
+    name: nameOf(workload),
+    at: rollout.at,
+    failed: haltsOthers(status, now),
+    retrying: isMoving(phase) && !workload.progress.frozen,
+    isUnread: phase.name !== 'off' && !assessment,
+    predates,
+    tries(value) {
+      if (!sources.has(value.source) || !reads(value)) return 'no';
+      if (keys?.get(value.source)?.includes(value.key) === false) return 'no';
+      if (assessment && !predates(value)) return 'yes';
+      return assessment?.differences?.get(value.source)?.exact ? 'no' : 'maybe';
+    },
+  };
+}
+
+/** Config that a workload has taken back counts as a failed rollout, for as long as it stays refused. */
+function refusedRollout({ observed }: MemberNow): ActiveRollout | undefined {
+  const { id, workload, assessment } = observed;
+  if (!assessment?.refused) return undefined;
+  const isRefused = ({ source }: Value) => assessment.differences?.get(source)?.isRefused === true;
+  return {
+    id,
+    name: nameOf(workload),
+    at: assessment.refused.at,
+    failed: true,
+    retrying: false,
+    predates: () => false,
+    tries: (value) => (isRefused(value) && hasChanged(observed, value) ? 'yes' : 'no'),
+  };
+}

@@ -1,0 +1,50 @@
+import type { Settings } from '../base/settings.js';
+import type { ExtraSource, SourcePattern } from '../sources/lists.js';
+import type { RollWindow } from './window.js';
+
+/** One value in force for a workload, such as `{ value: 1800000, text: '30m', from: 'Namespace/shop' }`. */
+export interface Setting<T> {
+  value: T;
+  /** The value as it was written, if it comes from an annotation. */
+  text?: string;
+  /** An object such as `Deployment/web` or `Namespace/shop`, a flag such as `--evict`, or `default`. */
+  from: string;
+  /** The workload itself sets it, and does not inherit it. */
+  isOwn?: boolean;
+}
+
+/** What to watch for a workload. This part is known before its namespace or any source is read. */
+export interface WatchValues {
+  enabled: boolean | undefined;
+  ignore: boolean;
+  ignoreSources: SourcePattern[];
+  extraSources: ExtraSource[];
+  onChange: 'run' | undefined;
+  strategy: 'rollout' | 'restart';
+}
+
+/** When and how a workload rolls. Durations are in milliseconds. */
+export interface RollValues extends Pick<
+  Settings,
+  'flapLimit' | 'maxConcurrentRollouts' | 'rolloutTimeout'
+> {
+  hold: boolean;
+  minInterval: number;
+  /** Reloader's `pause-period`: the first change begins a wait of this length. */
+  pausePeriod: number;
+  window: RollWindow | undefined;
+  pin: boolean;
+  onFailure: 'rollback' | 'none';
+  evict: boolean;
+}
+
+export type Resolved<Values> = { [Name in keyof Values]: Setting<Values[Name]> };
+
+export type WatchPolicy = Resolved<WatchValues>;
+
+/** All that is set for one workload, with a warning for each annotation that had to be passed over. */
+export interface Policy extends WatchPolicy, Resolved<RollValues> {
+  warnings: string[];
+}
+
+export const isInWaves = (policy: Policy) => policy.maxConcurrentRollouts.value > 0;

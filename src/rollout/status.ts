@@ -1,0 +1,169 @@
+// The one answer to "how is this rollout doing?". Waves, Events, metrics, notices, rollback,
+// eviction, the commands and the API all ask `rolloutStatus`.
+import { PINS } from '../base/names.js';
+import { isUniform } from '../kinds/progress.js';
+import { workloadRow } from '../kinds/table.js';
+import { podOwnerOf } from '../kinds/workload-ref.js';
+import type { Workload } from '../kinds/workload.js';
+import type { Policy } from '../policy/policy.js';
+import type { PodHealth } from './pod-health.js';
+import { bringsConfig, hasStampOf, revisionStartOf, type RolloutRecord } from './record.js';
+
+export const ROLLOUT_PHASES = ['complete', 'rolling', 'failed', 'stalled'] as const;
+export type RolloutPhase = (typeof ROLLOUT_PHASES)[number];
+
+export type RolloutReason =
+  | 'Available'
+  | 'NoPods'
+  | 'NotObserved'
+  | 'Progressing'
+  | 'Paused'
+  | 'OnDelete'
+  | 'Partitioned'
+  | 'CrashLoop'
+  | 'NoProgress';
+
+/** How far the pods have caught up with the pod template. A roll that is still owed is no part of it. */
+export interface RolloutStatus {
+  /** `stalled`: nothing will replace the older pods until someone acts. */
+  phase: RolloutPhase;
+  reason: RolloutReason;
+  /** Since when it has been in this phase, in Unix seconds. 0 if unknown. */
+  since: number;
+  /** When its time runs out unless it makes progress, in milliseconds. */
+  deadline?: number;
+  /** The pod that crash-loops. */
+  pod?: string;
+}
+
+interface Inputs {
+  workload: Workload;
+  record: RolloutRecord | undefined;
+  policy: Policy;
+  now: number;
+  /** The pods that carry the template's stamp, as far as they are known. */
+  pods: readonly PodHealth[];
+  startedAt: number;
+  /** The later of `startedAt` and the last change of the workload's status. */
+  progressedAt: number;
+}
+
+/** In order. The first check that gives a status decides. */
+const CHECKS: ((inputs: Inputs) => RolloutStatus | undefined)[] = [
+  wantsNoPods,
+  allPodsAreAvailable,
+  podCrashLoops,
+  controllerHasNotSeenIt,
+  completedEarlier,
+  isHeldBack,
+  missedItsDeadline,
+];
+
+/** `now` is in milliseconds. Without `pods`, the answer goes by the workload's status alone. */
+export function rolloutStatus(
+  workload: Workload,
+  record: RolloutRecord | undefined,
+  policy: Policy,
+  now: number,
+  { pods = [] }: { pods?: readonly PodHealth[] } = {},
+): RolloutStatus {
+  const startedAt = revisionStartOf(record).at;
+  const inputs = {
+    workload,
+    record,
+    policy,
+    now,
+    pods: pods.filter((pod) => !pod.terminating && hasStampOf(pod, workload, record)),
+    startedAt,
+    progressedAt: Math.max(workload.progress.movedAt, startedAt),
+  };
+  for (const check of CHECKS) {
+    const status = check(inputs);
+    if (status) return status;
+  }
+  return {
+    phase: 'rolling',
+    reason: 'Progressing',
+    since: startedAt,
+    deadline: deadlineOf(inputs),
+  };
+}
+
+function wantsNoPods({ workload: { progress }, progressedAt }: Inputs): RolloutStatus | undefined {
+  if (progress.state !== 'empty') return undefined;
+  const phase = progress.isAvailable ? 'complete' : 'rolling';
+  return { phase, reason: 'NoPods', since: progressedAt };
+}
+
+function allPodsAreAvailable({ workload, progressedAt }: Inputs): RolloutStatus | undefined {
+  const { isAvailable, completedAt } = workload.progress;
+  if (!isAvailable) return undefined;
+  return { phase: 'complete', reason: 'Available', since: completedAt ?? progressedAt };
+}
+
+/** One crash loop fails new pinned config. Anywhere else it counts only while no pod is ready. */
+function podCrashLoops({ workload, record, pods }: Inputs): RolloutStatus | undefined {
+  const start = revisionStartOf(record);
+  // A deploy may be the fix for a crash loop, so a pod from before it says nothing about it.
+  const isOfRevision = ({ createdAt }: PodHealth) =>
+    !start.isDeploy || createdAt >= start.at || isUniform(workload.progress);
+  const crashing = pods.find((pod) => pod.isCrashLooping && isOfRevision(pod));
+  if (!crashing) return undefined;
+  const isOnTrial = PINS in workload.templateAnnotations && bringsConfig(start);
+  if (!isOnTrial && pods.some(({ isReady }) => isReady)) return undefined;
+  return { phase: 'failed', reason: 'CrashLoop', since: crashing.unreadySince, pod: crashing.name };
+}
+
+/** Until the workload's controller has seen the latest spec, its status may be about an older one. */
+function controllerHasNotSeenIt(inputs: Inputs): RolloutStatus | undefined {
+  if (inputs.workload.progress.updated !== undefined) return undefined;
+  return { phase: 'rolling', reason: 'NotObserved', since: inputs.startedAt };
+}
+
+/**
+ * A Deployment remembers that its rollout completed, so a scale-up or a lost pod does not reopen it.
+ * But it also calls a rollout complete that had no pods, so at least one must be available.
+ */
+function completedEarlier({
+  workload: { progress },
+  startedAt,
+}: Inputs): RolloutStatus | undefined {
+  const { completedAt = -1, available } = progress;
+  if (!isUniform(progress) || available === 0 || completedAt < startedAt) return undefined;
+  return { phase: 'complete', reason: 'Available', since: completedAt };
+}
+
+const HELD_BY = { pause: 'Paused', OnDelete: 'OnDelete', partition: 'Partitioned' } as const;
+
+function isHeldBack(inputs: Inputs): RolloutStatus | undefined {
+  const { progress } = inputs.workload;
+  const { heldBy, frozen, state } = progress;
+  if (!heldBy || isUniform(progress) || !(frozen || state === 'complete')) return undefined;
+  const deadline = deadlineOf(inputs);
+  return { phase: 'stalled', reason: HELD_BY[heldBy], since: inputs.progressedAt, deadline };
+}
+
+/** Either the workload's controller says so, or confighash's own clock does. */
+function missedItsDeadline(inputs: Inputs): RolloutStatus | undefined {
+  const { failedAt = -1 } = inputs.workload.progress;
+  // A condition that is older than the revision is about the one before.
+  if (failedAt >= inputs.startedAt)
+    return { phase: 'failed', reason: 'NoProgress', since: failedAt };
+  const deadline = deadlineOf(inputs) ?? Infinity;
+  if (inputs.now < deadline) return undefined;
+  return { phase: 'failed', reason: 'NoProgress', since: Math.floor(deadline / 1000) };
+}
+
+/**
+ * A Deployment may stand still for its `progressDeadlineSeconds`, and other kinds for
+ * `--rollout-timeout`, which also bounds every rollout in a wave. Progress restarts the clock.
+ */
+function deadlineOf({ workload, record, policy, progressedAt }: Inputs): number | undefined {
+  // An Argo Rollout may pause at a step for as long as it likes, so only its controller can tell.
+  if (workloadRow(podOwnerOf(workload).kind).hasSteps || progressedAt === 0) return undefined;
+  const timeout = policy.rolloutTimeout.value;
+  const own = (workload.progress.deadlineSeconds ?? timeout / 1000) * 1000;
+  const isInWave = record?.rollout !== undefined && !record.rollout.ended;
+  // Kubernetes rounds its times down, hence the extra second.
+  return (progressedAt + 1) * 1000 + (isInWave ? Math.min(own, timeout) : own);
+}

@@ -1,0 +1,85 @@
+import { asReferenced, pinnedIds, type Pins } from '../pinning/pins.js';
+import { pinnedView } from '../pinning/snapshot.js';
+import { digestDependency, type Dependency } from '../sources/dependency.js';
+import type { Source, SourceId } from '../sources/source.js';
+import type { Facts } from './facts.js';
+import type { WorkloadRecord } from './record/record.js';
+import type { WorkloadUpdate } from './update.js';
+
+/** What `digest` gives for a source that is absent, or lacks a key that pods need. */
+export const MISSING = 'missing';
+
+/** Compares a workload's snapshots with the live sources that they were copied from. */
+export class PinnedSources {
+  constructor(
+    private readonly update: WorkloadUpdate,
+    private readonly facts: Facts,
+  ) {}
+
+  live(id: SourceId): Source | null {
+    return this.facts.sources.get(id) ?? null;
+  }
+
+  /** The source as pods with these pins see it. Undefined if its snapshot is gone. */
+  snapshot(pins: Pins | undefined, id: SourceId): Source | null | undefined {
+    return pinnedView(this.facts.sources, pins, id);
+  }
+
+  digest(dependency: Dependency, source = this.live(dependency.id)): string {
+    const { namespace } = this.update.incoming;
+    return digestDependency(this.facts.key, namespace, dependency, source) ?? MISSING;
+  }
+
+  /** Undefined if the source is not watched. */
+  dependency(id: SourceId): Dependency | undefined {
+    if (!this.facts.sources.has(id)) return undefined;
+    const found = this.update.selection.dependency(id, this.live(id));
+    return 'id' in found ? found : undefined;
+  }
+
+  /** Whether the snapshot differs from the live source in what is watched. */
+  differs(pins: Pins | undefined, id: SourceId, dependency = this.dependency(id)): boolean {
+    const snapshot = this.snapshot(pins, id);
+    if (!dependency || snapshot === undefined) return false;
+    return this.digest(dependency, snapshot) !== this.digest(dependency);
+  }
+
+  /**
+   * The sources that have changed since the stored pins were made. An annotation can add keys to those
+   * that are watched, which an older snapshot lacks, so the keys that pods read must differ too.
+   */
+  changed(): SourceId[] {
+    const { pins, incoming } = this.update;
+    return incoming.references
+      .filter(({ id }) => this.differs(pins, id))
+      .filter((reference) => this.differs(pins, reference.id, asReferenced(reference)))
+      .map(({ id }) => id);
+  }
+
+  hasAllSnapshots(pins: Pins): boolean {
+    return pinnedIds(pins).every((id) => this.snapshot(pins, id) !== undefined);
+  }
+}
+
+/**
+ * Pinned pods run what their snapshots hold, whatever the record says. So under a new key a workload
+ * is adopted from its snapshots, or old config would pass for current.
+ */
+export function correctedBySnapshots(
+  record: WorkloadRecord,
+  update: WorkloadUpdate,
+  facts: Facts,
+): WorkloadRecord {
+  if (!update.pins || update.startsPods) return record;
+  const pinned = new PinnedSources(update, facts);
+  const recorded = update.dependenciesIn(record);
+  const corrections = pinned.changed().flatMap((id) => {
+    const dependency = recorded.find((each) => each.id === id) ?? pinned.dependency(id);
+    if (!dependency) return [];
+    const digest = pinned.digest(dependency, pinned.snapshot(update.pins, id) ?? null);
+    const isNews = digest !== MISSING && digest !== record.entries.get(id)?.digest;
+    return isNews ? [[id, { ...dependency, digest }] as const] : [];
+  });
+  if (corrections.length === 0) return record;
+  return { ...record, entries: new Map([...record.entries, ...corrections]) };
+}

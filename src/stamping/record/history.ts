@@ -1,0 +1,69 @@
+// The record's `notes`: what `history` and `wait` go by. No roll depends on them, and they are only
+// ever written along with another change to the record.
+import * as v from 'valibot';
+import { Time } from '../../base/format.js';
+
+const Text = v.pipe(v.string(), v.maxLength(600));
+
+const ChangeFormat = v.object({
+  at: v.optional(Time),
+  /** The field managers that set the keys. */
+  by: v.optional(v.array(Text)),
+  keys: v.optional(v.array(Text)),
+  /** More keys changed than are named: removed ones, or too many. */
+  more: v.optional(v.literal(true)),
+});
+
+const RevisionFormat = v.object({
+  at: Time,
+  /** Set if the pod template was edited: the field manager that did it, or empty if unknown. */
+  template: v.optional(Text),
+  sources: v.optional(v.record(Text, ChangeFormat)),
+  /** The revision goes back to earlier pins. */
+  undo: v.optional(v.literal(true)),
+  /** How the rollout of the revision before it had gone. */
+  prior: v.optional(v.picklist(['complete', 'failed', 'unfinished'])),
+});
+
+export type Revision = v.InferOutput<typeof RevisionFormat>;
+export type Change = v.InferOutput<typeof ChangeFormat>;
+export type Interval = [from: number, to: number];
+
+/** Times are Unix seconds. */
+export interface RecordHistory {
+  /** For each source, three characters for each watched key and its value, to tell which keys change. */
+  keyFingerprints?: Record<string, string>;
+  /** What caused the current revision. Absent for the first. */
+  lastRevision?: Revision;
+  /** A container that started in one of these intervals may have other config than its stamp says. */
+  uncertainIntervals?: Interval[];
+  /** When the config first differed from the running pods'. Absent after a deploy has replaced them all. */
+  divergedAt?: number;
+  /** When the config changed for which a roll waits. */
+  owedAt?: number;
+}
+
+export const HistoryFormat = v.pipe(
+  v.object({
+    prints: v.optional(v.record(Text, v.string())),
+    last: v.optional(RevisionFormat),
+    unsure: v.optional(v.array(v.tuple([Time, Time]))),
+    leftAt: v.optional(Time),
+    owedAt: v.optional(Time),
+  }),
+  v.transform((stored): RecordHistory => ({
+    keyFingerprints: stored.prints,
+    lastRevision: stored.last,
+    uncertainIntervals: stored.unsure,
+    divergedAt: stored.leftAt,
+    owedAt: stored.owedAt,
+  })),
+);
+
+export const storedHistory = (history: RecordHistory): v.InferInput<typeof HistoryFormat> => ({
+  prints: history.keyFingerprints,
+  last: history.lastRevision,
+  unsure: history.uncertainIntervals,
+  leftAt: history.divergedAt,
+  owedAt: history.owedAt,
+});
