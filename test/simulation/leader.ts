@@ -47,6 +47,12 @@ export class Leader {
     this.clock.after(ms, () => this.#watches.get(kind) === broken && this.#list(kind));
   }
 
+  /** The first list of an optional kind fails for a while. */
+  failList(kind, ms) {
+    this.breakWatch(kind, ms);
+    this.#send({ type: 'listed-workloads', prefix: `${kind}/`, ids: new Set(), hasFailed: true });
+  }
+
   #list(kind) {
     this.#watches.set(kind, { arrives: 0 });
     if (kind === 'namespace') return this.#tell(kind, NAMESPACE, this.api.namespace);

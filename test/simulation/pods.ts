@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+
 /** Plays Kubernetes' workload controllers: it keeps each workload's status true to its pods. */
 export class Pods {
   /** By name: `{ rollout: 'running' | 'failed' | 'complete', since, ready }`. */
@@ -59,9 +61,12 @@ export class Pods {
         numberAvailable: isComplete ? ready : replicas - updated,
       },
     }[object.kind];
-    this.api.update(
-      name,
-      (each) => (each.status = { ...status, observedGeneration: object.metadata.generation }),
-    );
+    const next = { ...status, observedGeneration: object.metadata.generation };
+    if (isDeepStrictEqual(next, object.status)) return;
+    const time = new Date(this.clock.now - (this.clock.now % 1000)).toISOString();
+    this.api.update(name, (each) => {
+      each.status = next;
+      each.metadata.managedFields = [{ subresource: 'status', time, fieldsV1: { 'f:status': {} } }];
+    });
   }
 }

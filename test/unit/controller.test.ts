@@ -226,3 +226,21 @@ test('a workload on which the rule throws is left out with a warning, and the ot
     }),
   );
 });
+
+test.each(['roll events', 'rollout events', 'pods', 'snapshots', 'sweep', 'changes'])(
+  'an error in the %s job is reported, and the rolls go on',
+  async (name) => {
+    const sim = await story(alike('ab'), { pinning: ['configmaps'] });
+    const fail = () => {
+      throw new Error('a bug');
+    };
+    const broken = { onChange: fail, onAssessed: fail, onEvent: fail, onIdle: fail };
+    sim.leader.controller.jobs.set(name, broken);
+    sim.set('secret/db', { x: '1' });
+    await sim.clock.advance(3000);
+    sim.pods.end('a', 'complete');
+    await sim.clock.advance(3000);
+    expect(sim.rolled).toEqual(['a', 'b']);
+    expect(sim.errors).toContainEqual({ type: 'error', job: name, message: 'a bug' });
+  },
+);

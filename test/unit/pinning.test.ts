@@ -73,3 +73,14 @@ test('a snapshot goes only if every sweep in the grace period found it unneeded'
     [[], [], ['a']],
   );
 });
+
+test('the sweep deletes a snapshot that no revision names, after the grace period', async () => {
+  const sim = await open('a');
+  const first = `configmap/${snapshotIn(sim.api.get('a'))}`;
+  for (const x of '12') await sim.change('configmap/app', { x }).then(() => sim.complete('a'));
+  const snapshots = () => [...sim.api.sources.keys()].filter((id) => id.includes('/app-'));
+  await sim.run(50_000);
+  expect(snapshots()).toContain(first);
+  await sim.run(60_000);
+  expect([snapshots().length, snapshots().includes(first)]).toEqual([2, false]);
+});

@@ -41,26 +41,26 @@ test('random operations and faults break no promise', async () => {
 test.each([
   [
     'a paused canary counts as gone (W3a)',
-    'src/pacing/rollout.ts',
-    "progress.state === 'empty' ?",
-    "progress.state === 'empty' || progress.frozen ?",
+    'src/pacing/wave-rollout.ts',
+    "status.reason === 'NoPods'",
+    "status.reason === 'NoPods' || progress.frozen",
   ],
   [
     'a restarted canary is forgotten (W3b)',
-    'src/stamping/revision.ts',
-    'if (unfinished && write',
-    'if (false && write',
+    'src/stamping/deploy.ts',
+    'if (unfinished && isInWaves',
+    'if (false && isInWaves',
   ],
   [
     'an old failure halts nothing (W3c)',
     'src/pacing/waves.ts',
-    'trial.failed &&\n',
-    'trial.failed && trial.at >= waiting.since - 60 &&\n',
+    'rollout.failed &&\n',
+    'rollout.failed && rollout.at >= waiting.since - 60 &&\n',
   ],
   [
     'a rollout proves keys that it does not read (W4)',
-    'src/controller/turns.ts',
-    'readsOf(state, tracked.workload)(value)',
+    'src/controller/waves/job.ts',
+    'readsOf(WorkloadUpdate.unchanged(observed.workload, settings))(value)',
     'true',
   ],
 ])('the simulation finds it if %s', async (_title, ...undoing) => {

@@ -237,3 +237,22 @@ test.each([
     );
   },
 );
+
+test.each(KINDS)('a %s that makes steady progress past the timeout halts nobody', async (kind) => {
+  const sim = await story(alike('ab', 'secret/db', { kind }), { timeoutMs: 60_000 });
+  await sim.change('secret/db', { x: '1' });
+  for (const replicas of [3, 4, 5, 6]) {
+    sim.scale('a', replicas);
+    expect([await sim.after(45_000), sim.phase('b')]).toEqual(['', 'queued']);
+  }
+  expect([await sim.after(20_000), sim.phase('b')]).toEqual(['', 'halted']);
+});
+
+test('no turn is given while a list of workloads fails, since it may hide the canary', async () => {
+  const sim = await story({ a: ['secret/db', { kind: 'DaemonSet' }], ...alike('bc') });
+  await sim.change('secret/db', { x: '1' });
+  sim.stop();
+  sim.start();
+  sim.leader.failList('DaemonSet', 8000);
+  expect([await sim.after(20_000), await sim.complete('a')]).toEqual(['', 'b c']);
+});
