@@ -50,6 +50,8 @@ export interface ComputedItem {
   item: Item;
   /** The sources that the item depends on, such as `secret/shop/db`, or `secret/shop/*` for them all. */
   uses: readonly string[];
+  /** When the item changes even if no object does, as at a rollout's deadline. In milliseconds. */
+  expiresAt?: number;
 }
 
 /** A resource of the hash API that can be listed and streamed, such as `clusters`. */

@@ -21,6 +21,8 @@ import type { StatusError } from './status.js';
 
 /** Watch events within this time are handled in one batch. */
 const BATCH_MS = 50;
+/** Node.js fires a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface FeedContext extends ReadContext {
   watches: SharedWatches;
@@ -40,6 +42,7 @@ interface Entry {
   object: ListedObject;
   json: string;
   uses: readonly string[];
+  expiresAt?: number;
 }
 
 /**
@@ -60,6 +63,7 @@ export class Feed {
    */
   #dirty = { all: true, objects: new Map<string, ListedObject>(), used: new Set<string>() };
   #running = false;
+  #expiry: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly context: FeedContext,
@@ -70,6 +74,7 @@ export class Feed {
     const { signal } = this.#stop;
     setMaxListeners(0, signal);
     signal.addEventListener('abort', onStop);
+    signal.addEventListener('abort', () => clearTimeout(this.#expiry));
     const { namespace, labelSelector } = filter;
     const own = namespacesToList(context, namespace).map((each) => collection.path(each));
     const related = collection
@@ -159,6 +164,23 @@ export class Feed {
       if (!signal.aborted) this.#end(toStatusError(error, this.context.log));
     }
     this.#running = false;
+    if (!signal.aborted) this.#scheduleExpiry();
+  }
+
+  /** No watch event comes when a rollout passes its deadline, so a timer reads the workload again. */
+  #scheduleExpiry(): void {
+    clearTimeout(this.#expiry);
+    let first = Infinity;
+    for (const { expiresAt = Infinity } of this.#entries.values())
+      first = Math.min(first, expiresAt);
+    if (first === Infinity) return;
+    const expire = () => {
+      for (const [id, { object, expiresAt = Infinity }] of this.#entries)
+        if (expiresAt <= Date.now() && !this.#dirty.objects.has(id))
+          this.#dirty.objects.set(id, object);
+      void this.#run();
+    };
+    this.#expiry = setTimeout(expire, Math.min(first - Date.now(), MAX_TIMER_MS));
   }
 
   async #sync(signal: AbortSignal): Promise<void> {
@@ -176,10 +198,8 @@ export class Feed {
     for (const [id, object] of toRead) {
       const needed = object.version !== undefined || this.#entries.has(id);
       const computed = needed ? await read(object) : undefined;
-      this.#set(
-        id,
-        computed && { object, json: JSON.stringify(computed.item), uses: computed.uses },
-      );
+      const { uses = [], expiresAt } = computed ?? {};
+      this.#set(id, computed && { object, json: JSON.stringify(computed.item), uses, expiresAt });
     }
     for (const subscriber of joining.filter((each) => this.#joining.delete(each))) {
       this.#subscribers.add(subscriber);

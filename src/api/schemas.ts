@@ -1,7 +1,7 @@
 // The hash API's responses. openapi.ts publishes these schemas; other files import only the types.
 import * as v from 'valibot';
-import { ROLLOUT_STATES } from '../reporting/rollout.js';
-import { WORKLOAD_STATES } from '../reporting/standing.js';
+import { ROLLOUT_PHASES } from '../rollout/status.js';
+import { WORKLOAD_STATES } from '../status/state.js';
 import { ALL_SOURCE_KINDS } from '../sources/kinds.js';
 import { MAX_PAGE_ITEMS } from './limits.js';
 
@@ -51,7 +51,7 @@ export const WorkloadHash = v.object({
       "Going by the workload's status. Absent if it is left out.",
     ),
   ),
-  rollout: oneOf(ROLLOUT_STATES, 'How the rollout of its pod template stands.'),
+  rollout: oneOf(ROLLOUT_PHASES, 'How the rollout of its pod template stands.'),
   verified: described(v.boolean(), 'False if its status cannot show that pods are current.'),
   sources: v.array(
     v.object({

@@ -1,49 +1,30 @@
-import { countPods } from '../reporting/arrival.js';
-import { startOf } from '../reporting/rollout.js';
-import { standingOf, type Inspection } from '../reporting/standing.js';
-import { verdictOf } from '../reporting/verdict.js';
-import type { HashKey } from '../sources/key.js';
+import { revisionStartOf } from '../rollout/record.js';
 import type { Listings } from '../sources/selection.js';
-import { addressOf, type SourceId, type Sources } from '../sources/source.js';
-import { decide } from '../stamping/rule.js';
-import { currentStamp, type EnabledNamespace } from '../stamping/config.js';
+import { addressOf, type SourceId } from '../sources/source.js';
+import { currentStamp } from '../stamping/config.js';
+import type { EnabledNamespace, Readings } from '../stamping/facts.js';
+import { evaluate } from '../stamping/rule.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
+import { podCounts } from '../status/pods.js';
+import { workloadStatus, type StatusInput } from '../status/workload.js';
+import type { ComputedItem } from './collection.js';
 import type { WorkloadHash } from './schemas.js';
 
-interface World {
-  key: HashKey;
-  sources: Sources;
+type Summary = Omit<ComputedItem, 'uses'>;
+
+interface Inputs extends Omit<Readings, 'namespace'> {
   listings: Listings;
   /** Undefined if its namespace is not enabled. */
   enabled: EnabledNamespace | undefined;
-  now: number;
 }
 
-export const LEFT_OUT = { state: 'left-out' } as const;
-
-/** The server lists no pods, so it can't vouch for those that only their age would show to be stale. */
-export function arrivalOf(inspection: Inspection, now: number) {
-  const { state, watched, estimate, rollout, unsure } = verdictOf(inspection, now);
-  const { incoming, record } = inspection.update;
-  const pods = watched && countPods(incoming.progress.total, estimate);
-  // A revision that began after a span has no pod from it, unless it was a return to an earlier one.
-  const { at } = startOf(record);
-  return {
-    state,
-    pods,
-    rollout,
-    verified: pods !== undefined && unsure.every(([, to]) => to < at),
-  };
-}
-
-/** What the API tells of a stored workload, by the rule that the webhook follows. */
-export function summarize(update: WorkloadUpdate, world: World): WorkloadHash {
-  const { key, sources, listings, enabled, now } = world;
+/** What the API says of a stored workload, by the rule that the webhook follows. */
+export function summarize(update: WorkloadUpdate, inputs: Inputs): Summary {
+  const { key, sources, listings, enabled, now } = inputs;
   const { incoming, selection, record } = update;
-  const facts = { key, sources, namespace: enabled ?? { annotations: {}, enabledAt: 0 }, now };
-  const asApply = { ...facts, intent: { type: 'apply' } } as const;
-  const decision = decide(update, asApply);
-  const standing = enabled ? standingOf(update, decision, key.id) : LEFT_OUT;
+  const namespace = enabled ?? { annotations: {}, enabledAt: 0 };
+  const evaluation = evaluate(update, { key, sources, namespace, now });
+  const { facts, decision } = evaluation;
   const recorded = record?.keyId === key.id ? record.entries : undefined;
 
   function stateOf(id: SourceId): WorkloadHash['sources'][number]['state'] {
@@ -54,16 +35,44 @@ export function summarize(update: WorkloadUpdate, world: World): WorkloadHash {
     return recorded?.has(id) ? 'current' : 'unrecorded';
   }
 
-  return {
-    namespace: incoming.namespace,
-    name: incoming.name,
+  const excluded = enabled ? undefined : 'its namespace is not enabled';
+  return summaryOf({ update, evaluation, excluded }, now, {
     configHash: currentStamp(update, facts),
-    ...arrivalOf({ update, standing, namespace: enabled, live: { facts: asApply, decision } }, now),
     sources: selection.mentioned(listings).map((id) => {
       const { kind, namespace, name } = addressOf(id, incoming.namespace);
       const elsewhere = namespace === incoming.namespace ? undefined : namespace;
       return { kind, namespace: elsewhere, name, state: stateOf(id) };
     }),
     keyId: key.id,
+  });
+}
+
+/** Joins a workload's status with what is known of its sources. */
+export function summaryOf(
+  input: StatusInput,
+  now: number,
+  { configHash, sources, keyId }: Pick<WorkloadHash, 'configHash' | 'sources' | 'keyId'>,
+): Summary {
+  const status = workloadStatus(input, now);
+  const { namespace, name, state, rollout } = status;
+  const pods = status.watched && podCounts(status);
+  // The server lists no pods, so it can't see one that started in an uncertain interval. There is
+  // none if the present revision began after those intervals.
+  const startedAt = revisionStartOf(input.update.record).at;
+  const verified =
+    pods !== undefined && status.uncertainIntervals.every(([, to]) => to < startedAt);
+  return {
+    item: {
+      namespace,
+      name,
+      configHash,
+      state,
+      pods,
+      rollout: rollout.phase,
+      verified,
+      sources,
+      keyId,
+    },
+    expiresAt: rollout.phase === 'rolling' ? rollout.deadline : undefined,
   };
 }

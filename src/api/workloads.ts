@@ -16,7 +16,7 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../sources/source.js';
-import type { EnabledNamespace } from '../stamping/config.js';
+import type { EnabledNamespace } from '../stamping/facts.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import {
   namespacesToList,
@@ -28,7 +28,7 @@ import {
   type ReadContext,
 } from './collection.js';
 import { readSource } from './configs.js';
-import { arrivalOf, LEFT_OUT, summarize } from './summary.js';
+import { summarize, summaryOf } from './summary.js';
 
 /** How many keys' digests one pass keeps for the workloads that follow. */
 const KEPT_KEYS = 5000;
@@ -108,8 +108,8 @@ class WorkloadReader {
     }
     const ids = await slicer.run(() => update.sourcesOrExcess(listings), signal);
     if (ids instanceof TooManySources) {
-      const arrival = arrivalOf({ update, standing: LEFT_OUT, namespace: undefined }, Date.now());
-      return { item: { namespace, name, ...arrival, sources: [], keyId: key.id }, uses };
+      const unread = { sources: [], keyId: key.id };
+      return { ...summaryOf({ update, excluded: ids.message }, Date.now(), unread), uses };
     }
     const sources = new Map<SourceId, Source | null>();
     for (const id of ids) {
@@ -118,8 +118,8 @@ class WorkloadReader {
       uses.push(addressKey(address));
     }
     const enabled = await this.#namespace(namespace);
-    const world = { key, sources, listings, enabled, now: Date.now() };
-    return { item: await slicer.run(() => summarize(update, world), signal), uses };
+    const inputs = { key, sources, listings, enabled, now: Date.now() };
+    return { ...(await slicer.run(() => summarize(update, inputs), signal)), uses };
   }
 
   async #source(address: SourceAddress, dependencies: Dependency[]): Promise<Source | null> {

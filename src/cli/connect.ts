@@ -1,11 +1,8 @@
-import { UserError } from '../base/errors.js';
-import type { KubeObject } from '../base/objects.js';
 import { KubeClient } from '../kube/client/client.js';
 import { Inspector } from '../operations/inspector.js';
-import { unlessForbidden } from '../kube/client/errors.js';
 import { defaultNamespace, loadKubeconfig } from '../kube/auth/kubeconfig.js';
-import { namespacePath } from '../kube/client/paths.js';
 import type { ClusterOptions, InspectOptions } from './options.js';
+import { note } from './output.js';
 
 /** A client and a namespace, chosen as kubectl would. */
 export function connect(options: ClusterOptions): { client: KubeClient; namespace: string } {
@@ -30,25 +27,11 @@ export async function inspecting<T>(
 }
 
 export function noteUnverified({ verified, reach }: Inspector): void {
-  if (verified) return;
-  process.stderr.write(
-    `note: going by the workloads' records, since confighash's Lease and key in ${reach.own}, or a source, cannot be read\n`,
-  );
+  if (!verified)
+    note(
+      `going by the workloads' records, since confighash's Lease and key in ${reach.own}, or a source, cannot be read`,
+    );
 }
 
-/** True also if it may not be read. */
-export async function hasNamespace(client: KubeClient, name: string): Promise<boolean> {
-  const found = await client
-    .get<KubeObject>(namespacePath(name), { metadataOnly: true })
-    .catch((error: unknown) => (unlessForbidden(error), {}));
-  return found !== undefined;
-}
-
-/** An empty answer about a misspelt namespace must not pass for good news. */
-export async function requireNamespace(
-  client: KubeClient,
-  name: string | undefined,
-): Promise<void> {
-  if (name !== undefined && !(await hasNamespace(client, name)))
-    throw new UserError(`there is no namespace ${name}`);
-}
+export const noteNoPods = () =>
+  note("going by the workloads' status, since pods may not be listed");

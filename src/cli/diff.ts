@@ -1,10 +1,7 @@
 import type { Command } from 'commander';
-import pMap from 'p-map';
-import { messageOf, UserError } from '../base/errors.js';
-import { compare, type Verdict } from '../drift/compare.js';
 import { nameOf } from '../kinds/names.js';
+import { DIFF_STATES, diffManifests, type DiffItem } from '../operations/diff.js';
 import { LiveObjects } from '../operations/live-objects.js';
-import type { Manifest } from '../manifests/objects.js';
 import { connect } from './connect.js';
 import {
   addFileOptions,
@@ -41,20 +38,17 @@ export function register(program: Command): void {
     .action(diff);
 }
 
-const PARALLEL_READS = 6;
-
 async function diff(flags: DiffFlags): Promise<void> {
   const { manifests, all } = await readManifests(flags);
   const { client, namespace } = connect(flags);
   const cluster = new LiveObjects(client, all, namespace, flags.namespace !== undefined);
   try {
-    const items: DiffItem[] = await pMap(
+    const { fieldManager, ignoreManager: ignoreManagers, trustHash } = flags;
+    const items = await diffManifests(
       manifests,
-      (manifest) =>
-        check(manifest, cluster, flags).catch((error: unknown) => {
-          throw new UserError(`${manifest.origin}: ${messageOf(error)}`);
-        }),
-      { concurrency: PARALLEL_READS },
+      cluster,
+      { fieldManager, ignoreManagers, trustHash },
+      warn,
     );
     for (const { kind, namespace: where, name } of await orphansOf(client, all, namespace, flags))
       items.push({ kind, namespace: where, name, state: 'orphaned', paths: [] });
@@ -77,35 +71,10 @@ async function diff(flags: DiffFlags): Promise<void> {
   }
 }
 
-async function check(
-  { object }: Manifest,
-  cluster: LiveObjects,
-  flags: DiffFlags,
-): Promise<DiffItem> {
-  const { kind } = object;
-  const { name, namespace, live } = await cluster.read(object);
-  const verdict = compare(object, live, {
-    openapi: live ? await cluster.openapi(object) : {},
-    fieldManager: flags.fieldManager,
-    ignoreManagers: flags.ignoreManager,
-    trustHash: flags.trustHash,
-    warn: (text) => warn(`${kind} ${name}: ${text}`),
-  });
-  return { kind, namespace, name, ...verdict };
-}
-
-interface DiffItem extends Omit<Verdict, 'state'> {
-  state: (typeof STATES)[number];
-  kind: string;
-  namespace: string;
-  name: string;
-}
-
-const STATES = ['synced', 'missing', 'outdated', 'drifted', 'orphaned'] as const;
 const STATE_WIDTH = 10;
 
 function countStates(items: readonly DiffItem[]): string {
-  const counts = STATES.map(
+  const counts = DIFF_STATES.map(
     (state) => [items.filter((item) => item.state === state).length, state] as const,
   );
   return counts.flatMap(([count, state]) => (count > 0 ? `${count} ${state}` : [])).join(', ');

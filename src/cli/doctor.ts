@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { examine } from '../doctor/checks.js';
 import type { Finding } from '../doctor/finding.js';
 import { Installation } from '../doctor/installation.js';
-import { connect, requireNamespace } from './connect.js';
+import { requireNamespace } from '../operations/namespaces.js';
+import { connect } from './connect.js';
 import { addInspectOptions, type ClusterOptions, type InspectOptions } from './options.js';
 import { print } from './output.js';
 

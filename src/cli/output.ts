@@ -89,3 +89,4 @@ export function print(
 }
 
 export const warn = (text: string) => void process.stderr.write(`warning: ${printable(text)}\n`);
+export const note = (text: string) => void process.stderr.write(`note: ${printable(text)}\n`);

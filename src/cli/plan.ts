@@ -1,16 +1,14 @@
 import type { Command } from 'commander';
 import { InvalidArgumentError } from 'commander';
-import { secretMadeFor } from '../drift/declared-workload.js';
 import { nameOf, parseTarget } from '../kinds/names.js';
-import { isWorkloadKind, workloadKindOf } from '../kinds/table.js';
+import { isWorkloadKind } from '../kinds/table.js';
+import { hasNamespace } from '../operations/namespaces.js';
 import type { Orphan } from '../operations/orphans.js';
-import { Planner } from '../operations/plan.js';
-import { listSome } from '../reporting/arrival.js';
-import { isOfKind, type PlanItem } from '../reporting/plan.js';
-import { withKeys } from '../reporting/standing.js';
-import { sourceKindOf } from '../sources/kinds.js';
+import { generatedSecrets, isPlanned, Planner } from '../operations/plan/planner.js';
+import { listSome, withKeys } from '../reporting/lists.js';
+import { hasEffect, type PlanItem } from '../operations/plan/item.js';
 import { addressKey } from '../sources/source.js';
-import { hasNamespace, inspecting } from './connect.js';
+import { inspecting } from './connect.js';
 import {
   addFileOptions,
   addPruneOptions,
@@ -28,7 +26,7 @@ interface PlanOptions extends InspectOptions, PruneOptions {
   provided?: string[];
 }
 
-const GATES = ['missing', 'roll', 'wait', 'create', 'delete', 'run'] as const;
+const FAIL_ON = ['missing', 'roll', 'wait', 'create', 'delete', 'run'] as const;
 
 function sourceName(text: string): string {
   const { kind, name } = parseTarget(text);
@@ -39,7 +37,11 @@ function sourceName(text: string): string {
 export function register(program: Command): void {
   addInspectOptions(addPruneOptions(addFileOptions(program.command('plan'))), 'name', 'markdown')
     .description('show what applying these manifests would roll or break, reading only')
-    .option('--fail-on <effects>', `exit 1 for any of: ${GATES.join(', ')}`, listOf(oneOf(GATES)))
+    .option(
+      '--fail-on <effects>',
+      `exit 1 for any of: ${FAIL_ON.join(', ')}`,
+      listOf(oneOf(FAIL_ON)),
+    )
     .option(
       '--provided <sources>',
       'sources that something makes later, and that are never missing, such as secret/db',
@@ -51,43 +53,24 @@ export function register(program: Command): void {
 async function plan(options: PlanOptions): Promise<void> {
   const { manifests, all } = await readManifests(options);
   const { items, orphans } = await inspecting(options, async (inspector, fallback) => {
-    const relevant = manifests.filter(
-      ({ object }) =>
-        object.metadata.name &&
-        (sourceKindOf(object) ?? workloadKindOf(object) ?? object.kind === 'Job'),
-    );
-    const placed = relevant.map((each) => ({
-      ...each,
-      ...addressIn(each, fallback, options.namespace),
-    }));
+    const relevant = manifests
+      .filter(({ object }) => isPlanned(object))
+      .map((each) => ({ ...each, ...addressIn(each, fallback, options.namespace) }));
     const isCreated = all.some(
       ({ object }) => object.kind === 'Namespace' && object.metadata.name === fallback,
     );
     // In a misspelt namespace all would be new, and nothing would roll.
-    if (
-      !isCreated &&
-      placed.some(({ namespace }) => namespace === fallback) &&
-      !(await hasNamespace(inspector.client, fallback))
-    )
+    const isUsed = relevant.some(({ namespace }) => namespace === fallback);
+    if (isUsed && !isCreated && !(await hasNamespace(inspector.client, fallback)))
       warn(`there is no namespace ${fallback}, so all of it would be new`);
-    const made = manifests.flatMap(({ object }) => {
-      const name = secretMadeFor(object);
-      return name === undefined
-        ? []
-        : addressKey({ kind: 'secret', namespace: object.metadata.namespace || fallback, name });
-    });
-    const provided = new Set([...made, ...(options.provided ?? [])]);
-    const pruned = await orphansOf(inspector.client, all, fallback, options);
-    return {
-      orphans: pruned,
-      items: await new Planner(inspector, {
-        manifests: placed,
-        orphans: pruned,
-        provided,
-        fieldManager: options.fieldManager,
-        warn,
-      }).plan(),
+    const change = {
+      manifests: relevant,
+      orphans: await orphansOf(inspector.client, all, fallback, options),
+      provided: new Set([...generatedSecrets(manifests, fallback), ...(options.provided ?? [])]),
+      fieldManager: options.fieldManager,
+      warn,
     };
+    return { orphans: change.orphans, items: await new Planner(inspector, change).plan() };
   });
 
   const table = [
@@ -104,7 +87,7 @@ async function plan(options: PlanOptions): Promise<void> {
   });
   if (['table', 'wide'].includes(options.output) && (options.headers || items.length === 0))
     process.stdout.write(`${items.length > 0 ? '\n' : ''}${summary}\n`);
-  if (items.some((item) => options.failOn?.some((gate) => isOfKind(item, gate))))
+  if (items.some((item) => options.failOn?.some((effect) => hasEffect(item, effect))))
     process.exitCode = 1;
 }
 
@@ -138,7 +121,7 @@ function summarize(items: PlanItem[], orphans: Orphan[]): string {
     delete: 'would be deleted',
     run: 'would run a Job',
   };
-  const sentences = GATES.flatMap((effect) => {
+  const sentences = FAIL_ON.flatMap((effect) => {
     const those = items.filter((item) => item.effect === effect);
     const pods = those.reduce((sum, item) => sum + item.pods, 0);
     return those.length > 0

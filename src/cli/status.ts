@@ -1,25 +1,26 @@
 import type { Command } from 'commander';
-import pMap from 'p-map';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
-import { Arrivals, PARALLEL } from '../operations/arrivals.js';
 import { Inspector } from '../operations/inspector.js';
-import { PodReader } from '../kube/pods.js';
-import { ownVerdict } from '../operations/verdicts.js';
-import type { Arrival } from '../reporting/arrival.js';
-import type { Verdict } from '../reporting/verdict.js';
-import { ARRIVAL_HEADINGS, arrivalCells, NO_PODS_NOTE } from './arrivals.js';
-import { connect, noteUnverified, requireNamespace } from './connect.js';
+import { requireNamespace } from '../operations/namespaces.js';
+import { poll } from '../operations/poll.js';
+import { readStatuses } from '../operations/status.js';
+import { STATUS_HEADINGS, statusCells, statusJson } from '../reporting/status.js';
+import type { WorkloadStatus } from '../status/workload.js';
+import { connect, noteNoPods, noteUnverified } from './connect.js';
 import { addInspectOptions, selectorOption, type InspectOptions } from './options.js';
-import { formatStreamed, isData, print, streamingTable } from './output.js';
-import { poll } from './poll.js';
+import { formatStreamed, isData, note, print, streamingTable } from './output.js';
 import { learnKinds, workloadsAmong } from './targets.js';
 
 interface StatusOptions extends InspectOptions {
   watch?: boolean;
 }
 
-type Item = Arrival & Pick<Verdict, 'stamp' | 'watched'>;
+const jsonOf = (status: WorkloadStatus) => ({
+  ...statusJson(status),
+  stamp: status.stamp,
+  watched: status.watched,
+});
 
 export function register(program: Command): void {
   addInspectOptions(program.command('status'), 'name')
@@ -40,60 +41,53 @@ async function status(args: string[], options: StatusOptions): Promise<void> {
   if (named.length > 0 && options.selector)
     throw new UserError('-l is for lists; leave out the names');
   const scope = options.allNamespaces ? undefined : namespace;
-  const pods = new PodReader(client);
-  let isFirst = true;
+  const query = named.length > 0 ? named : { namespace: scope, selector: options.selector };
+  const first = await Inspector.open(client, options.confighashNamespace);
 
-  async function look(): Promise<Item[]> {
-    const inspector = await Inspector.open(client, options.confighashNamespace);
-    const arrivals = new Arrivals(inspector, pods, ownVerdict);
-    const subjects =
-      named.length > 0
-        ? await pMap(named, (address) => inspector.workload(address), PARALLEL)
-        : (await inspector.workloads(scope, options.selector)).map((update) => ({ update }));
-    const assessed = await arrivals.assess(subjects);
-    const items = (await arrivals.ofWorkloads(assessed)).map(({ arrival }, index) => ({
-      ...arrival,
-      stamp: assessed[index]?.verdict.stamp,
-      watched: assessed[index]?.verdict.watched,
-    }));
-    if (isFirst && items.length === 0) await requireNamespace(client, scope);
-    if (isFirst) {
-      noteUnverified(inspector);
-      if (items.some(({ podsFrom }) => podsFrom === 'status')) process.stderr.write(NO_PODS_NOTE);
-      if (items.length === 0 && !isData(options))
-        process.stderr.write(`No workloads in ${scope ?? 'any namespace'}.\n`);
-    }
-    isFirst = false;
+  async function read(inspector: Inspector): Promise<WorkloadStatus[]> {
+    const items = await readStatuses(inspector, query);
+    if (inspector !== first) return items;
+    if (items.length === 0) await requireNamespace(client, scope);
+    noteUnverified(inspector);
+    if (items.some(({ pods }) => !pods)) noteNoPods();
+    if (items.length === 0 && !isData(options))
+      process.stderr.write(`No workloads in ${scope ?? 'any namespace'}.\n`);
     return items;
   }
 
   const skipped = scope === undefined ? 0 : 1;
   const isWide = options.output === 'wide';
-  const headings = ['NAMESPACE', 'WORKLOAD', ...ARRIVAL_HEADINGS]
+  const headings = ['NAMESPACE', 'WORKLOAD', ...STATUS_HEADINGS]
     .toSpliced(-1, 0, ...(isWide ? ['STAMP', 'SOURCES'] : []))
     .slice(skipped);
-  const rowOf = (item: Item) =>
-    [item.namespace, nameOf(item), ...arrivalCells(item)]
+  const rowOf = (item: WorkloadStatus) =>
+    [item.namespace, nameOf(item), ...statusCells(item)]
       .toSpliced(-1, 0, ...(isWide ? [item.stamp ?? '-', item.watched?.join(',') ?? '-'] : []))
       .slice(skipped);
   if (!options.watch) {
-    const items = await look();
+    const items = await read(first);
     client.close();
-    print(options, { data: { items }, objects: items, table: [headings, ...items.map(rowOf)] });
+    print(options, {
+      data: { items: items.map(jsonOf) },
+      objects: items,
+      table: [headings, ...items.map(rowOf)],
+    });
     return;
   }
 
   const format = streamingTable(headings, options);
-  const textOf = (item: Item) => JSON.stringify(isData(options) ? item : rowOf(item));
+  // A workload is printed again when this changes. A new time alone is no news.
+  const textOf = (item: WorkloadStatus) =>
+    JSON.stringify(isData(options) ? { ...jsonOf(item), rolloutSince: undefined } : rowOf(item));
   let shown = new Set<string>();
-  for await (const items of poll(look)) {
+  for await (const items of poll(first, read, { onRetry: note })) {
     const changed = items.filter((item) => !shown.has(textOf(item)));
     shown = new Set(items.map(textOf));
-    if (options.output === 'name') print(options, { data: changed, objects: changed });
+    if (options.output === 'name') print(options, { data: undefined, objects: changed });
     else
       process.stdout.write(
         isData(options)
-          ? changed.map((item) => formatStreamed(item, options)).join('')
+          ? changed.map((item) => formatStreamed(jsonOf(item), options)).join('')
           : format(changed.map(rowOf)),
       );
   }

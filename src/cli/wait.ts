@@ -3,17 +3,14 @@ import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
 import { identityOf } from '../kinds/workload.js';
-import { KubeClient } from '../kube/client/client.js';
-import { Gate, type Gated, type Target } from '../operations/gate.js';
 import { Inspector } from '../operations/inspector.js';
-import { describeArrival } from '../reporting/arrival.js';
+import { waitFor, type Target, type WaitItem } from '../operations/wait.js';
+import { describeProgress, describeStalePods, statusJson } from '../reporting/status.js';
 import { sourceKindOf } from '../sources/kinds.js';
-import { describeStale } from './arrivals.js';
 import { connect } from './connect.js';
 import { addFileOptions, addressIn, readManifests, type FileOptions } from './input.js';
 import { addInspectOptions, duration, selectorOption, type InspectOptions } from './options.js';
-import { isData, print, printable } from './output.js';
-import { poll } from './poll.js';
+import { isData, note, print, printable } from './output.js';
 import { createProgress } from './progress.js';
 import { learnKinds, parseTargets } from './targets.js';
 
@@ -21,6 +18,13 @@ interface WaitOptions extends InspectOptions, FileOptions {
   timeout: number;
   watchedOnly?: boolean;
 }
+
+/** The first of these that any workload has decides the message and the exit code. */
+const ERRORS = [
+  { result: 'failed', code: 1, text: 'the change cannot arrive' },
+  { result: 'unknown', code: 2, text: 'cannot tell' },
+  { result: 'waiting', code: 1, text: 'timed out' },
+] as const;
 
 export function register(program: Command): void {
   addInspectOptions(addFileOptions(program.command('wait')))
@@ -44,68 +48,59 @@ export function register(program: Command): void {
 async function wait(args: string[], options: WaitOptions): Promise<void> {
   const deadline = performance.now() + options.timeout;
   const { client, namespace } = connect(options);
-  const targets = await targetsOf(args, options, namespace, client);
-  const gate = new Gate(client, targets, options);
-  const isJson = isData(options);
-  const show = isJson ? undefined : createProgress(process.stdout);
-  const lineOf = ({ arrival, source }: Gated) => {
-    const where = arrival.namespace === namespace ? '' : ` in ${arrival.namespace}`;
+  const named = await namedTargets(args, options, namespace);
+  const inspector = await Inspector.open(client, options.confighashNamespace);
+  const targets =
+    named ??
+    (await selectedTargets(inspector, options.allNamespaces ? undefined : namespace, options));
+  const show = isData(options) ? undefined : createProgress(process.stdout);
+  const lineOf = ({ status, source }: WaitItem) => {
+    const where = status.namespace === namespace ? '' : ` in ${status.namespace}`;
     const through = source && targets.length > 1 ? `, for ${source}` : '';
-    return `${nameOf(arrival)}${where}${through}: ${describeArrival(arrival)}`;
+    return `${nameOf(status)}${where}${through}: ${describeProgress(status)}`;
   };
 
-  let all: Gated[] = [];
-  const those = (outlook: Gated['outlook']) => all.filter((each) => each.outlook === outlook);
-  for await (all of poll(() => gate.look(), deadline)) {
-    show?.([...all.filter(({ outlook }) => outlook !== 'done'), ...those('done')].map(lineOf));
-    if (those('waiting').length === 0 || those('failed').length + those('unknown').length > 0)
-      break;
-  }
+  let items: WaitItem[] = [];
+  const having = (result: WaitItem['result']) => items.filter((item) => item.result === result);
+  const { watchedOnly } = options;
+  for await (items of waitFor(inspector, targets, { deadline, watchedOnly, onRetry: note }))
+    show?.([...items.filter(({ result }) => result !== 'done'), ...having('done')].map(lineOf));
   client.close();
-  if (isJson)
-    print(options, {
-      data: {
-        items: all.map(({ arrival, source, outlook }) => ({
-          ...arrival,
-          source,
-          done: outlook === 'done',
-        })),
-      },
-    });
+  if (isData(options)) print(options, { data: { items: items.map(jsonOf) } });
 
-  const ends = [
-    { blockers: those('failed'), code: 1, text: 'the change cannot arrive' },
-    { blockers: those('unknown'), code: 2, text: 'cannot tell' },
-    { blockers: those('waiting'), code: 1, text: 'timed out' },
-  ];
-  const end = ends.find(({ blockers }) => blockers.length > 0);
-  if (!end) {
-    if (!isJson)
-      process.stdout.write(
-        all.length > 0 ? 'No stale pod is left.\n' : 'There is no reader to wait for.\n',
-      );
-    return;
+  const error = ERRORS.find(({ result }) => having(result).length > 0);
+  if (error) {
+    const lines = ERRORS.flatMap(({ result }) => having(result)).flatMap((item) => {
+      const stale = describeStalePods(item.status);
+      return [`  ${lineOf(item)}`, ...(stale ? [`    ${stale}`] : [])];
+    });
+    process.stderr.write(
+      [`error: ${error.text}`, ...lines].map((line) => `${printable(line)}\n`).join(''),
+    );
+    process.exitCode = error.code;
+  } else if (!isData(options)) {
+    process.stdout.write(
+      items.length > 0 ? 'No stale pod is left.\n' : 'There is no reader to wait for.\n',
+    );
   }
-  const blockers = ends.flatMap((each) => each.blockers);
-  const lines = blockers.flatMap((each) => [
-    `  ${lineOf(each)}`,
-    ...[describeStale(each.arrival) ?? []].flat().map((text) => `    ${text}`),
-  ]);
-  process.stderr.write(
-    [`error: ${end.text}`, ...lines].map((line) => `${printable(line)}\n`).join(''),
-  );
-  process.exitCode = end.code;
 }
 
-async function targetsOf(
+const jsonOf = ({ status, watched, keys, source, result }: WaitItem) => ({
+  ...statusJson(status),
+  watched,
+  keys,
+  source,
+  done: result === 'done',
+});
+
+/** The targets of the arguments and files. Undefined if `-l` is to choose them in the cluster. */
+async function namedTargets(
   args: string[],
   options: WaitOptions,
   namespace: string,
-  client: KubeClient,
-): Promise<Target[]> {
+): Promise<Target[] | undefined> {
   const hasFiles = (options.filename ?? options.kustomize) !== undefined;
-  if (options.selector !== undefined && !hasFiles && args.length === 0)
-    return selected(client, options.allNamespaces ? undefined : namespace, options);
+  if (options.selector !== undefined && !hasFiles && args.length === 0) return undefined;
   if (options.allNamespaces ?? (options.selector !== undefined && !hasFiles))
     throw new UserError(
       '-A and -l choose workloads by themselves; use -l, and leave out the names',
@@ -134,14 +129,12 @@ async function targetsOf(
   );
 }
 
-async function selected(
-  client: KubeClient,
+async function selectedTargets(
+  inspector: Inspector,
   scope: string | undefined,
-  { confighashNamespace, selector }: WaitOptions,
+  { selector }: WaitOptions,
 ): Promise<Target[]> {
-  const updates = await (
-    await Inspector.open(client, confighashNamespace)
-  ).workloads(scope, selector);
+  const updates = await inspector.workloads(scope, selector);
   if (updates.length === 0)
     throw new UserError(`no workload in ${scope ?? 'any namespace'} has the labels of -l`);
   return updates.map(({ incoming }) => identityOf(incoming));

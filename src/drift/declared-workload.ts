@@ -3,12 +3,18 @@ import { at } from '../base/json.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
 import { workloadRefOf } from '../kinds/workload-ref.js';
 import { groupOf, workloadKindOf } from '../kinds/table.js';
+import type { Workload } from '../kinds/workload.js';
 import { describeWorkload } from '../kinds/workload.js';
 import type { Manifest, ManifestObject } from '../manifests/objects.js';
-import type { Consuming } from '../reporting/plan.js';
 import { findReferences } from '../sources/references.js';
 import type { SourceAddress } from '../sources/source.js';
 import { asStored, checkedSource } from './declared.js';
+
+/** Anything with a pod spec, a Job included. */
+export interface Consumer extends Pick<Workload, 'namespace' | 'name' | 'references' | 'runsJobs'> {
+  kind: string;
+  progress?: Workload['progress'];
+}
 
 export const JOB_TEMPLATE = ['spec', 'template'] as const;
 
@@ -18,7 +24,7 @@ export function declaredSubject({
   origin,
   namespace,
   name,
-}: Manifest & { namespace: string; name: string }): Consuming | undefined {
+}: Manifest & { namespace: string; name: string }): Consumer | undefined {
   const kind = workloadKindOf(object);
   try {
     const stored = asStored(object) as WorkloadObject;

@@ -13,7 +13,7 @@ export interface Container {
   startedAt: number;
 }
 
-/** What confighash needs to know of a pod. Its metadata tells all but `processes`. */
+/** What confighash needs to know of a pod. Its metadata tells all but `containers` and `isUnscheduled`. */
 export interface Pod {
   name: string;
   uid: string;
@@ -55,7 +55,7 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
     status.containerStatuses,
     status.ephemeralContainerStatuses,
   ].flatMap((each) => each ?? []);
-  const processOf = (container: ContainerSpec): Container => {
+  const describeContainer = (container: ContainerSpec): Container => {
     const { state, lastState } = statuses.find(({ name }) => name === container.name) ?? {};
     const run = state?.running ?? state?.terminated ?? lastState?.terminated;
     const volumes = spec.volumes?.filter(({ name }) =>
@@ -72,20 +72,20 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
   const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers];
   return {
     ...pod,
-    containers: containers.flatMap((each) => each ?? []).map(processOf),
+    containers: containers.flatMap((each) => each ?? []).map(describeContainer),
     isUnscheduled: !spec.nodeName && status.phase === 'Pending' && statuses.length === 0,
   };
 }
 
-/** A workload names its ReplicaSets after itself and a hash, which their pods have as a label. */
+/** A ReplicaSet is named `WORKLOAD-HASH`, and its pods have the hash as a label, so it need not be read. */
 function ownerOf({ name = '', labels = {}, ownerReferences }: ObjectMeta): Pod['owner'] {
   const owner = ownerReferences?.find(({ controller }) => controller) ?? { kind: 'Pod', name };
   if (owner.kind !== 'ReplicaSet') {
     // A custom kind can have the name of a built-in one.
     const group = groupOf({ apiVersion: owner.apiVersion ?? '' });
-    const isNamesake = isWorkloadKind(owner.kind) && group !== '';
+    const hasBuiltInName = isWorkloadKind(owner.kind) && group !== '';
     return {
-      kind: workloadKindOf(owner) ?? (isNamesake ? `${owner.kind}.${group}` : owner.kind),
+      kind: workloadKindOf(owner) ?? (hasBuiltInName ? `${owner.kind}.${group}` : owner.kind),
       name: owner.name,
     };
   }
@@ -100,9 +100,9 @@ function ownerOf({ name = '', labels = {}, ownerReferences }: ObjectMeta): Pod['
 /** A ReplicaSet's name has at most 253 characters, so a very long Deployment's name is cut in it. */
 const KEPT_OF_NAME = 242;
 
-/** The same for a pod's owner and for that workload itself. */
+/** Matches a pod to its workload: the pod's owner and the workload have the same key. */
 export const ownerKey = ({ kind, name }: Pod['owner']) => `${kind}/${name.slice(0, KEPT_OF_NAME)}`;
 
-/** The same for everything that runs pods from a workload's template. */
-export const ownerKeys = (workload: Pod['owner'], driver: Pod['owner'] | undefined) =>
-  [workload, ...(driver ? [driver] : [])].map(ownerKey);
+/** The keys of a workload, and of the Argo Rollout that runs its template through a `workloadRef`. */
+export const ownerKeys = (workload: Pod['owner'], rollout: Pod['owner'] | undefined) =>
+  [workload, ...(rollout ? [rollout] : [])].map(ownerKey);

@@ -1,14 +1,17 @@
 import pMap from 'p-map';
 import type { PodObject } from '../base/objects.js';
 import { describePod, type Pod } from '../kinds/pod.js';
+import { healthOf } from '../rollout/pod-health.js';
+import type { ListedPod } from '../status/pods.js';
 import type { KubeClient } from './client/client.js';
 import { resourcePath } from './client/paths.js';
 
 /** A field selector that leaves out finished pods, which run no config. */
 export const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';
 const PAGE_SIZE = 500;
-/** For more pods than this, one paged list costs less than a request for each. */
+/** Up to this many pods, or this share of a list, are read one by one. For more, all are listed whole. */
 const MAX_SINGLE_READS = 20;
+const MAX_SINGLE_SHARE = 0.1;
 
 export interface PodScope {
   namespace: string;
@@ -17,24 +20,36 @@ export interface PodScope {
 
 /** Lists pods as metadata, and reads in full only those that the caller needs, to save memory. */
 export class PodReader {
-  /**
-   * The pods that were read in full, by UID. A command that polls rereads only those that changed.
-   */
-  readonly #known = new Map<string, Pod>();
-
-  constructor(private readonly client: KubeClient) {}
+  /** The pods that this reader has listed and has whole, by uid. */
+  readonly #whole = new Map<string, ListedPod>();
+  readonly #inherited: ReadonlyMap<string, ListedPod>;
 
   /**
-   * Lists the unfinished pods. Those that `isWanted` picks are read in full, and have `containers`.
+   * A command that polls makes a reader for each poll, from the one before. So a pod is read again
+   * only when it has changed, and is forgotten once a poll no longer lists it.
    */
-  async list(scope: PodScope, isWanted: (pod: Pod) => boolean | Promise<boolean>): Promise<Pod[]> {
+  constructor(
+    private readonly client: KubeClient,
+    previous?: PodReader,
+  ) {
+    this.#inherited = previous ? previous.#whole : new Map();
+  }
+
+  /** Lists the unfinished pods. Those that `isWanted` picks have `containers` and `health`. */
+  async list(
+    scope: PodScope,
+    isWanted: (pod: Pod) => boolean | Promise<boolean>,
+  ): Promise<ListedPod[]> {
     const pods = (await this.#list(scope, RUNNING, true)).map((pod) => {
-      const known = this.#known.get(pod.uid);
-      return known?.resourceVersion === pod.resourceVersion ? known : pod;
+      const known = this.#whole.get(pod.uid) ?? this.#inherited.get(pod.uid);
+      if (known?.resourceVersion !== pod.resourceVersion) return pod;
+      this.#whole.set(pod.uid, known);
+      return known;
     });
     const wanted = new Set<Pod>();
     for (const pod of pods) if (!pod.containers && (await isWanted(pod))) wanted.add(pod);
-    if (wanted.size > MAX_SINGLE_READS) return this.#list(scope, RUNNING, false);
+    if (wanted.size > Math.max(MAX_SINGLE_READS, pods.length * MAX_SINGLE_SHARE))
+      return this.#list(scope, RUNNING, false);
     // List by name instead of a GET, so that the caller needs only the `list` verb.
     const whole = (pod: Pod) => this.#list(scope, `${RUNNING},metadata.name=${pod.name}`, false);
     return (
@@ -47,9 +62,10 @@ export class PodReader {
     return this.client.collect(
       resourcePath('v1', 'pods', namespace),
       options,
-      (object: PodObject) => {
-        const pod = describePod(object);
-        if (pod.containers) this.#known.set(pod.uid, pod);
+      (object: PodObject): ListedPod => {
+        if (metadataOnly) return describePod(object);
+        const pod = { ...describePod(object), health: healthOf(object) };
+        this.#whole.set(pod.uid, pod);
         return pod;
       },
     );

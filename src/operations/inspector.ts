@@ -1,16 +1,22 @@
 import { UserError } from '../base/errors.js';
+import { groupBy } from '../base/group.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, WorkloadObject } from '../base/objects.js';
 import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
+import { ownerKey, type Pod } from '../kinds/pod.js';
 import { workloadRefOf } from '../kinds/workload-ref.js';
 import { WORKLOAD_REF_KIND, isServed, workloadRow } from '../kinds/table.js';
-import { selectorOf, type Workload, type WorkloadAddress } from '../kinds/workload.js';
+import { selectorOf, type WorkloadAddress } from '../kinds/workload.js';
 import { OBSTACLES } from '../reporting/events.js';
-import { recordedStanding, standingOf, type Inspection } from '../reporting/standing.js';
+import { explainState } from '../reporting/state.js';
 import type { HashKey } from '../sources/key.js';
-import { decide } from '../stamping/rule.js';
-import type { EnabledNamespace, Facts } from '../stamping/config.js';
+import { CSI } from '../sources/kinds.js';
+import { addressKey, type SourceAddress } from '../sources/source.js';
+import { evaluate, type Evaluation } from '../stamping/rule.js';
+import type { EnabledNamespace } from '../stamping/facts.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
+import { ageOf, type Age } from '../status/staleness.js';
+import { workloadStatus, type StatusInput, type WorkloadStatus } from '../status/workload.js';
 import { Catalog } from '../kube/catalog.js';
 import { unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
 import type { KubeClient } from '../kube/client/client.js';
@@ -19,16 +25,22 @@ import { findInstallation } from '../kube/installation.js';
 import { KEY_SECRET, readKey } from '../kube/key.js';
 import { describeNamespace, whyOutOfScope, type InstallationScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/client/paths.js';
+import { PodReader, type PodScope } from '../kube/pods.js';
 import { SourceReader } from '../kube/sources.js';
 import { listWorkloads } from '../kube/workloads.js';
+import { readMetadata } from './namespaces.js';
 
-/** A cluster's workloads as confighash sees them, worked out from a kubeconfig by the same rule. */
+/**
+ * Reads workloads with the caller's rights, and applies the server's rule to them. It caches what
+ * workloads share, so a command that polls calls `reopen` each time.
+ */
 export class Inspector {
   readonly reader: SourceReader;
   readonly settings: Settings;
-  readonly #namespaces = new Map<string, Promise<EnabledNamespace | undefined>>();
+  readonly #namespaces = new Map<string, Promise<KubeObject | 'forbidden' | undefined>>();
   readonly #warnings = new Map<string, Promise<StoredEvent[] | undefined>>();
-  /** False once an answer could not be checked against the config itself. */
+  readonly #ages = new Map<string, Promise<Age | null | 'unknown'>>();
+  /** False once a status has come from a record alone, since the key or a source was unreadable. */
   verified = true;
 
   private constructor(
@@ -36,14 +48,19 @@ export class Inspector {
     readonly catalog: Catalog,
     readonly key: HashKey | undefined,
     readonly reach: InstallationScope,
-    /** The server's settings could not be read. */
-    private readonly isGuess: boolean,
+    /** False if the Lease could not be read, so that `settings` are only the defaults. */
+    readonly knowsSettings: boolean,
+    private readonly pods: PodReader,
   ) {
     this.settings = catalog.settings;
     this.reader = new SourceReader(client);
   }
 
-  static async open(client: KubeClient, ownNamespace: string | undefined): Promise<Inspector> {
+  static async open(
+    client: KubeClient,
+    ownNamespace: string | undefined,
+    pods = new PodReader(client),
+  ): Promise<Inspector> {
     const { namespace: own, published } = await findInstallation(client, ownNamespace);
     const name = published?.keySecret ?? KEY_SECRET;
     // Without the server's settings, a comparison could differ from the server's own.
@@ -55,12 +72,16 @@ export class Inspector {
       published ?? { ...DEFAULT_SETTINGS, argoRollouts: true, cronjobs: true, csi: true },
     );
     await catalog.discover();
-    return new Inspector(client, catalog, key, reach, !published);
+    return new Inspector(client, catalog, key, reach, published !== undefined, pods);
+  }
+
+  /** A new Inspector that reads all again, except pods that have not changed. */
+  reopen(): Promise<Inspector> {
+    return Inspector.open(this.client, this.reach.own, new PodReader(this.client, this.pods));
   }
 
   /** One workload, with a label selector that its pods and revisions match. */
   async workload({ kind, namespace, name }: WorkloadAddress): Promise<{
-    object: WorkloadObject;
     selector?: string;
     update: WorkloadUpdate;
   }> {
@@ -73,7 +94,6 @@ export class Inspector {
       return this.workload({ kind: WORKLOAD_REF_KIND, namespace, name: target });
     if (kind === WORKLOAD_REF_KIND) await this.catalog.loadWorkloadRefs(namespace);
     return {
-      object,
       selector: selectorOf(object),
       update: WorkloadUpdate.unchanged(this.catalog.describe(kind, object), this.settings),
     };
@@ -85,50 +105,76 @@ export class Inspector {
     // Where the settings are not known, a record shows that an optional kind is turned on.
     return all.filter(
       ({ incoming, record }) =>
-        !this.isGuess || record !== undefined || !workloadRow(incoming.kind).setting,
+        this.knowsSettings || record !== undefined || !workloadRow(incoming.kind).setting,
     );
   }
 
-  async inspect(update: WorkloadUpdate): Promise<Inspection> {
-    const { kind } = update.incoming;
-    const outside = isServed(kind, this.settings)
-      ? whyOutOfScope(update.incoming.namespace, this.reach)
-      : `confighash is not turned on for a ${kind}`;
-    const namespace = outside ? undefined : await this.#namespace(update.incoming.namespace);
-    const found = { update, namespace };
-    if (!namespace) {
-      const reason = outside ?? `its namespace is not labelled ${ENABLED}=true`;
-      return { ...found, standing: { state: 'left-out', reason } };
-    }
+  async status(update: WorkloadUpdate): Promise<WorkloadStatus> {
+    return (await this.inspect(update)).status;
+  }
+
+  /** A workload's status without pods, and what that was made from. */
+  async inspect(update: WorkloadUpdate): Promise<StatusInput & { status: WorkloadStatus }> {
+    const { incoming } = update;
+    const outOfScope = isServed(incoming.kind, this.settings)
+      ? whyOutOfScope(incoming.namespace, this.reach)
+      : `confighash is not turned on for a ${incoming.kind}`;
+    const namespace = outOfScope ? undefined : await this.#namespace(incoming.namespace);
+    const input: StatusInput = namespace
+      ? await this.#evaluate(update, namespace)
+      : { update, excluded: outOfScope ?? `its namespace is not labelled ${ENABLED}=true` };
+    const status = { ...workloadStatus(input, Date.now()), reason: explainState(input) };
+    const { evaluation } = input;
+    if (evaluation && (status.state === 'pending' || status.state === 'unrecorded'))
+      status.reason = [status.reason, await this.#writeError(evaluation)]
+        .filter(Boolean)
+        .join('; ');
+    return { ...input, status };
+  }
+
+  /** Undefined if pods may not be listed. Those for which `needsWhole` holds are read whole. */
+  async podsByOwner(scope: PodScope, needsWhole: (pod: Pod) => boolean | Promise<boolean>) {
+    const pods = await this.pods.list(scope, needsWhole).catch(unlessForbidden);
+    return pods && groupBy(pods, ({ owner }) => ownerKey(owner));
+  }
+
+  /** When a source was written, from its metadata. Null if it is absent. */
+  age(address: SourceAddress): Promise<Age | null | 'unknown'> {
+    const { kind, namespace, name } = address;
+    if (kind === CSI) return Promise.resolve('unknown');
+    const read = () =>
+      readMetadata(this.client, objectPath(kind, namespace, name)).then((object) =>
+        object === 'forbidden' ? 'unknown' : object ? ageOf(kind, object.metadata) : null,
+      );
+    const age = this.#ages.get(addressKey(address)) ?? read();
+    this.#ages.set(addressKey(address), age);
+    return age;
+  }
+
+  async mayReadNamespace(name: string): Promise<boolean> {
+    return (await this.#namespaceObject(name)) !== 'forbidden';
+  }
+
+  async #evaluate(update: WorkloadUpdate, namespace: EnabledNamespace): Promise<StatusInput> {
     const { key } = this;
     const sources = await (key && this.reader.readFor(update, key))?.catch(unlessUnreadable);
     const tooMany = sources instanceof TooManySources ? sources : update.sourcesOrExcess();
-    if (tooMany instanceof TooManySources)
-      return { ...found, standing: { state: 'left-out', reason: tooMany.message } };
+    if (tooMany instanceof TooManySources) return { update, namespace, excluded: tooMany.message };
     if (!key || !sources || sources instanceof TooManySources) {
       this.verified = false;
-      return { ...found, standing: recordedStanding(update) };
+      return { update, namespace };
     }
-    const facts: Facts = {
-      key,
-      sources,
-      namespace,
-      intent: { type: 'apply' },
-      now: Date.now(),
-    };
-    const decision = decide(update, facts);
-    const standing = standingOf(update, decision, key.id);
-    if (standing.state === 'pending' || standing.state === 'unrecorded') {
-      const since = Math.max(0, ...decision.changed.map((id) => sources.get(id)?.writtenAt ?? 0));
-      standing.reason = [standing.reason, await this.#obstacle(update.incoming, since)]
-        .filter(Boolean)
-        .join('; ');
-    }
-    return { ...found, standing, live: { facts, decision } };
+    const evaluation = evaluate(update, { key, namespace, sources, now: Date.now() });
+    return { update, namespace, evaluation };
   }
 
-  /** What keeps the leader from writing to a workload. It can't say so in the record, so an Event does. */
-  async #obstacle({ namespace, uid }: Workload, since: number): Promise<string | undefined> {
+  /** Why the leader can't write to a workload. That can't be in the record, so it is in an Event. */
+  async #writeError({ update, facts, decision }: Evaluation): Promise<string | undefined> {
+    const { namespace, uid } = update.incoming;
+    const since = Math.max(
+      0,
+      ...decision.changed.map((id) => facts.sources.get(id)?.writtenAt ?? 0),
+    );
     const query = { fieldSelector: 'type=Warning,source=confighash' };
     const events =
       this.#warnings.get(namespace) ??
@@ -142,19 +188,16 @@ export class Inspector {
     );
   }
 
-  #namespace(name: string): Promise<EnabledNamespace | undefined> {
-    const read = () =>
-      this.client.get<KubeObject>(namespacePath(name), { metadataOnly: true }).then(
-        describeNamespace,
-        // A caller who may not read the namespace still learns what the records say.
-        (error: unknown) => {
-          unlessForbidden(error);
-          return { annotations: {}, enabledAt: 0 };
-        },
-      );
-    const namespace = this.#namespaces.get(name) ?? read();
-    this.#namespaces.set(name, namespace);
-    return namespace;
+  async #namespace(name: string): Promise<EnabledNamespace | undefined> {
+    const object = await this.#namespaceObject(name);
+    // Take a namespace that may not be read as enabled, so the caller still learns what records say.
+    return object === 'forbidden' ? { annotations: {}, enabledAt: 0 } : describeNamespace(object);
+  }
+
+  #namespaceObject(name: string) {
+    const object = this.#namespaces.get(name) ?? readMetadata(this.client, namespacePath(name));
+    this.#namespaces.set(name, object);
+    return object;
   }
 }
 

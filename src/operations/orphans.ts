@@ -4,8 +4,8 @@ import type { KubeObject, ObjectMeta } from '../base/objects.js';
 import { writerNames } from '../drift/ownership.js';
 import { isHelmHook } from '../drift/tool-marks.js';
 import { groupOf } from '../kinds/table.js';
-import { listSome } from '../reporting/arrival.js';
-import { PARALLEL } from './arrivals.js';
+import { listSome } from '../reporting/lists.js';
+import { PARALLEL } from './concurrency.js';
 import { KubeClient } from '../kube/client/client.js';
 import { ApiError } from '../kube/client/errors.js';
 import { groupPath, type ResourceList } from '../kube/client/discovery.js';
@@ -38,10 +38,10 @@ export async function findOrphans(
   const idOf = (object: Orphan, namespace: string) =>
     [groupOf(object), object.kind, namespace, object.name].join('/');
   const kept = new Set(declared.flatMap((each) => [idOf(each, each.namespace), idOf(each, '')]));
-  const unseen = new Set<string>();
-  const orElse = (what: string) => (error: unknown) => {
+  const unlisted = new Set<string>();
+  const skipIfUnavailable = (what: string) => (error: unknown) => {
     if (!(error instanceof ApiError) || ![403, 404, 405, 503].includes(error.status)) throw error;
-    if (error.status === 403 || error.status === 503) unseen.add(what);
+    if (error.status === 403 || error.status === 503) unlisted.add(what);
     return [];
   };
 
@@ -64,7 +64,7 @@ export async function findOrphans(
   const versions = ['v1', ...groups.map(({ preferredVersion }) => preferredVersion.groupVersion)];
   const collections = await pMap(
     versions,
-    (version) => resourcesIn(version).catch(orElse(version)),
+    (version) => resourcesIn(version).catch(skipIfUnavailable(version)),
     PARALLEL,
   );
 
@@ -87,12 +87,12 @@ export async function findOrphans(
               : [];
           },
         )
-        .catch(orElse(resource)),
+        .catch(skipIfUnavailable(resource)),
     PARALLEL,
   );
-  if (unseen.size > 0)
+  if (unlisted.size > 0)
     warn(
-      `orphans were not looked for among ${listSome([...unseen].sort())}, which cannot be listed`,
+      `orphans were not looked for among ${listSome([...unlisted].sort())}, which cannot be listed`,
     );
   return found.flat(2);
 }

@@ -4,15 +4,15 @@ import { nameOf, type Kind } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
 import { identityOf } from '../kinds/workload.js';
 import { refusedIds } from '../pinning/refusal.js';
-import { rollbackOutcome, whyNoRollback, type RollbackOutcome } from '../reporting/rollback.js';
+import { rollbackOutcome, whyNoRollback, type RollbackOutcome } from './rollback-outcome.js';
 import type { SourceId } from '../sources/source.js';
 import { WorkloadUpdate } from '../stamping/update.js';
-import { PARALLEL } from './arrivals.js';
+import { PARALLEL } from './concurrency.js';
 import { isPermanentError } from '../kube/client/errors.js';
 import type { Inspector } from './inspector.js';
 import { WorkloadClient } from '../kube/workloads.js';
 
-/** Asks the webhook to take back workloads, or the consumers of ConfigMaps. It needs no key. */
+/** Asks the webhook to roll back workloads, or the consumers of ConfigMaps. It needs no key. */
 export async function rollBack(
   inspector: Inspector,
   namespace: string,
@@ -46,20 +46,20 @@ export async function rollBack(
       await workloads.patch(update.incoming, { type: 'rollback' }, dryRun),
       update.settings,
     );
-  const one = async (
+  const rollBackOne = async (
     update: WorkloadUpdate,
     source: SourceId | undefined,
   ): Promise<RollbackOutcome> => {
     const reason = whyNoRollback(update, source);
     if (reason) return { result: 'failed', reason };
-    // A consumer's last change may have been to another source, which must stay.
-    const trial = source && (await send(update, true));
+    // Try it as a dry run first: the consumer's last change may be to another source, which must stay.
+    const dryRun = source && (await send(update, true));
     if (
-      trial &&
-      trial.pins?.sources[source] === update.pins?.sources[source] &&
-      !refusedIds(trial.refusal).includes(source)
+      dryRun &&
+      dryRun.pins?.sources[source] === update.pins?.sources[source] &&
+      !refusedIds(dryRun.refusal).includes(source)
     ) {
-      const outcome = rollbackOutcome(update, trial);
+      const outcome = rollbackOutcome(update, dryRun);
       return outcome.result === 'failed' &&
         update.backPins?.sources[source] !== update.pins?.sources[source]
         ? outcome
@@ -71,7 +71,7 @@ export async function rollBack(
     chosen.values(),
     async ({ update, source }) => ({
       ...identityOf(update.incoming),
-      ...(await one(update, source).catch((error: unknown): RollbackOutcome => {
+      ...(await rollBackOne(update, source).catch((error: unknown): RollbackOutcome => {
         if (chosen.size === 1 || !isPermanentError(error)) throw error;
         return { result: 'failed', reason: messageOf(error) };
       })),

@@ -4,7 +4,7 @@ import type { WaitReason } from '../pacing/deferral.js';
 import type { RolloutPhase } from '../rollout/status.js';
 import type { Action } from '../stamping/action.js';
 import type { WorkloadRecord } from '../stamping/record/record.js';
-import { unblocking } from './arrival.js';
+import { unblocking } from './remedy.js';
 import { describeWaiting } from './waiting.js';
 
 /** Something to tell of a workload, as a Kubernetes Event and in the metrics. */
@@ -145,10 +145,7 @@ export function rolloutReport(
       'RolloutFailed',
       `The rollout has ${crashing ? `failed, since ${crashing} keeps crashing` : 'stopped making progress'}; ${total - updated} of ${total} pods keep the old config`,
     ),
-    stalled: warning(
-      'RolloutStalled',
-      `Only ${pods}; the others need: ${unblocking(workload) ?? ''}`,
-    ),
+    stalled: warning('RolloutStalled', `Only ${pods}; next step: ${unblocking(workload) ?? ''}`),
   }[outcome];
   return { ...report, rollout: { outcome, seconds } };
 }

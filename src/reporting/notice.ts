@@ -1,7 +1,7 @@
 // A notice tells people how one change went, over all the workloads that read it.
 import { formatTime } from '../base/duration.js';
-import { listSome } from './arrival.js';
-import { describeChange, type SourceChange } from './history.js';
+import type { SourceChange } from '../status/history.js';
+import { describeChange, listSome } from './lists.js';
 
 export const NOTIFY_FORMATS = ['slack', 'teams', 'gchat', 'json'] as const;
 export type NotifyFormat = (typeof NOTIFY_FORMATS)[number];

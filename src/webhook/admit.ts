@@ -7,7 +7,7 @@ import { isServed, workloadKindOf, workloadRow, type WorkloadKind } from '../kin
 import type { Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
-import { formatVerdict, nonceIn } from '../reporting/verdict.js';
+import { formatVerdict, nonceIn } from '../status/verdict.js';
 import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
 import { jsonPatch } from '../stamping/patch.js';
@@ -15,7 +15,7 @@ import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { TimeoutError, withDeadline, type TimeLeft } from '../support/time.js';
 import type { AdmissionRequest, AdmissionResponse } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
-import { judge, readAndDecide } from './decide.js';
+import { dryRunStatus, readAndDecide } from './decide.js';
 import { admitPod } from './pods.js';
 
 type Outcome = Decision['outcome'] | 'pinned' | 'unpinned' | 'skipped' | 'degraded' | 'error';
@@ -66,8 +66,8 @@ async function admit(
   const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;
   if (!stored || nonce === undefined)
     return stamp(context, request, kind, object, stored, timeLeft);
-  const verdict = await withDeadline(judge(context, stored, timeLeft), timeLeft());
-  const patch = annotate('', object, { [VERDICT]: formatVerdict(nonce, verdict) });
+  const status = await withDeadline(dryRunStatus(context, stored, timeLeft), timeLeft());
+  const patch = annotate('', object, { [VERDICT]: formatVerdict(nonce, status) });
   return { outcome: 'kept', patch, warnings: [] };
 }
 

@@ -1,9 +1,10 @@
 import type { Workload } from '../kinds/workload.js';
-import { standingOf } from '../reporting/standing.js';
-import { verdictOf, type Verdict } from '../reporting/verdict.js';
+import { describePolicy } from '../policy/describe.js';
+import { explainState } from '../reporting/state.js';
 import type { Facts } from '../stamping/facts.js';
 import { evaluate, type Evaluation } from '../stamping/rule.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
+import { workloadStatus, type StatusInput, type WorkloadStatus } from '../status/workload.js';
 import type { TimeLeft } from '../support/time.js';
 import type { AdmissionContext } from './context.js';
 
@@ -37,25 +38,29 @@ export async function readAndDecide(
   return fresh && evaluate(update, { ...readings, namespace: fresh });
 }
 
-/** How the stored workload stands, for a caller who may patch it but may not read the key. */
-export async function judge(
+/** The stored workload's status, for a caller who may patch it but may not read the key. */
+export async function dryRunStatus(
   context: AdmissionContext,
   stored: Workload,
   timeLeft: TimeLeft,
-): Promise<Verdict> {
+): Promise<WorkloadStatus> {
   const update = WorkloadUpdate.unchanged(stored, context.settings);
-  const leftOut = (reason: string) =>
-    verdictOf(
-      { update, namespace: undefined, standing: { state: 'left-out', reason } },
-      Date.now(),
-    );
+  const input: StatusInput = { update };
   try {
-    const live = await readAndDecide(context, update, { intent: { type: 'apply' } }, timeLeft);
-    if (!live) return leftOut('confighash does not serve its namespace');
-    const standing = standingOf(update, live.decision, live.facts.key.id);
-    return verdictOf({ update, namespace: live.facts.namespace, standing, live }, Date.now());
+    input.evaluation = await readAndDecide(
+      context,
+      update,
+      { intent: { type: 'apply' } },
+      timeLeft,
+    );
+    if (!input.evaluation) input.excluded = 'confighash does not serve its namespace';
   } catch (error) {
-    if (error instanceof TooManySources) return leftOut(error.message);
-    throw error;
+    if (!(error instanceof TooManySources)) throw error;
+    input.excluded = error.message;
   }
+  return {
+    ...workloadStatus(input, Date.now()),
+    reason: explainState(input),
+    policy: input.evaluation && describePolicy(input.evaluation.facts.policy),
+  };
 }

@@ -81,7 +81,7 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
       expect(stdout).toMatch(/statefulset\/on-delete +current +2 +2 +stalled +stale/);
       expect(stdout).toMatch(/on-delete-0, on-delete-1; .*delete pod on-delete-0/);
       expect(stdout).toMatch(/rollout resume deployment\/paused/);
-      expect(stdout).toMatch(/stuck-0; .*a fix .* delete pod stuck-1/);
+      expect(stdout).toMatch(/stuck-0; .*fix the failed rollout.* delete pod stuck-1/);
       expect((await it.admin('why sts/partitioned')).stdout).toMatch(
         /1 of 2 current; stale: partitioned-0\n.*partition\nRollout: +stalled/,
       );

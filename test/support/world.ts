@@ -3,8 +3,7 @@ import jsonPatchLibrary from 'fast-json-patch';
 import { formatTime } from '../../src/base/duration.js';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
-import { standingOf } from '../../src/reporting/standing.js';
-import { verdictOf } from '../../src/reporting/verdict.js';
+import { workloadStatus } from '../../src/status/workload.js';
 import { digestMounts } from '../../src/sources/csi.js';
 import { HashKey } from '../../src/sources/key.js';
 import { addressOf, digestSource } from '../../src/sources/source.js';
@@ -85,10 +84,9 @@ export class World {
   }
 
   /** What `wait` would be told of the stored workload. */
-  get verdict() {
-    const { write, facts, decision } = this.admit(this.stored);
-    const standing = standingOf(write, decision, this.key.id);
-    return verdictOf({ write, standing, live: { facts, decision } }, this.now);
+  get status() {
+    const { write: update, facts, decision } = this.admit(this.stored);
+    return workloadStatus({ update, evaluation: { update, facts, decision } }, this.now);
   }
 
   /** Sets a source as a field manager would have done just now. */

@@ -1,10 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { formatTime } from '../../src/base/duration.js';
-import { HOLD, RECORD, STAMP } from '../../src/base/names.js';
+import { HOLD, RECORD } from '../../src/base/names.js';
 import { describePod, ownerKey } from '../../src/kinds/pod.js';
-import { ageOf, isStaleByAge, isStaleByStamp } from '../../src/reporting/staleness.js';
-import { formatVerdict, parseVerdict } from '../../src/reporting/verdict.js';
+import { ageOf, isStaleByAge, isStaleByStamp } from '../../src/status/staleness.js';
 import { allOf, keyOf, reading, secret, workload } from '../support/objects.js';
 import { copy, testKey, World } from '../support/world.js';
 
@@ -60,7 +59,7 @@ class App {
       spec,
       status: { containerStatuses },
     };
-    return isStaleByStamp(this.world.verdict, describePod(pod));
+    return isStaleByStamp(this.world.status, describePod(pod));
   }
 
   get stale() {
@@ -159,16 +158,6 @@ describe('by its stamp', () => {
     };
     expect(stripped(new App(true).do('set', 'b').do('enable'))).toBe('111');
     expect(stripped(new App(false).do('set', 'b').do('finish'))).toBe('000');
-  });
-
-  test('a verdict counts only with the nonce that asked for it', () => {
-    const { verdict } = new App(false).world;
-    expect(parseVerdict('n1', formatVerdict('n1', verdict))).toMatchObject({
-      state: 'current',
-      annotation: STAMP,
-    });
-    for (const text of [formatVerdict('n2', verdict), '{"nonce":"n1"}', '', undefined])
-      expect(parseVerdict('n1', text)).toBeUndefined();
   });
 });
 

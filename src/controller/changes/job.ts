@@ -3,7 +3,7 @@
 import { RECORD } from '../../base/names.js';
 import { nameOf } from '../../kinds/names.js';
 import type { Waiting } from '../../pacing/deferral.js';
-import { changesIn, lastRevision, type SourceChange } from '../../reporting/history.js';
+import { changesIn, lastRevision, type SourceChange } from '../../status/history.js';
 import type { Notice } from '../../reporting/notice.js';
 import { bringsConfig, revisionStartOf } from '../../rollout/record.js';
 import { addressKey, addressOf, isSourceId, type SourceId } from '../../sources/source.js';

@@ -2,7 +2,7 @@
 import type { Intent } from '../../pacing/intent.js';
 import { refusedIds } from '../../pinning/refusal.js';
 import { pinnedView } from '../../pinning/snapshot.js';
-import { standingOf, type WorkloadState } from '../../reporting/standing.js';
+import { stateOf, type WorkloadState } from '../../status/state.js';
 import type { RolloutStatus } from '../../rollout/status.js';
 import {
   changedKeys,
@@ -93,7 +93,7 @@ export function assessmentOf(
 ): Assessment {
   const { update, facts, decision } = evaluation;
   const { outcome, config, waiting, isFix, limit, refused } = decision;
-  const { state } = standingOf(update, decision, facts.key.id);
+  const state = stateOf({ update, facts, decision });
   const needsWrite = limit === undefined && needsEdit(update, decision);
   if (state === 'current' && !needsWrite) return CURRENT;
   const differences = differencesOf(evaluation, previousSources);

@@ -2,7 +2,7 @@ import type { WorkloadKind } from '../../kinds/table.js';
 import type { Workload } from '../../kinds/workload.js';
 import { WAIT_REASONS } from '../../pacing/deferral.js';
 import { WEBHOOK_UNREACHABLE, type Report } from '../../reporting/events.js';
-import { WORKLOAD_STATES } from '../../reporting/standing.js';
+import { WORKLOAD_STATES } from '../../status/state.js';
 import type { Metrics } from '../../support/metrics.js';
 import type { Controller } from '../controller.js';
 import { isOneOf } from '../rolls/phase.js';

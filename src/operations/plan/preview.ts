@@ -1,13 +1,13 @@
-import { RECORD } from '../base/names.js';
-import { refusedIds } from '../pinning/refusal.js';
-import { changedKeys, digestDependency } from '../sources/dependency.js';
-import type { HashKey } from '../sources/key.js';
-import type { SourceId, Sources } from '../sources/source.js';
-import { formatRecord, type Entry } from '../stamping/record/record.js';
-import { decide } from '../stamping/rule.js';
-import type { Facts } from '../stamping/config.js';
-import { WorkloadUpdate } from '../stamping/update.js';
-import { describeRefusal, describeWaiting } from './waiting.js';
+import { RECORD } from '../../base/names.js';
+import { refusedIds } from '../../pinning/refusal.js';
+import { changedKeys, digestDependency } from '../../sources/dependency.js';
+import type { HashKey } from '../../sources/key.js';
+import type { SourceId, Sources } from '../../sources/source.js';
+import { formatRecord, type Entry } from '../../stamping/record/record.js';
+import { evaluate } from '../../stamping/rule.js';
+import type { Readings } from '../../stamping/facts.js';
+import { WorkloadUpdate } from '../../stamping/update.js';
+import { describeRefusal, describeWaiting } from '../../reporting/waiting.js';
 
 export interface Preview {
   /** `cancel`: a roll is owed now, and would no longer be. */
@@ -21,14 +21,17 @@ export interface Preview {
 /** What would become of a stored workload if some of its sources were replaced. */
 export function preview(
   update: WorkloadUpdate,
-  facts: Facts,
+  readings: Readings,
   replaced: Sources,
 ): Preview | undefined {
-  const before = decide(update, facts);
-  const after = decide(update, { ...facts, sources: new Map([...facts.sources, ...replaced]) });
+  const before = evaluate(update, readings).decision;
+  const after = evaluate(update, {
+    ...readings,
+    sources: new Map([...readings.sources, ...replaced]),
+  }).decision;
   const sources = update.recordedDependencies().flatMap((dependency) => {
     const { id } = dependency;
-    const [old = null, source] = [facts.sources.get(id), replaced.get(id)];
+    const [old = null, source] = [readings.sources.get(id), replaced.get(id)];
     if (source === undefined) return [];
     const keys = changedKeys(dependency, old, source);
     const isOwed = before.changed.includes(id) || after.changed.includes(id);
@@ -70,7 +73,7 @@ export function rekeyed(update: WorkloadUpdate, key: HashKey, sources: Sources):
     keyId: key.id,
     entries,
     template: undefined,
-    notes: undefined,
+    history: undefined,
   });
   const workload = { ...incoming, annotations: { ...incoming.annotations, [RECORD]: text } };
   return WorkloadUpdate.unchanged(workload, settings);

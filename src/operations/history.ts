@@ -5,10 +5,13 @@ import { RECORD, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
 import { podOwnerOf } from '../kinds/workload-ref.js';
 import { REVISIONS_API, workloadRow } from '../kinds/table.js';
-import { describeWorkload, templateOf } from '../kinds/workload.js';
+import { describeWorkload, templateOf, type WorkloadAddress } from '../kinds/workload.js';
 import { validPins } from '../pinning/pins.js';
-import type { Retained } from '../reporting/history.js';
-import { diffSnapshots, type KeyDifference } from '../reporting/revision-diff.js';
+import { historyOf, type HistoryEntry, type KeptRevision } from '../status/history.js';
+import { workloadStatus, type WorkloadStatus } from '../status/workload.js';
+import type { Inspector } from './inspector.js';
+import { listPodsOf } from './status.js';
+import { diffSnapshots, type KeyDifference } from './snapshot-diff.js';
 import { parseRecord } from '../stamping/record/record.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import type { KubeClient } from '../kube/client/client.js';
@@ -20,12 +23,64 @@ interface RevisionObject extends WorkloadObject {
   data?: WorkloadObject;
 }
 
+/** A workload's revisions, oldest first: what changed in each, and how its rollout went. */
+export async function readHistory(
+  inspector: Inspector,
+  address: WorkloadAddress,
+): Promise<HistoryEntry[]> {
+  const { update, selector } = await inspector.workload(address);
+  const revisions = await listRevisions(inspector.client, update, selector);
+  const newest = revisions.at(-1);
+  if (!newest || !isCurrentRevision(newest, update))
+    return historyOf(revisions, address.namespace, undefined);
+
+  let status: WorkloadStatus = workloadStatus({ update }, Date.now());
+  if (!update.incoming.progress.isAvailable)
+    status = await (await listPodsOf(inspector, [status], selector))(status);
+  // The workload's own record is newer than the copy in its revision.
+  const current = { ...newest, record: update.record, isOutdated: false };
+  return historyOf(revisions.with(-1, current), address.namespace, status.rollout?.phase);
+}
+
+/** False if the pod template has no revision yet, as in a paused Deployment. */
+function isCurrentRevision({ template, stamp }: KeptRevision, update: WorkloadUpdate): boolean {
+  const { incoming } = update;
+  // The API server adds defaults to a ReplicaSet's template that a custom resource's lacks.
+  const hasTemplate =
+    workloadRow(incoming.kind).equality === 'types'
+      ? incoming.progress.updated !== undefined && !incoming.progress.frozen
+      : template === JSON.stringify(update.templateIdentity(incoming));
+  return hasTemplate && stamp === Object.values(update.stampsOn(incoming))[0];
+}
+
+/** How the pinned ConfigMaps differ: between two revisions, up to one, or else between the last two. */
+export async function diffHistory(
+  inspector: Inspector,
+  address: WorkloadAddress,
+  numbers: number[],
+) {
+  const { update, selector } = await inspector.workload(address);
+  const revisions = await listRevisions(inspector.client, update, selector);
+  const named = numbers.map((number) => {
+    const found = revisions.find(({ revision }) => revision === number);
+    if (found) return found;
+    throw new UserError(
+      `Kubernetes keeps no revision ${number}; it has ${revisions.map(({ revision }) => revision).join(', ')}`,
+    );
+  });
+  const to = named.at(-1) ?? revisions.at(-1);
+  const from = named.length === 2 ? named[0] : to && revisions[revisions.indexOf(to) - 1];
+  if (!from || !to) throw new UserError('there is no earlier revision to compare with');
+  const items = await diffRevisions(inspector.client, address.namespace, from, to);
+  return { from: from.revision, to: to.revision, items };
+}
+
 /** The revisions that Kubernetes keeps of a workload, oldest first. */
-export async function listRevisions(
+async function listRevisions(
   client: KubeClient,
   update: WorkloadUpdate,
   labelSelector: string | undefined,
-): Promise<Retained[]> {
+): Promise<KeptRevision[]> {
   const [{ kind, uid }, { namespace }] = [podOwnerOf(update.incoming), update.incoming];
   const path = resourcePath(REVISIONS_API, workloadRow(kind).revisions, namespace);
   const lists = await client.collect(
@@ -39,7 +94,7 @@ export async function listRevisions(
   return lists.flat().sort((a, b) => a.revision - b.revision);
 }
 
-function describeRevision(update: WorkloadUpdate, object: RevisionObject): Retained {
+function describeRevision(update: WorkloadUpdate, object: RevisionObject): KeptRevision {
   const { kind } = update.incoming;
   const { label = '', annotation = '' } =
     workloadRow(podOwnerOf(update.incoming).kind).replicaSets ?? {};
@@ -66,19 +121,19 @@ function describeRevision(update: WorkloadUpdate, object: RevisionObject): Retai
   };
 }
 
-/** How the pinned ConfigMaps differ between two revisions. It reads their snapshots with the caller's rights. */
-export async function diffRevisions(
+/** Reads the snapshots of both revisions with the caller's rights. */
+async function diffRevisions(
   client: KubeClient,
   namespace: string,
-  from: Retained,
-  to: Retained,
+  from: KeptRevision,
+  to: KeptRevision,
 ): Promise<KeyDifference[]> {
   const ids = Object.keys(from.pins ?? {}).filter((id) => to.pins?.[id] !== undefined);
   if (ids.length === 0)
     throw new UserError(
       `revisions ${from.revision} and ${to.revision} pin no ConfigMap in common, so their content is not kept`,
     );
-  const read = async ({ pins, revision }: Retained, id: string) => {
+  const read = async ({ pins, revision }: KeptRevision, id: string) => {
     const snapshot = await client.get<SourceObject>(
       objectPath('configmap', namespace, pins?.[id] ?? ''),
     );

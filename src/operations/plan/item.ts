@@ -1,11 +1,11 @@
 // What a whole change would do to one workload: its config, its own manifest, or its deletion.
 import { isDeepStrictEqual } from 'node:util';
-import type { Workload } from '../kinds/workload.js';
-import { asReferenced } from '../pinning/pins.js';
-import { changedKeys, isMissing, missingKeys } from '../sources/dependency.js';
-import { addressOf, type Source, type SourceAddress, type SourceId } from '../sources/source.js';
+import type { Consumer } from '../../drift/declared-workload.js';
+import { asReferenced } from '../../pinning/pins.js';
+import { changedKeys, isMissing, missingKeys } from '../../sources/dependency.js';
+import { addressOf, type Source, type SourceAddress, type SourceId } from '../../sources/source.js';
 import type { Preview } from './preview.js';
-import { withKeys } from './standing.js';
+import { withKeys } from '../../reporting/lists.js';
 
 export const EFFECTS = [
   'missing',
@@ -18,7 +18,7 @@ export const EFFECTS = [
   'none',
 ] as const;
 
-type Keyed = SourceAddress & { keys: string[] };
+type SourceKeys = SourceAddress & { keys: string[] };
 
 export interface PlanItem {
   kind: string;
@@ -35,18 +35,13 @@ export interface PlanItem {
   reason?: string;
   /** How many pods would be replaced, started or stopped. */
   pods: number;
-  sources: Keyed[];
+  sources: SourceKeys[];
   /** The paths that change in its pod template. */
   paths?: string[];
   /** What it needs, with the keys if it names any. */
-  missing?: Keyed[];
+  missing?: SourceKeys[];
   pinned?: true;
 }
-
-/** Anything with a pod spec. A Job is one too. */
-export type Consuming = Pick<PlanItem, 'kind' | 'namespace' | 'name'> &
-  Pick<Workload, 'references' | 'runsJobs'> &
-  Partial<Pick<Workload, 'progress'>>;
 
 /** A source as it is, and as it would be. */
 export interface Versions {
@@ -54,9 +49,9 @@ export interface Versions {
   after: Source | null;
 }
 
-export interface PlanFacts {
-  stored: Consuming | undefined;
-  declared: Consuming | undefined;
+export interface PlanInput {
+  stored: Consumer | undefined;
+  declared: Consumer | undefined;
   isPruned: boolean;
   paths: string[];
   /** How many pods its manifest asks for, if it says. */
@@ -68,22 +63,22 @@ export interface PlanFacts {
 }
 
 /** Undefined if the change does nothing to it. */
-export function planItem(facts: PlanFacts): PlanItem | undefined {
-  const { stored, declared, paths, preview } = facts;
-  const subject = declared && (paths.length > 0 || !stored) ? declared : stored;
-  if (!subject) return undefined;
-  const { kind, namespace, name } = subject;
-  const pods = facts.replicas ?? (stored ?? subject).progress?.wanted ?? 0;
-  if (facts.isPruned) return { kind, namespace, name, effect: 'delete', pods, sources: [] };
+export function planItem(input: PlanInput): PlanItem | undefined {
+  const { stored, declared, paths, preview } = input;
+  const consumer = declared && (paths.length > 0 || !stored) ? declared : stored;
+  if (!consumer) return undefined;
+  const { kind, namespace, name } = consumer;
+  const pods = input.replicas ?? (stored ?? consumer).progress?.wanted ?? 0;
+  if (input.isPruned) return { kind, namespace, name, effect: 'delete', pods, sources: [] };
 
   const keyed = ({ id, keys }: { id: SourceId; keys: string[] }) => ({
     ...addressOf(id, namespace),
     keys,
   });
   const sources =
-    preview?.sources ?? (subject.runsJobs && stored ? changedReads(subject, facts) : []);
-  const missing = newlyMissing(subject, facts);
-  const { effect, cause, reason } = outcomeOf(subject, facts, sources.length > 0);
+    preview?.sources ?? (consumer.runsJobs && stored ? changedReads(consumer, input) : []);
+  const missing = newlyMissing(consumer, input);
+  const { effect, cause, reason } = outcomeOf(consumer, input, sources.length > 0);
   const item = {
     kind,
     namespace,
@@ -114,8 +109,8 @@ export function planItem(facts: PlanFacts): PlanItem | undefined {
 }
 
 function outcomeOf(
-  { runsJobs }: Consuming,
-  { stored, paths, preview }: PlanFacts,
+  { runsJobs }: Consumer,
+  { stored, paths, preview }: PlanInput,
   hasConfig: boolean,
 ): Partial<Pick<PlanItem, 'effect' | 'cause' | 'reason'>> {
   if (!stored) return { effect: 'create' };
@@ -140,7 +135,7 @@ function outcomeOf(
   return { effect: preview.effect, cause: 'config', reason: preview.reason ?? held };
 }
 
-function changedReads({ references }: Consuming, { sources }: PlanFacts) {
+function changedReads({ references }: Consumer, { sources }: PlanInput) {
   return references.flatMap((reference) => {
     const { before = null, after = null } = sources.get(reference.id) ?? {};
     const keys = changedKeys(asReferenced(reference), before, after);
@@ -148,23 +143,23 @@ function changedReads({ references }: Consuming, { sources }: PlanFacts) {
   });
 }
 
-/** A kubelet needs a key whether or not confighash watches it. What was lacking before is not this change's doing. */
-function newlyMissing(subject: Consuming, { stored, sources }: PlanFacts) {
-  return subject.references.flatMap((reference) => {
+/** The sources and keys that this change makes missing. A pod needs them, watched or not. */
+function newlyMissing(consumer: Consumer, { stored, sources }: PlanInput) {
+  return consumer.references.flatMap((reference) => {
     const { id } = reference;
     const [versions, dependency] = [sources.get(id), asReferenced(reference)];
     if (!versions || !isMissing(dependency, versions.after)) return [];
     const keys = missingKeys(dependency, versions.after);
-    const wasSo =
-      subject === stored &&
+    const wasMissing =
+      consumer === stored &&
       isMissing(dependency, versions.before) &&
       (!versions.before ||
         (versions.after !== null &&
           isDeepStrictEqual(keys, missingKeys(dependency, versions.before))));
-    return wasSo ? [] : { id, keys };
+    return wasMissing ? [] : { id, keys };
   });
 }
 
-/** Whether an item is one of those that `--fail-on` names. A roll counts even if it would wait, or could not end. */
-export const isOfKind = ({ effect, cause }: PlanItem, wanted: string) =>
+/** For `--fail-on`. `roll` also matches a roll that would wait, or could not finish. */
+export const hasEffect = ({ effect, cause }: PlanItem, wanted: string) =>
   effect === wanted || (wanted === 'roll' && cause !== undefined);

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PIN } from '../base/names.js';
-import { hasCompleted } from '../kinds/progress.js';
 import { refusedIds } from '../pinning/refusal.js';
 import type { SourceId } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
+import { workloadStatus } from '../status/workload.js';
 
 export interface RollbackOutcome {
   /** `refused`: the change had not reached it yet, and now it won't. */
@@ -47,7 +47,8 @@ export function rollbackOutcome(before: WorkloadUpdate, after: WorkloadUpdate): 
     };
   const isAtLastGood =
     !before.backPins || isDeepStrictEqual(before.backPins.sources, before.pins?.sources);
-  if (after.refusal && (isAtLastGood || hasCompleted(before.incoming.progress)))
+  const { rollout } = workloadStatus({ update: before }, Date.now());
+  if (after.refusal && (isAtLastGood || rollout.reason === 'Available'))
     return { result: 'unchanged', reason: `${names} is refused already`, refused };
   return {
     result: 'failed',

@@ -1,25 +1,47 @@
 import pMap from 'p-map';
-import { relevantAnnotations } from '../base/annotations.js';
-import { at, type JsonObject } from '../base/json.js';
-import { DUE, RECORD, REFUSED } from '../base/names.js';
-import type { KubeObject, Strings } from '../base/objects.js';
-import { compare } from '../drift/compare.js';
-import { declaredSubject, JOB_TEMPLATE } from '../drift/declared-workload.js';
-import { asStored } from '../drift/declared.js';
-import { fieldPath } from '../drift/differences.js';
-import { ANNOTATIONS } from '../drift/manifest-hash.js';
-import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
-import type { Manifest, ManifestObject } from '../manifests/objects.js';
-import { planItem, type Consuming, type PlanItem } from '../reporting/plan.js';
-import { WorkloadUpdate } from '../stamping/update.js';
-import { PARALLEL } from './arrivals.js';
-import { Inspector } from './inspector.js';
-import { LiveObjects } from './live-objects.js';
-import { PlannedSources, type PlannedChange } from './planned-sources.js';
-import { listBatch } from './readers.js';
+import { relevantAnnotations } from '../../base/annotations.js';
+import { at, type JsonObject } from '../../base/json.js';
+import { DUE, RECORD, REFUSED } from '../../base/names.js';
+import type { KubeObject, Strings } from '../../base/objects.js';
+import { compare } from '../../drift/compare.js';
+import {
+  declaredSubject,
+  JOB_TEMPLATE,
+  secretMadeFor,
+  type Consumer,
+} from '../../drift/declared-workload.js';
+import { asStored } from '../../drift/declared.js';
+import { fieldPath } from '../../drift/differences.js';
+import { ANNOTATIONS } from '../../drift/manifest-hash.js';
+import { isWorkloadKind, workloadKindOf, workloadRow } from '../../kinds/table.js';
+import type { Manifest, ManifestObject } from '../../manifests/objects.js';
+import { planItem, type PlanItem } from './item.js';
+import { sourceKindOf } from '../../sources/kinds.js';
+import { addressKey } from '../../sources/source.js';
+import { WorkloadUpdate } from '../../stamping/update.js';
+import { PARALLEL, PARALLEL_LISTS } from '../concurrency.js';
+import { Inspector } from '../inspector.js';
+import { LiveObjects } from '../live-objects.js';
+import { PlannedSources, type PlannedChange } from './sources.js';
+import { listBatch } from '../batch.js';
 
 const idOf = ({ kind, namespace, name }: { kind: string; namespace: string; name: string }) =>
   [kind, namespace, name].join('/');
+
+/** Whether applying an object can affect a pod: it is a source, a workload or a Job. */
+export const isPlanned = (object: ManifestObject) =>
+  Boolean(
+    object.metadata.name &&
+    (sourceKindOf(object) ?? workloadKindOf(object) ?? object.kind === 'Job'),
+  );
+
+/** The addresses of the Secrets that controllers will make for these manifests, as for a Certificate. */
+export const generatedSecrets = (manifests: Manifest[], defaultNamespace: string) =>
+  manifests.flatMap(({ object }) => {
+    const name = secretMadeFor(object);
+    const namespace = object.metadata.namespace || defaultNamespace;
+    return name === undefined ? [] : addressKey({ kind: 'secret', namespace, name });
+  });
 
 /** Works out what a change would do to the workloads. It only reads. */
 export class Planner {
@@ -57,22 +79,24 @@ export class Planner {
       .sort();
     const isShared = namespaces.some((name) => inspector.settings.sharedNamespaces.includes(name));
     const updates = (
-      await pMap(isShared ? [undefined] : namespaces, (name) => inspector.workloads(name), {
-        concurrency: 4,
-      })
+      await pMap(
+        isShared ? [undefined] : namespaces,
+        (name) => inspector.workloads(name),
+        PARALLEL_LISTS,
+      )
     ).flat();
     const batch = await pMap(
       namespaces,
       async (namespace) =>
         (await listBatch(inspector.client, namespace)).flatMap(
-          ({ owner, references }): Consuming[] =>
+          ({ owner, references }): Consumer[] =>
             // A Job that exists has read its config already.
             isWorkloadKind(owner.kind) ? [{ ...owner, namespace, references, runsJobs: true }] : [],
         ),
-      { concurrency: 4 },
+      PARALLEL_LISTS,
     );
 
-    const stored = new Map<string, WorkloadUpdate | Consuming>([
+    const stored = new Map<string, WorkloadUpdate | Consumer>([
       ...updates.map((each) => [idOf(each.incoming), each] as const),
     ]);
     for (const each of batch.flat()) if (!stored.has(idOf(each))) stored.set(idOf(each), each);
@@ -85,8 +109,8 @@ export class Planner {
   }
 
   async #itemFor(
-    found: WorkloadUpdate | Consuming | undefined,
-    declared: { subject: Consuming; manifest: PlannedChange['manifests'][number] } | undefined,
+    found: WorkloadUpdate | Consumer | undefined,
+    declared: { subject: Consumer; manifest: PlannedChange['manifests'][number] } | undefined,
     isPruned: boolean,
   ) {
     const edit = declared && (await this.#editOf(declared.subject, declared.manifest));
@@ -110,7 +134,7 @@ export class Planner {
   }
 
   /** How a manifest differs from its live object, by the comparison that `diff` makes. */
-  async #editOf({ kind, namespace, name }: Consuming, { object: given }: Manifest) {
+  async #editOf({ kind, namespace, name }: Consumer, { object: given }: Manifest) {
     const object = { ...given, metadata: { ...given.metadata, namespace } };
     const { live } = await this.#live.read(object);
     const options = {
@@ -152,7 +176,7 @@ export class Planner {
   }
 }
 
-/** A hold or an ignore that comes with the change counts. Null removes an annotation. */
+/** The workload with its manifest's annotations, so that a new hold counts. Null removes one. */
 function withAnnotations(
   { incoming, settings }: WorkloadUpdate,
   edits: Record<string, string | null>,

@@ -8,7 +8,7 @@ import type { SourceKind } from '../sources/kinds.js';
 import type { Reference } from '../sources/references.js';
 import type { SourceId } from '../sources/source.js';
 import { writersOf, writersOfKeys, type Writer } from '../sources/writers.js';
-import type { Verdict } from './verdict.js';
+import type { WorkloadStatus } from './workload.js';
 
 /** A kubelet brings mounted files up to date within its sync period and cache time: a minute each. */
 const FILE_DELAY_S = 120;
@@ -32,34 +32,35 @@ export const ageOf = (kind: SourceKind, metadata: ObjectMeta = {}): Age => ({
   writers: writersOf(kind, metadata),
 });
 
-/** A snapshot is the same whenever a container starts. A pod that missed its pins has only its age. */
-function spansOver({ unsure, settled }: Verdict, pod: Pod): Verdict['unsure'] {
-  const spans: Verdict['unsure'] = !settled
-    ? unsure
-    : pod.pinned
-      ? unsure.map(([from, to]) => [from, Math.min(to, settled.live)])
-      : [[0, settled.all]];
-  return spans.filter(([from, to]) => from < to && pod.createdAt < to);
+/** The intervals in which a container of this pod may have started on other config than its stamp's. */
+function intervalsFor({ uncertainIntervals, unchangedSince }: WorkloadStatus, pod: Pod) {
+  let intervals = uncertainIntervals;
+  // A snapshot never changes, so only its unpinned sources matter to a pinned pod.
+  if (unchangedSince && pod.pinned)
+    intervals = intervals.map(([from, to]) => [from, Math.min(to, unchangedSince.live)]);
+  // A pod that missed its pins read the live sources, whatever its stamp says.
+  else if (unchangedSince) intervals = [[0, unchangedSince.all]];
+  return intervals.filter(([from, to]) => from < to && pod.createdAt < to);
 }
 
-/** Whether `isStaleByStamp` needs more of the pod than its metadata. */
-export const needsProcesses = (verdict: Verdict, pod: Pod) =>
-  pod.stamps[verdict.annotation] === verdict.stamp && spansOver(verdict, pod).length > 0;
+/** Whether `isStaleByStamp` needs the start times of the pod's containers. */
+export const needsContainers = (status: WorkloadStatus, pod: Pod) =>
+  pod.stamps[status.stampAnnotation] === status.stamp && intervalsFor(status, pod).length > 0;
 
-export function isStaleByStamp(verdict: Verdict, pod: Pod): boolean {
-  const { owed, annotation, stamp, watched = [] } = verdict;
-  if (owed.length > 0 || pod.stamps[annotation] !== stamp) return true;
+export function isStaleByStamp(status: WorkloadStatus, pod: Pod): boolean {
+  const { owed, stampAnnotation, stamp, watched = [] } = status;
+  if (owed.length > 0 || pod.stamps[stampAnnotation] !== stamp) return true;
   if (pod.isUnscheduled) return false;
   const reads = ({ references }: Container) => references.some(({ id }) => watched.includes(id));
-  // Any container may fetch an extra source by itself.
+  // If no container names a watched source, any of them may fetch it from the API server.
   const readers = pod.containers?.some(reads) ? pod.containers.filter(reads) : pod.containers;
-  return spansOver(verdict, pod).some(
+  return intervalsFor(status, pod).some(
     ([from, to]) => readers?.some(({ startedAt }) => startedAt > from && startedAt <= to) ?? true,
   );
 }
 
 /** Whether the pod was created after every write to the source, which its metadata alone tells. */
-export const isYounger = (pod: Pod, age: Age | null | 'unknown' | undefined) =>
+export const isNewerThan = (pod: Pod, age: Age | null | 'unknown' | undefined) =>
   !pod.pinned &&
   age !== null &&
   typeof age === 'object' &&
@@ -70,19 +71,22 @@ export const isYounger = (pod: Pod, age: Age | null | 'unknown' | undefined) =>
 /** Whether a container that reads one of these sources may have started before it last changed. */
 export function isStaleByAge(pod: Pod, ages: Ages): boolean {
   if (pod.isUnscheduled) return false;
-  return (pod.containers ?? []).some((process) =>
-    process.references.some((reference) => {
+  return (pod.containers ?? []).some((container) =>
+    container.references.some((reference) => {
       const age = ages.get(reference.id);
       // Only the stamp could tell how old a snapshot's content is.
       if (age !== undefined && pod.pinned?.includes(reference.id)) return true;
       // An optional source that is absent was most likely never there.
       if (age === null) return reference.required;
-      return age === 'unknown' || (age !== undefined && predates(pod, process, reference, age));
+      return (
+        age === 'unknown' ||
+        (age !== undefined && startedBeforeChange(pod, container, reference, age))
+      );
     }),
   );
 }
 
-function predates(
+function startedBeforeChange(
   pod: Pod,
   { startedAt }: Container,
   { env, files }: Reference,
@@ -91,11 +95,11 @@ function predates(
   const named = env.all || files.all ? [] : [...env.keys, ...files.keys];
   const owners = writersOfKeys(age.writers, named);
   const changedAt = (owners ?? age.writers)[0]?.at ?? (age.writtenAt || Infinity);
-  // Removing a key may leave the times as they were, and a node's clock may be ahead. The order of
-  // the writes still shows it, unless the last one may have been to something else.
-  const isExplained =
+  // Times can mislead: removing a key may leave them unchanged, and a node's clock may be ahead. So
+  // compare resourceVersions too, unless the source's last write was to something else, such as a label.
+  const wasLastWriteUnrelated =
     age.writtenAt > changedAt && (owners !== undefined || age.writtenAt >= startedAt);
-  if (!isExplained && pod.resourceVersion < age.resourceVersion) return true;
+  if (!wasLastWriteUnrelated && pod.resourceVersion < age.resourceVersion) return true;
   if (changedAt <= age.createdAt) return startedAt < changedAt;
   const usesFiles = files.all || files.keys.length > 0;
   return (usesFiles ? Math.max(pod.createdAt, startedAt - FILE_DELAY_S) : startedAt) <= changedAt;

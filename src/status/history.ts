@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatTime } from '../base/duration.js';
 import { isSourceId, addressOf, type SourceAddress } from '../sources/source.js';
-import { notesOf, type Revision } from '../stamping/record/history.js';
+import type { Revision } from '../stamping/record/history.js';
 import type { WorkloadRecord } from '../stamping/record/record.js';
-import type { RolloutState } from './rollout.js';
+import type { RolloutPhase } from '../rollout/status.js';
 
 /** A ReplicaSet or a ControllerRevision. Kubernetes has copied the workload's record to it. */
-export interface Retained {
+export interface KeptRevision {
   revision: number;
   /** When it was made or used again, in Unix seconds. */
   at: number;
@@ -38,66 +38,66 @@ export interface HistoryEntry {
   /** The field manager that changed the pod template, and the images that are new in it. */
   manager?: string;
   images: string[];
-  outcome?: RolloutState | 'unfinished';
+  outcome?: RolloutPhase | 'unfinished';
   pins?: Record<string, string>;
 }
 
-/** `retained` is oldest first. `current` is how the rollout of the last one stands, if that is known. */
+/** `revisions` is oldest first. `current` is the rollout's phase for the last one, if that is known. */
 export function historyOf(
-  retained: Retained[],
+  revisions: KeptRevision[],
   namespace: string,
-  current: RolloutState | undefined,
+  current: RolloutPhase | undefined,
 ): HistoryEntry[] {
-  const causes = retained.map((each, index) => notedCause(each, retained[index - 1]));
-  return retained.map((each, index) => {
-    const adjacent = (other: Retained | undefined, step: number) =>
+  const causes = revisions.map((each, index) => recordedCause(each, revisions[index - 1]));
+  return revisions.map((each, index) => {
+    const adjacent = (other: KeptRevision | undefined, step: number) =>
       other?.revision === each.revision + step ? other : undefined;
-    const before = adjacent(retained[index - 1], -1);
-    const noted = causes[index];
-    const sources = changesIn(noted, namespace);
-    const next = adjacent(retained[index + 1], 1) && causes[index + 1];
+    const before = adjacent(revisions[index - 1], -1);
+    const recorded = causes[index];
+    const sources = changesIn(recorded, namespace);
+    const next = adjacent(revisions[index + 1], 1) && causes[index + 1];
     return {
       revision: each.revision,
-      time: formatTime((noted?.at ?? each.at) * 1000),
-      cause: causeOf(each, before, noted),
+      time: formatTime((recorded?.at ?? each.at) * 1000),
+      cause: causeOf(each, before, recorded),
       sources,
-      manager: noted?.template || undefined,
+      manager: recorded?.template || undefined,
       images:
-        noted && noted.template === undefined
+        recorded && recorded.template === undefined
           ? []
           : each.images.filter((image) => !before?.images.includes(image)),
-      outcome: index === retained.length - 1 ? current : next?.prior,
+      outcome: index === revisions.length - 1 ? current : next?.prior,
       pins: each.pins,
     };
   });
 }
 
-/** What its record says of why it was made. Undefined if the record speaks of another revision. */
-function notedCause(each: Retained, before: Retained | undefined): Revision | undefined {
-  const noted = lastRevision(each.record);
+/** Why a revision was made, by its copy of the record. Undefined if that copy is about another one. */
+function recordedCause(each: KeptRevision, before: KeptRevision | undefined): Revision | undefined {
+  const recorded = lastRevision(each.record);
   // A deploy while the webhook was down leaves the record as it was.
   const isCopy =
-    before && !before.isOutdated && isDeepStrictEqual(noted, lastRevision(before.record));
-  return each.isOutdated || isCopy ? undefined : noted;
+    before && !before.isOutdated && isDeepStrictEqual(recorded, lastRevision(before.record));
+  return each.isOutdated || isCopy ? undefined : recorded;
 }
 
-/** An older release noted only the time and the sources of a roll. */
+/** A record's newest revision. In the record of an older release, it has only a time and sources. */
 export function lastRevision(record: WorkloadRecord | undefined): Revision | undefined {
   const at = record?.cause.length ? record.rolls.at(-1) : undefined;
   const sources = Object.fromEntries((record?.cause ?? []).map((id) => [id, {}]));
-  const last = notesOf(record)?.last ?? (at === undefined ? undefined : { at });
+  const last = record?.history?.lastRevision ?? (at === undefined ? undefined : { at });
   return last && { ...last, sources: { ...sources, ...last.sources } };
 }
 
 function causeOf(
-  each: Retained,
-  before: Retained | undefined,
-  noted: Revision | undefined,
+  each: KeptRevision,
+  before: KeptRevision | undefined,
+  recorded: Revision | undefined,
 ): HistoryEntry['cause'] {
-  if (noted?.undo) return 'rollback';
+  if (recorded?.undo) return 'rollback';
   if (each.revision === 1) return 'created';
-  const isEdited = before ? before.template !== each.template : noted?.template !== undefined;
-  const hasConfig = Object.keys(noted?.sources ?? {}).length > 0;
+  const isEdited = before ? before.template !== each.template : recorded?.template !== undefined;
+  const hasConfig = Object.keys(recorded?.sources ?? {}).length > 0;
   if (isEdited) return hasConfig ? 'both' : 'template';
   return hasConfig || (before && before.stamp !== each.stamp) ? 'config' : 'unknown';
 }
@@ -111,17 +111,4 @@ export function changesIn(revision: Revision | undefined, namespace: string): So
         : [];
     },
   );
-}
-
-/** Such as `secret/db (password) by helm`. */
-export function describeChange({ kind, name, keys, moreKeys, managers }: SourceChange): string {
-  const named = [
-    keys.join(', '),
-    moreKeys && (keys.length > 0 ? 'others' : 'a removed key'),
-  ].filter(Boolean);
-  return [
-    `${kind}/${name}`,
-    ...(named.length > 0 ? [`(${named.join(' and ')})`] : []),
-    ...(managers.length > 0 ? [`by ${managers.join(', ')}`] : []),
-  ].join(' ');
 }

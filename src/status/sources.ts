@@ -1,10 +1,11 @@
 import { refusedIds } from '../pinning/refusal.js';
 import { namedKeys, watchesEveryKey } from '../sources/dependency.js';
 import { addressOf, type SourceId } from '../sources/source.js';
+import type { Evaluation } from '../stamping/rule.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import type { Inspection } from './standing.js';
+import type { WorkloadState } from './state.js';
 
-interface SourceReport {
+interface SourceStatus {
   kind: string;
   namespace: string;
   name: string;
@@ -12,24 +13,35 @@ interface SourceReport {
   reason?: string;
   /** The snapshot that new pods read in its place. */
   snapshot?: string;
-  /** It has changed, and that content was taken back. */
+  /** It has changed, and that content was rolled back. */
   refused?: true;
   /** `*` is every key. */
   keys: string[];
   ignoredKeys: readonly string[];
 }
 
-/** How each source of a workload stands, by id. */
-export function describeSources(inspection: Inspection): Map<SourceId, SourceReport> {
-  const { update, live } = inspection;
-  const known = [...(live?.facts.sources.keys() ?? []), ...(update.record?.entries.keys() ?? [])];
+/** The status of each source of a workload, by id. Without an evaluation, it comes from the record. */
+export function sourceStatuses(
+  update: WorkloadUpdate,
+  state: WorkloadState,
+  evaluation: Evaluation | undefined,
+): Map<SourceId, SourceStatus> {
+  const known = [
+    ...(evaluation?.facts.sources.keys() ?? []),
+    ...(update.record?.entries.keys() ?? []),
+  ];
   const ids = [...new Set([...update.selection.mentioned({}), ...known])]
     .filter((id) => !update.snapshots.has(id))
     .sort();
-  return new Map(ids.map((id) => [id, describeSource(inspection, id)]));
+  return new Map(ids.map((id) => [id, sourceStatus(id, update, state, evaluation)]));
 }
 
-function describeSource({ update, live, standing }: Inspection, id: SourceId): SourceReport {
+function sourceStatus(
+  id: SourceId,
+  update: WorkloadUpdate,
+  state: WorkloadState,
+  evaluation: Evaluation | undefined,
+): SourceStatus {
   const address = addressOf(id, update.incoming.namespace);
   const ignored = (reason: string) => ({
     ...address,
@@ -38,16 +50,17 @@ function describeSource({ update, live, standing }: Inspection, id: SourceId): S
     keys: [],
     ignoredKeys: [],
   });
-  const source = live?.facts.sources.get(id);
+  const source = evaluation?.facts.sources.get(id);
   const selected = update.selection.dependency(id, source);
   const recorded = update.recordedDependencies().find((each) => each.id === id);
-  const { changed, missing, refused } = live?.decision ?? owedOnRecord(update);
+  const { changed, missing, refused } = evaluation?.decision ?? owedOnRecord(update);
 
   // Use the recorded scope for a source that has changed, and for all if the sources can't be read.
-  const dependency = (!live || changed.includes(id) ? recorded : undefined) ?? selected;
+  const dependency = (!evaluation || changed.includes(id) ? recorded : undefined) ?? selected;
   if ('reason' in dependency) return ignored(dependency.reason);
-  if (standing.state === 'left-out') return ignored('the workload is left out');
-  if (!live && update.record && !recorded && !missing.includes(id)) return ignored('not on record');
+  if (state === 'left-out') return ignored('the workload is left out');
+  if (!evaluation && update.record && !recorded && !missing.includes(id))
+    return ignored('not on record');
   const isRefused = refusedIds(refused).includes(id);
   const present = source === null ? 'absent' : 'current';
   return {

@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
-import type { Warn } from '../base/annotations.js';
-import type { SourceObject } from '../base/objects.js';
-import { afterApply, dropsNulls } from '../drift/applied.js';
-import { declaredSource } from '../drift/declared-workload.js';
-import { nameOf } from '../kinds/names.js';
-import type { Manifest } from '../manifests/objects.js';
-import type { Consuming, Versions } from '../reporting/plan.js';
-import { preview, rekeyed, type Preview } from '../reporting/preview.js';
-import { HashKey, KEY_BYTES } from '../sources/key.js';
-import { sourceKindOf } from '../sources/kinds.js';
+import type { Warn } from '../../base/annotations.js';
+import type { SourceObject } from '../../base/objects.js';
+import { afterApply, dropsNulls } from '../../drift/applied.js';
+import { declaredSource, type Consumer } from '../../drift/declared-workload.js';
+import { nameOf } from '../../kinds/names.js';
+import type { Manifest } from '../../manifests/objects.js';
+import type { Versions } from './item.js';
+import { preview, rekeyed, type Preview } from './preview.js';
+import { HashKey, KEY_BYTES } from '../../sources/key.js';
+import { sourceKindOf } from '../../sources/kinds.js';
 import {
   addressKey,
   addressOf,
@@ -18,13 +18,13 @@ import {
   type Source,
   type SourceAddress,
   type SourceId,
-} from '../sources/source.js';
-import { WorkloadUpdate } from '../stamping/update.js';
-import { PARALLEL } from './arrivals.js';
-import { Inspector } from './inspector.js';
-import { unlessForbidden } from '../kube/client/errors.js';
-import type { Orphan } from './orphans.js';
-import { objectPath } from '../kube/client/paths.js';
+} from '../../sources/source.js';
+import { WorkloadUpdate } from '../../stamping/update.js';
+import { PARALLEL } from '../concurrency.js';
+import { Inspector } from '../inspector.js';
+import { unlessForbidden } from '../../kube/client/errors.js';
+import type { Orphan } from '../orphans.js';
+import { objectPath } from '../../kube/client/paths.js';
 
 /** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
 export interface PlannedChange {
@@ -89,7 +89,7 @@ export class PlannedSources {
   }
 
   /** The sources that the change touches and, for a new pod template, all that it needs. */
-  async of(subject: Consuming | undefined, isNew: boolean) {
+  async of(subject: Consumer | undefined, isNew: boolean) {
     const sources = new Map<SourceId, Versions>();
     for (const { id, required } of subject?.references ?? []) {
       const address = addressOf(id, subject?.namespace ?? '');
@@ -141,13 +141,22 @@ export class PlannedSources {
     }
     if (after.size === 0 || update.selection.leftOut) return undefined;
 
-    const { live, namespace } = await this.inspector.inspect(update);
+    const { evaluation, namespace } = await this.inspector.inspect(update);
     if (!namespace) return undefined;
     // Waves delay a roll without changing whether it comes.
-    const facts = { key: this.#key, namespace, intent: { type: 'go' }, now: Date.now() } as const;
-    if (!live)
-      return preview(rekeyed(update, this.#key, before), { ...facts, sources: before }, after);
-    const read = [...before].filter(([id]) => after.has(id) && live.facts.sources.has(id));
-    return preview(update, { ...facts, sources: new Map([...live.facts.sources, ...read]) }, after);
+    const readings = {
+      key: this.#key,
+      namespace,
+      intent: { type: 'go' },
+      now: Date.now(),
+    } as const;
+    if (!evaluation)
+      return preview(rekeyed(update, this.#key, before), { ...readings, sources: before }, after);
+    const read = [...before].filter(([id]) => after.has(id) && evaluation.facts.sources.has(id));
+    return preview(
+      update,
+      { ...readings, sources: new Map([...evaluation.facts.sources, ...read]) },
+      after,
+    );
   }
 }

@@ -1,0 +1,102 @@
+import { formatTime } from '../base/duration.js';
+import type { Strings } from '../base/objects.js';
+import type { WorkloadAddress } from '../kinds/workload.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { ApiError, unlessForbidden } from '../kube/client/errors.js';
+import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
+import { describePolicy, type PolicyDescription } from '../policy/describe.js';
+import { resolvePolicy } from '../policy/resolve.js';
+import { rollReport } from '../reporting/events.js';
+import { problemsOf } from '../reporting/problems.js';
+import type { SourceAddress } from '../sources/source.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
+import { lastRevision } from '../status/history.js';
+import { sourceStatuses } from '../status/sources.js';
+import { statusFromWebhook } from './dry-run.js';
+import type { Inspector } from './inspector.js';
+import { findReaders } from './readers.js';
+import { listPodsOf } from './status.js';
+
+/** Who reads a source, and who last wrote it. */
+export async function explainSource(inspector: Inspector, address: SourceAddress) {
+  const found = await findReaders(inspector, address, { withBatch: true });
+  const age = await inspector.age(address);
+  const [writer] = age && age !== 'unknown' ? age.writers : [];
+  return {
+    ...found,
+    isAbsent: age === null,
+    written: writer && { time: formatTime(writer.at * 1000), manager: writer.manager },
+  };
+}
+
+/** A workload's status with its pods, each of its sources, its settings and its last roll. */
+export async function explainWorkload(inspector: Inspector, address: WorkloadAddress) {
+  const { update, selector } = await inspector.workload(address);
+  const { status, evaluation, namespace } = await inspector.inspect(update);
+  const withItsPods = await listPodsOf(inspector, [status], selector);
+  return {
+    status: await withItsPods(status),
+    sources: sourceStatuses(update, status.state, evaluation),
+    policy: namespace && (await policyOf(inspector, update, namespace.annotations)),
+    lastRoll: await lastRollOf(inspector.client, update),
+    warnings: problemsOf(update, namespace?.annotations),
+  };
+}
+
+/**
+ * The settings in force. They come from the server's flags, which are on its Lease, and from the
+ * Namespace. A caller who can't read both asks the webhook. Null if that gives no answer either.
+ */
+async function policyOf(
+  inspector: Inspector,
+  update: WorkloadUpdate,
+  namespace: Strings,
+): Promise<PolicyDescription | null> {
+  const { incoming, settings } = update;
+  if (inspector.knowsSettings && (await inspector.mayReadNamespace(incoming.namespace)))
+    return describePolicy(resolvePolicy(incoming, namespace, settings));
+  // RBAC or another webhook may refuse the dry run, and the rest of the answer is still good.
+  const status = await statusFromWebhook(inspector.client, update).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  return status?.policy ?? null;
+}
+
+export interface LastRoll {
+  cause: 'config' | 'template' | 'none' | 'rollback';
+  time?: string;
+  sources?: string[];
+  /** The message of its Event, which names the keys where they are known. */
+  message?: string;
+}
+
+async function lastRollOf(client: KubeClient, update: WorkloadUpdate): Promise<LastRoll> {
+  const { incoming, record } = update;
+  const last = lastRevision(record);
+  if (last?.undo) {
+    return {
+      cause: 'rollback',
+      time: formatTime(last.at * 1000),
+      sources: Object.keys(last.sources ?? {}),
+      message: 'Taken back to an earlier revision',
+    };
+  }
+  const at = record?.rolls.at(-1);
+  const sources = record?.cause ?? [];
+  if (at === undefined || sources.length === 0)
+    return { cause: incoming.generation === 1 ? 'none' : 'template' };
+
+  const fieldSelector = `involvedObject.uid=${incoming.uid},reason=ConfigChanged`;
+  const events = await client
+    .list<StoredEvent>(eventsPath(incoming.namespace), { query: { fieldSelector } })
+    .catch(unlessForbidden);
+  // The record rounds its time up, and an Event rounds it down.
+  const message =
+    latestEvent(events?.items, at - 1) ??
+    rollReport(
+      sources.map((id) => [id, last?.sources?.[id]?.keys ?? []]),
+      false,
+      update.action,
+    ).message;
+  return { cause: 'config', time: formatTime(at * 1000), sources, message };
+}

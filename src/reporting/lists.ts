@@ -1,0 +1,26 @@
+import type { SourceChange } from '../status/history.js';
+
+const MAX_NAMED = 3;
+
+/** Such as `web-0, web-1, web-2 and 7 more`. */
+export function listSome(names: readonly string[]): string {
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  return names.slice(0, MAX_NAMED).join(', ') + more;
+}
+
+/** Such as `secret/db (user, password)`. */
+export const withKeys = (id: string, keys: readonly string[]) =>
+  keys.length > 0 ? `${id} (${keys.join(', ')})` : id;
+
+/** Such as `secret/db (password) by helm`. */
+export function describeChange({ kind, name, keys, moreKeys, managers }: SourceChange): string {
+  const named = [
+    keys.join(', '),
+    moreKeys && (keys.length > 0 ? 'others' : 'a removed key'),
+  ].filter(Boolean);
+  return [
+    `${kind}/${name}`,
+    ...(named.length > 0 ? [`(${named.join(' and ')})`] : []),
+    ...(managers.length > 0 ? [`by ${managers.join(', ')}`] : []),
+  ].join(' ');
+}
