@@ -57,7 +57,7 @@ export function register(program: Command): void {
 export async function complete(program: Command, words: string[]): Promise<string> {
   const [typed = '', before] = [words.at(-1), commandFirst(words.slice(0, -1))];
   const found = await withDeadline(candidates(program, before, typed), TIMEOUT_MS).catch(() => []);
-  // A shell would act on other characters.
+  // Offer only plain names, since a shell would interpret other characters.
   const safe = (found ?? []).filter((each) => each.startsWith(typed) && /^[\w./:@=-]+$/.test(each));
   return [...safe, found ? ':4' : ':0', ''].join('\n');
 }
@@ -118,7 +118,7 @@ async function argumentsFor(
   const matching = kinds
     .map((each) => `${each.toLowerCase()}/`)
     .filter((each) => each.startsWith(typed));
-  // A shell would put a space after the only kind, so that goes on to its names.
+  // If only one kind matches, offer its names: a shell would put a space after `deployment/`.
   return matching.length === 1 ? argumentsFor(command, cluster, matching[0] ?? '') : matching;
 }
 

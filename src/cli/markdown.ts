@@ -4,7 +4,7 @@ import { printable } from './output.js';
 const MAX_LENGTH = 60_000;
 const MAX_CELL = 1000;
 
-/** In a code span a name is no mention, link or HTML. A bar ends a table's cell even there. */
+/** A code span keeps a name from becoming a mention, link or HTML. A `|` must be escaped even there. */
 function code(text: string): string {
   if (text === '') return '';
   const plain = printable(text.length > MAX_CELL ? `${text.slice(0, MAX_CELL)}...` : text).replace(

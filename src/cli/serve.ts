@@ -37,7 +37,7 @@ function truth(text: string): boolean {
   throw new InvalidArgumentError('Use true or false.');
 }
 
-/** A plain switch would read CONFIGHASH_EVICT=false as true. */
+/** A switch that takes an optional value, since commander reads CONFIGHASH_EVICT=false as true otherwise. */
 const toggle = (name: string, description: string) =>
   flag(`${name} [boolean]`, description, truth, 'false').preset('true');
 

@@ -74,7 +74,7 @@ function stampOf({ object, origin }: Manifest, stamper: Stamper): string | undef
   }
 }
 
-/** No more fits in a Secret. */
+/** The most that a Secret can hold. */
 const MAX_BYTES = 2 ** 20;
 
 /** The file's bytes as they are: a final newline is part of the key, as it is in a Secret. */

@@ -23,7 +23,7 @@ export function workloadsAmong(args: string[], namespace: string) {
   });
 }
 
-/** Asks the cluster about custom kinds, if an argument may name one. A failure shows when that is parsed. */
+/** Loads the server's custom kinds if an argument may name one. If that fails, parsing reports it as unknown. */
 export async function learnKinds(
   args: string[],
   options: ClusterOptions & { confighashNamespace?: string },

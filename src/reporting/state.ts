@@ -2,19 +2,25 @@ import { stateFrom, type StatusInput } from '../status/workload.js';
 import { withKeys } from './lists.js';
 import { describeRefusal, describeWaiting } from './waiting.js';
 
+const NO_SOURCE = 'it has no watched source';
+
 /** Why a workload is in its state, such as `secret/db changed`. Undefined if it is current. */
 export function explainState(input: StatusInput): string | undefined {
-  const { update, evaluation, excluded } = input;
-  const decision = evaluation?.decision;
   const state = stateFrom(input);
   if (state === 'current') return undefined;
   if (state === 'unrecorded') return 'its config is not on record yet';
-  if (state === 'left-out') {
-    if (excluded !== undefined) return excluded;
-    if (decision && decision.outcome !== 'left-out') return NO_SOURCE;
-    return update.selection.leftOut?.reason ?? (decision ? decision.warnings.at(-1) : NO_SOURCE);
-  }
+  return state === 'left-out' ? explainLeftOut(input) : explainOwedRoll(input);
+}
 
+function explainLeftOut({ update, evaluation, excluded }: StatusInput): string | undefined {
+  if (excluded !== undefined) return excluded;
+  const decision = evaluation?.decision;
+  if (decision && decision.outcome !== 'left-out') return NO_SOURCE;
+  return update.selection.leftOut?.reason ?? (decision ? decision.warnings.at(-1) : NO_SOURCE);
+}
+
+function explainOwedRoll({ update, evaluation }: StatusInput): string {
+  const decision = evaluation?.decision;
   const { missing = [], waiting } = decision ?? update.record ?? {};
   const changed = (decision?.changed ?? waiting?.sources ?? []).join(', ');
   const refusal = decision ? decision.refused : update.refusal;
@@ -26,5 +32,3 @@ export function explainState(input: StatusInput): string | undefined {
     .filter(Boolean)
     .join('; ');
 }
-
-const NO_SOURCE = 'it has no watched source';
