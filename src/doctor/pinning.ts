@@ -58,8 +58,7 @@ export async function checkPinning(installation: Installation): Promise<Finding[
     );
   const waiting = all
     .filter(
-      ({ update, inherited }) =>
-        resolvePolicy(update.incoming, inherited ?? {}, settings).pin.value,
+      ({ update, inherited }) => resolvePolicy(update.incoming, inherited, settings).pin.value,
     )
     .map(({ update }) => update)
     .filter(

@@ -33,7 +33,7 @@ function narrowedFor(dependencies) {
 }
 
 test('a source that is digested in slices gives what the whole one gives, and keeps few keys (L4)', () => {
-  const judged = (each, source) => [
+  const outcomeFor = (each, source) => [
     isMissing(each, source),
     digestDependency(key, 'shop', each, source),
   ];
@@ -46,7 +46,7 @@ test('a source that is digested in slices gives what the whole one gives, and ke
         true,
       ]);
       for (const each of [a, b, other].filter((one) => covers(source, one))) {
-        expect(judged(each, source)).toEqual(judged(each, whole));
+        expect(outcomeFor(each, source)).toEqual(outcomeFor(each, whole));
       }
     }),
     { seed: 1, numRuns: 40 },
