@@ -97,7 +97,10 @@ export default defineConfig(
       complexity: ['error', { max: 20, variant: 'modified' }],
       'max-depth': ['error', 4],
       'max-lines': ['error', { max: 300, skipComments: true, skipBlankLines: true }],
-      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/no-confusing-void-expression': [
+        'error',
+        { ignoreArrowShorthand: true, ignoreVoidReturningFunctions: true },
+      ],
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },

@@ -1,4 +1,4 @@
-import type { Host } from './job.js';
+import type { Host } from './host.js';
 import type { ControllerEvent, TaskName } from './messages.js';
 
 /** The wait after some failures in a row: it doubles from 200 ms up to 30 s. */

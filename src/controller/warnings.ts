@@ -1,6 +1,6 @@
 import { workloadId, type Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
-import type { Host } from './job.js';
+import type { Host } from './host.js';
 
 /** Events expire after an hour, so a warning that still holds is given again after this long. */
 const REPEAT_MS = 1_800_000;

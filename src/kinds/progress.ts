@@ -35,20 +35,18 @@ export const isUniform = ({ updated, total }: Progress) => (updated ?? -1) >= to
 
 export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress {
   const { metadata, status = {} } = object;
-  const counts = workloadRow(kind).counts(object);
+  const row = workloadRow(kind);
+  const counts = row.counts(object);
   const { wanted, due, done, total, updated, stuckPod } = counts;
   // Until its controller has seen the latest spec, the status may be about an older template.
   const isObserved =
     counts === NO_PODS || Number(status.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
-  const timeOf = (reason: string) => {
-    const time = status.conditions?.find((each) => each.reason === reason)?.lastUpdateTime;
-    return isObserved && time ? unixTime(time) : undefined;
-  };
-  const isComplete = isObserved && done && due > 0;
+  const isDone = isObserved && done;
   const heldBy = holderOf(object, counts);
   const movedAt = writtenAt(metadata, ['status']);
+  const { failedAt, completedAt } = isObserved ? outcomeOf(object, counts, movedAt) : {};
   return {
-    state: wanted === 0 ? 'empty' : isComplete ? 'complete' : 'progressing',
+    state: wanted === 0 ? 'empty' : isDone && due > 0 ? 'complete' : 'progressing',
     frozen: due <= 0 || heldBy === 'pause' || heldBy === 'OnDelete',
     heldBy,
     stuckPod,
@@ -56,17 +54,30 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     wanted,
     total,
     updated: isObserved ? updated : undefined,
-    available: status.availableReplicas ?? status.numberAvailable ?? status.readyReplicas ?? 0,
-    isAvailable: isObserved && done && updated >= Math.max(total, wanted),
+    available: availableIn(status),
+    isAvailable: isDone && updated >= Math.max(total, wanted),
     movedAt,
-    failedAt:
-      isObserved && counts.isFailed
-        ? Math.max(movedAt, timeOf('RolloutAborted') ?? 1)
-        : timeOf('ProgressDeadlineExceeded'),
-    completedAt: counts.isBusy ? undefined : timeOf('NewReplicaSetAvailable'),
-    deadlineSeconds: workloadRow(kind).hasDeadline
-      ? (object.spec?.progressDeadlineSeconds ?? 600)
-      : undefined,
+    failedAt,
+    completedAt,
+    deadlineSeconds: row.hasDeadline ? deadlineOf(object) : undefined,
+  };
+}
+
+const availableIn = (status: NonNullable<WorkloadObject['status']>) =>
+  status.availableReplicas ?? status.numberAvailable ?? status.readyReplicas ?? 0;
+
+const deadlineOf = ({ spec }: WorkloadObject) => spec?.progressDeadlineSeconds ?? 600;
+
+/** What the workload's controller has said about its rollout. */
+function outcomeOf({ status }: WorkloadObject, { isFailed, isBusy }: Counts, movedAt: number) {
+  const timeOf = (reason: string) =>
+    unixTime(status?.conditions?.find((each) => each.reason === reason)?.lastUpdateTime) ||
+    undefined;
+  return {
+    failedAt: isFailed
+      ? Math.max(movedAt, timeOf('RolloutAborted') ?? 1)
+      : timeOf('ProgressDeadlineExceeded'),
+    completedAt: isBusy ? undefined : timeOf('NewReplicaSetAvailable'),
   };
 }
 

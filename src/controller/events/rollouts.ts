@@ -2,7 +2,8 @@
 import { rolloutReport } from '../../reporting/events.js';
 import { bringsConfig, revisionStartOf, type RevisionStart } from '../../rollout/record.js';
 import type { RolloutPhase } from '../../rollout/status.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
 import type { RollEventsJob } from './rolls.js';
 

@@ -12,7 +12,8 @@ import {
 } from '../../reporting/events.js';
 import { isSourceId, type Source } from '../../sources/source.js';
 import type { WorkloadUpdate } from '../../stamping/update.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import { keysBetween } from '../observed/assess.js';
 import type { Cluster } from '../observed/cluster.js';
 import { sourceKey } from '../observed/sources.js';

@@ -1,7 +1,8 @@
 // Evicts the pods that their controller won't replace, one at a time. Where it may not, it names them.
 import { workloadId } from '../../kinds/workload.js';
 import { evictionFailed, podEvicted, podStuck } from '../../reporting/events.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
 import type { Observed, WorkloadView } from '../observed/workload.js';
 import { Tasks } from '../tasks.js';

@@ -2,7 +2,8 @@
 import { DUE } from '../../base/names.js';
 import { workloadId } from '../../kinds/workload.js';
 import { actionFailed, jobStarted } from '../../reporting/events.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
 import type { Observed, WorkloadView } from '../observed/workload.js';
 import { Tasks } from '../tasks.js';

@@ -11,7 +11,7 @@ import {
   type SourceAddress,
   type SourceId,
 } from '../../sources/source.js';
-import type { Host } from '../job.js';
+import type { Host } from '../host.js';
 import type { Read, ReadValue } from '../messages.js';
 import { backoffMs } from '../tasks.js';
 

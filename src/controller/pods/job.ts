@@ -3,7 +3,8 @@
 import { workloadId } from '../../kinds/workload.js';
 import { bringsConfig, revisionStartOf } from '../../rollout/record.js';
 import { mayEvictFrom, replacesStalePods } from '../eviction/choose.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
 import type { Observed, WorkloadView } from '../observed/workload.js';
 import { Tasks } from '../tasks.js';

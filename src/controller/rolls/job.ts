@@ -12,7 +12,8 @@ import {
 } from '../../reporting/events.js';
 import { restarts } from '../../stamping/decision.js';
 import { needsEdit } from '../../stamping/patch.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
 import type { Cluster } from '../observed/cluster.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';

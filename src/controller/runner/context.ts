@@ -7,7 +7,7 @@ import type { Snapshots } from '../../kube/snapshots.js';
 import type { SourceReader } from '../../kube/sources.js';
 import type { Notice } from '../../reporting/notice.js';
 import type { Metrics } from '../../support/metrics.js';
-import type { ControllerOptions } from '../job.js';
+import type { ControllerOptions } from '../host.js';
 import type { ControllerEvent } from '../messages.js';
 
 /** What the server gives its controller. */

@@ -2,7 +2,8 @@
 import { workloadId } from '../../kinds/workload.js';
 import { podUnpinned, snapshotFailed } from '../../reporting/events.js';
 import { unmadeSnapshots } from '../../stamping/snapshots.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
 import type { Cluster } from '../observed/cluster.js';
 import type { Observed, WorkloadView } from '../observed/workload.js';

@@ -1,6 +1,7 @@
 // Deletes the snapshots that nothing names any more, and gives an owner to those that lack one.
 import { trackUnneeded, type SnapshotUsage, type Unneeded } from '../../pinning/prune.js';
-import type { Host, Job } from '../job.js';
+import type { Host } from '../host.js';
+import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
 import type { Cluster } from '../observed/cluster.js';
 

@@ -15,44 +15,49 @@ export function historyAfter(
   isRoll: boolean,
 ): RecordHistory {
   const { update, facts, before } = context;
-  const { stored, startsPods } = update;
-  const old = before.history ?? {};
   const keyFingerprints = keyFingerprintsFor(context, after);
-  if (!stored) return { keyFingerprints };
+  if (!update.stored) return { keyFingerprints };
 
   const now = Math.floor(facts.now / 1000);
+  const { owedAt } = before.history ?? {};
+  // A new key loses the record's digests, but not what is known of the last revision.
+  const { lastRevision, divergedAt } = update.record?.history ?? {};
   const changes = changesSince(context);
-  const times = [...changes].map(([id, { at }]) => at ?? (facts.sources.get(id)?.writtenAt || now));
-  const changedAt = old.owedAt ?? Math.min(now, ...times);
-  const intervals = uncertainIntervals(context, changes.size > 0 || after.missing.length > 0);
-  if (!startsPods && !isRoll && !context.isReturn) {
-    const isOwed = changes.size > 0 || (old.owedAt !== undefined && after.missing.length > 0);
+  const changedAt = owedAt ?? earliestChange(context, changes, now);
+  const isMissing = after.missing.length > 0;
+  const intervals = uncertainIntervals(context, changes.size > 0 || isMissing);
+  if (!update.startsPods && !isRoll && !context.isReturn) {
+    const isOwed = changes.size > 0 || (owedAt !== undefined && isMissing);
     return {
       keyFingerprints,
-      // A new key loses the record's digests, but not what is known of the last revision.
-      lastRevision: update.record?.history?.lastRevision,
+      lastRevision,
       uncertainIntervals: mergeIntervals(intervals),
-      divergedAt: old.divergedAt,
+      divergedAt,
       owedAt: isOwed ? changedAt : undefined,
     };
   }
 
-  if (changes.size > 0 || !startsPods)
+  if (changes.size > 0 || !update.startsPods)
     intervals.push(...intervalsBeyondStamp(update, changedAt, now));
-  const divergedAt = isUniform(stored.progress) ? undefined : old.divergedAt;
+  const stillDivergedAt = isUniform(update.stored.progress) ? undefined : divergedAt;
   // Pods of an earlier revision still run, and this may be a return to their stamp.
-  if (isRoll && divergedAt !== undefined) intervals.push([divergedAt, now]);
-  const revision = newRevision(context, changes, now);
+  if (isRoll && stillDivergedAt !== undefined) intervals.push([stillDivergedAt, now]);
   return {
     keyFingerprints,
-    lastRevision: context.isReturn ? asUndo(revision) : revision,
+    lastRevision: newRevision(context, changes, now),
     uncertainIntervals: mergeIntervals(intervals),
-    divergedAt: divergedAt ?? (isRoll ? changedAt : undefined),
+    divergedAt: stillDivergedAt ?? (isRoll ? changedAt : undefined),
   };
 }
 
+const earliestChange = ({ facts }: DecisionContext, changes: Map<SourceId, Change>, now: number) =>
+  Math.min(
+    now,
+    ...[...changes].map(([id, { at }]) => at ?? (facts.sources.get(id)?.writtenAt || now)),
+  );
+
 function newRevision(
-  { update, facts, rollout }: DecisionContext,
+  { update, facts, rollout, isReturn }: DecisionContext,
   changes: Map<SourceId, Change>,
   at: number,
 ): Revision {
@@ -61,12 +66,13 @@ function newRevision(
   const isPending = progress.heldBy === 'pause' && !progress.updated;
   const pending = isPending ? update.record?.history?.lastRevision : undefined;
   const sources = Object.entries({ ...pending?.sources, ...Object.fromEntries(changes) });
-  return {
+  const revision = {
     at,
     template: update.startsPods ? (facts.manager ?? '') : pending?.template,
     sources: sources.length > 0 ? Object.fromEntries(sources.slice(0, MAX_NAMED)) : undefined,
     prior: pending ? pending.prior : outcomeOf(rollout),
   };
+  return isReturn ? asUndo(revision) : revision;
 }
 
 /** Who wrote a snapshot, and when, says nothing about who went back to it. */
