@@ -18,6 +18,7 @@ export function remedyFor(status: WorkloadStatus): string | undefined {
     if (state === 'missing') return 'create the missing config';
     if (owed.some((id) => refused?.includes(id)))
       return andUnblock('change the refused config, or run confighash release');
+    if (status.halted) return andUnblock('fix the config that failed, or run confighash release');
     return andUnblock(`wait for the ${state === 'waiting' ? 'deferred ' : ''}roll to start`);
   }
   if (stale.length > 0 && stale.every(({ terminating }) => terminating))

@@ -328,9 +328,14 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
     await serve('--max-concurrent-rollouts=9');
     broken.add('a').add('b');
     await scene.put(db('2'));
-    expect(await run('wait secret/db')).toMatchObject({
+    const { code, stderr } = await run('wait secret/db');
+    const first = /cannot arrive\n {2}deployment\/(.): .*rollout failed/.exec(stderr)?.[1];
+    expect([code, first]).toEqual([1, expect.any(String)]);
+    expect(await run(`wait deploy/${first === 'a' ? 'b' : 'a'}`)).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/cannot arrive\n.*the rollout of deployment\/. failed/),
+      stderr: expect.stringMatching(
+        /cannot arrive\n.*the rollout of deployment\/. failed.*\n.*next step: fix the config/,
+      ),
     });
     await serve();
   });
