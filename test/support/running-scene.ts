@@ -10,6 +10,13 @@ export const isReady = ({ status }) =>
 /** A listed pod lacks these two fields, which a request for it needs. */
 const typed = (pod) => ({ apiVersion: 'v1', kind: 'Pod', ...pod });
 
+function summaryOf(pod) {
+  const { metadata, status } = pod;
+  if (metadata.deletionTimestamp) return `${metadata.name} is terminating`;
+  const reason = status.containerStatuses?.[0].state.waiting?.reason ?? 'unready';
+  return `${metadata.name} is ${isReady(pod) ? 'ready' : reason}`;
+}
+
 /** A namespace whose pods the played kubelet runs. `app` picks pods by that label. */
 export class RunningScene extends Scene {
   kubelet;
@@ -72,19 +79,16 @@ export class RunningScene extends Scene {
 
   /** Waits until `values` gives that, no pod is terminating, and all that can be ready are. */
   until(wanted, app?, keys?, timeoutMs = 60_000) {
+    const isSteady = (pod) => {
+      const started = this.kubelet.lastStart(pod);
+      const canBeReady = started && outcomeByValues(started) === 'ready';
+      return !pod.metadata.deletionTimestamp && (isReady(pod) || !canBeReady);
+    };
     const check = async () => {
       const pods = await this.pods(app);
       const found = this.#valuesOf(pods, keys);
-      if (found !== wanted) throw new Error(`they have ${found}`);
-      for (const pod of pods) {
-        const started = this.kubelet.lastStart(pod);
-        const isDue = started && outcomeByValues(started) === 'ready' && !isReady(pod);
-        if (isDue || pod.metadata.deletionTimestamp)
-          throw new Error(
-            `${pod.metadata.name} is ${JSON.stringify(pod.status.containerStatuses)}`,
-          );
-      }
-      return true;
+      if (found === wanted && pods.every(isSteady)) return true;
+      throw new Error(`they have ${found}: ${pods.map(summaryOf).join(', ')}`);
     };
     return waitFor(`pods with ${wanted}`, check, timeoutMs);
   }
