@@ -23,6 +23,7 @@ export const DUE = 'confighash.dev/due';
 export const SNAPSHOT = 'confighash.dev/snapshot';
 export const SNAPSHOT_OF = 'confighash.dev/snapshot-of';
 export const SNAPSHOT_FOR = 'confighash.dev/snapshot-for';
+export const SNAPSHOT_REFUSAL = 'confighash.dev/snapshot-refusal';
 export const SNAPSHOT_ABSENT = 'confighash.dev/snapshot-absent';
 /** Carries the webhook's decision in the response to a dry run. It is never stored. */
 export const VERDICT = 'confighash.dev/verdict';

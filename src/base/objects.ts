@@ -153,6 +153,8 @@ export interface WorkloadObject extends KubeObject {
     numberAvailable?: number;
     currentRevision?: string;
     updateRevision?: string;
+    currentPodHash?: string;
+    stableRS?: string;
     conditions?: { type: string; reason?: string; lastUpdateTime?: string }[];
   };
 }

@@ -44,7 +44,7 @@ export class Controller implements Host {
       'rollout events': this.rollouts,
       rolls: this.rolls,
       waves: hasWaves && new WavesJob(this, cluster, this.rolls),
-      pods: (pins || evict) && new PodsJob(this),
+      pods: (pins || evict || hasWaves) && new PodsJob(this),
       eviction: (pins || evict) && new EvictionJob(this),
       snapshots: pins && new SnapshotsJob(this, cluster),
       sweep: pins && new SweepJob(this, cluster),

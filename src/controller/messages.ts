@@ -7,6 +7,7 @@ import type { Snapshot, SnapshotUsage } from '../pinning/prune.js';
 import type { OwnerReference } from '../pinning/snapshot.js';
 import type { Report } from '../reporting/events.js';
 import type { Notice } from '../reporting/notice.js';
+import type { PodTrouble } from '../reporting/pod-events.js';
 import type { PodHealth } from '../rollout/pod-health.js';
 import type { Dependency } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
@@ -20,7 +21,7 @@ export type TaskName = 'pods' | 'eviction' | 'snapshots' | 'due';
 
 /** When a timer for a workload fires, that workload is assessed again. */
 export type Timer =
-  | { name: 'assess' | 'roll' | 'roll-event' | TaskName; workloadId: string }
+  | { name: 'assess' | 'roll' | 'roll-event' | 'snapshot-lost' | TaskName; workloadId: string }
   | { name: 'retry-reads'; collection: string }
   | { name: 'waves' | 'notices' | 'sweep' };
 
@@ -57,8 +58,8 @@ type WatchEvent =
 export type Reply = { workload: Workload; error?: string } & (
   | { type: 'written'; result: WriteResult }
   | { type: 'pods-listed'; pods?: PodHealth[] }
-  | { type: 'evicted'; pod: string; report: Report }
-  | { type: 'snapshots-made' }
+  | { type: 'evicted'; pod: string; trouble: PodTrouble }
+  | { type: 'snapshots-written' }
   | { type: 'due-started'; job?: string }
 );
 
@@ -84,9 +85,11 @@ export type ControllerEvent =
 /** The effects that lead to a `Reply`, apart from a write. */
 export type Task = { workload: Workload } & (
   | { type: 'list-pods' }
-  /** `report` is for when it has worked. */
-  | { type: 'evict'; pod: PodHealth; report: Report }
+  /** `needsWebhook`: the new pod must be pinned, so the pod stays while the webhook is down. */
+  | { type: 'evict'; pod: PodHealth; trouble: PodTrouble; needsWebhook: boolean }
   | { type: 'make-snapshots' }
+  /** By the name of a snapshot, the copy of a refusal to put on it, or null to remove that. */
+  | { type: 'copy-refusal'; copies: Record<string, string | null> }
   | { type: 'start-due' }
 );
 

@@ -62,8 +62,9 @@ export async function checkPinning(installation: Installation): Promise<Finding[
     )
     .map(({ update }) => update)
     .filter(
-      ({ pins, record, action }) =>
+      ({ pins, baseline, record, action }) =>
         !pins &&
+        !baseline &&
         !action &&
         [...(record?.entries ?? [])].some(
           ([id, { ignored }]) => isPinnable(id) && ignored.length === 0,

@@ -21,6 +21,8 @@ export interface Progress {
   available: number;
   /** It has all its pods, they are all from its pod template, and they are available. */
   isAvailable: boolean;
+  /** All its pods are from its pod template, and its controller has no rollout under way. Some may be down. */
+  hasFinished: boolean;
   /** When its status last changed, in Unix seconds. */
   movedAt: number;
   /** When its controller saw the rollout pass its deadline, or complete. In Unix seconds. */
@@ -56,11 +58,29 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     updated: isObserved ? updated : undefined,
     available: availableIn(status),
     isAvailable: isDone && updated >= Math.max(total, wanted),
+    hasFinished: isObserved && updated >= total && (isDone || !isRollingOut(object)),
     movedAt,
     failedAt,
     completedAt,
     deadlineSeconds: row.hasDeadline ? deadlineOf(object) : undefined,
   };
+}
+
+const ROLLING_OUT = [
+  'NewReplicaSetCreated',
+  'FoundNewReplicaSet',
+  'ReplicaSetUpdated',
+  'ProgressDeadlineExceeded',
+];
+
+/** Whether the controller says that the newest revision has never been complete. A DaemonSet doesn't say. */
+function isRollingOut({ spec, status = {} }: WorkloadObject): boolean {
+  if (status.currentPodHash !== undefined) return status.currentPodHash !== status.stableRS;
+  if (status.updateRevision !== undefined)
+    return (
+      status.updateRevision !== status.currentRevision && spec?.updateStrategy?.type !== 'OnDelete'
+    );
+  return status.conditions?.some(({ reason = '' }) => ROLLING_OUT.includes(reason)) ?? false;
 }
 
 const availableIn = (status: NonNullable<WorkloadObject['status']>) =>
@@ -97,6 +117,7 @@ export const asPending = (progress: Progress): Progress =>
         ...progress,
         state: 'progressing',
         isAvailable: false,
+        hasFinished: false,
         updated: undefined,
         failedAt: undefined,
         completedAt: undefined,

@@ -34,8 +34,8 @@ export interface WorkloadRow extends CustomKind {
   hasSteps?: boolean;
   /** What a change can do in place of a new revision: always `run` a Job, or `restart` if asked. */
   action?: 'run' | 'restart';
-  /** The kubectl commands that restart it, and that end a pause. */
-  commands?: { restart: string; resume: string };
+  /** The kubectl commands that restart it, that end a pause, and that go back a revision. */
+  commands?: { restart: string; resume: string; undo: string };
   counts(object: WorkloadObject): Counts;
 }
 
@@ -48,7 +48,11 @@ const USUAL = {
   equality: 'text',
   revisions: 'controllerrevisions',
   hasDeadline: false,
-  commands: { restart: 'rollout restart KIND/NAME', resume: 'rollout resume KIND/NAME' },
+  commands: {
+    restart: 'rollout restart KIND/NAME',
+    resume: 'rollout resume KIND/NAME',
+    undo: 'rollout undo KIND/NAME',
+  },
 } as const;
 
 const ROWS: WorkloadRow[] = [
@@ -93,7 +97,11 @@ const ROWS: WorkloadRow[] = [
     hasDeadline: true,
     hasSteps: true,
     action: 'restart',
-    commands: { restart: 'argo rollouts restart NAME', resume: 'argo rollouts promote NAME' },
+    commands: {
+      restart: 'argo rollouts restart NAME',
+      resume: 'argo rollouts promote NAME',
+      undo: 'argo rollouts undo NAME',
+    },
     counts: countRollout,
   },
   {

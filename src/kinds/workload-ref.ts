@@ -65,7 +65,10 @@ export const podOwnerOf = (workload: Workload): Pick<Workload, 'kind' | 'name' |
   workload.referencedBy ?? workload;
 
 /** Such as `kubectl -n shop rollout restart deployment/web`. Undefined if its kind has no such command. */
-export function commandFor(workload: Workload, purpose: 'restart' | 'resume'): string | undefined {
+export function commandFor(
+  workload: Workload,
+  purpose: 'restart' | 'resume' | 'undo',
+): string | undefined {
   const { kind, name } = podOwnerOf(workload);
   const command = workloadRow(kind)
     .commands?.[purpose].replace('KIND', kind.toLowerCase())

@@ -28,7 +28,8 @@ export async function readSnapshotUsage(
       const workload = describeWorkload(kind, object);
       if (!workload.deleting) usage.owners.set(ownerName(workload), ownerReferenceTo(workload));
       keep(configMapsNamedBy(templateOf(kind, object)));
-      keep(Object.values(parseRecord(workload.annotations[RECORD])?.back?.sources ?? {}));
+      const { back, baseline } = parseRecord(workload.annotations[RECORD]) ?? {};
+      keep([back, baseline].flatMap((pins) => Object.values(pins?.sources ?? {})));
     };
     await client.collect(objectPath(kind, namespace), { signal }, take).catch(unlessAbsent);
   }

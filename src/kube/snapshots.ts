@@ -1,19 +1,20 @@
 import { LRUCache } from 'lru-cache';
 import pMap from 'p-map';
-import { SNAPSHOT, SNAPSHOT_FOR, SNAPSHOT_OF } from '../base/names.js';
+import { SNAPSHOT, SNAPSHOT_FOR, SNAPSHOT_OF, SNAPSHOT_REFUSAL } from '../base/names.js';
 import type { KubeObject, SourceObject, WorkloadObject } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import { isServed, isWorkloadKind, workloadRow } from '../kinds/table.js';
 import { describeWorkload, type Workload } from '../kinds/workload.js';
 import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
 import type { Snapshot } from '../pinning/prune.js';
+import { parseRefusalCopy, type RefusalCopy } from '../pinning/refusal-copy.js';
 import { snapshotOf, type OwnerReference } from '../pinning/snapshot.js';
 import { digestFor } from '../sources/large.js';
 import { addressOf, type Source, type SourceId } from '../sources/source.js';
 import { unmadeSnapshots } from '../stamping/snapshots.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import { limitedByName } from '../support/limit.js';
-import { hasStatus } from './client/errors.js';
+import { hasStatus, unlessNotFound } from './client/errors.js';
 import type { KeyStore } from './key.js';
 import { objectPath } from './client/paths.js';
 import { reflect, type ReflectorContext } from './reflector.js';
@@ -30,6 +31,7 @@ function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
     source: annotations?.[SNAPSHOT_OF],
     of: annotations?.[SNAPSHOT_FOR],
     isOwned: ownerReferences.length > 0,
+    refusal: annotations?.[SNAPSHOT_REFUSAL],
   };
 }
 
@@ -121,11 +123,33 @@ export class Snapshots {
       if (!isWorkloadKind(kind) || !isServed(kind, settings)) return;
       const object = await client.get<WorkloadObject>(objectPath(kind, namespace, name));
       const update = object && WorkloadUpdate.unchanged(describeWorkload(kind, object), settings);
-      const pins = update?.pins;
-      if (!pins || update.incoming.deleting) return;
-      if (pins.key !== this.context.keys.current.id) await this.context.keys.refresh();
-      await pMap(pinnedIds(pins), (id) => this.#makeOne(update, pins, id), { concurrency: 4 });
+      if (!update || update.incoming.deleting) return;
+      for (const pins of [update.pins, update.baseline].flatMap((each) => each ?? [])) {
+        if (pins.key !== this.context.keys.current.id) await this.context.keys.refresh();
+        await pMap(pinnedIds(pins), (id) => this.#makeOne(update, pins, id), { concurrency: 4 });
+      }
     });
+  }
+
+  /** Puts a copy of a refusal on each of these snapshots, or removes it where that is null. */
+  async setRefusalCopies(namespace: string, copies: Record<string, string | null>): Promise<void> {
+    for (const [name, copy] of Object.entries(copies)) {
+      await this.context.client
+        .request('PATCH', objectPath('configmap', namespace, name), {
+          body: { metadata: { annotations: { [SNAPSHOT_REFUSAL]: copy } } },
+          contentType: 'application/merge-patch+json',
+          metadataOnly: true,
+        })
+        .catch(unlessNotFound);
+    }
+  }
+
+  /** The refusal that a workload such as `Deployment/web` has left behind, if it was deleted without its snapshots. */
+  orphanedRefusal(namespace: string, of: string): RefusalCopy | undefined {
+    const snapshots = [...(this.known.get(namespace)?.values() ?? [])];
+    return parseRefusalCopy(
+      snapshots.find((each) => each.of === of && each.refusal && !each.isOwned)?.refusal,
+    );
   }
 
   async #makeOne(update: WorkloadUpdate, pins: Pins, id: SourceId): Promise<void> {
@@ -148,7 +172,7 @@ export class Snapshots {
         [snapshotId(name), null],
       ]),
     };
-    for (const dependency of unmadeSnapshots(update, facts)) {
+    for (const { dependency } of unmadeSnapshots(update, facts).slice(0, 1)) {
       const body = snapshotOf(live, dependency, pins, ownerReferenceTo(update.incoming));
       await client
         .request('POST', objectPath('configmap', namespace), { body, metadataOnly: true })

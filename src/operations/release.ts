@@ -65,7 +65,8 @@ const namesOf = ({ incoming, record, refusal }: WorkloadUpdate) => [
 async function isChosen(inspector: Inspector, update: WorkloadUpdate, names: string[], note: Warn) {
   const { incoming, record, refusal } = update;
   const isNamed = namesOf(update).some((name) => names.includes(name));
-  if (record?.waiting?.reason === 'halted' || refusal?.failed) return isNamed || names.length === 0;
+  if (record?.waiting?.reason === 'halted' || record?.waiting?.kept || refusal?.failed)
+    return isNamed || names.length === 0;
   if (refusal && names.length === 0)
     note(`${nameOf(incoming)} was rolled back by hand; name it to release it`);
   if (refusal || !isNamed) return isNamed;

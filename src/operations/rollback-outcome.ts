@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PIN } from '../base/names.js';
 import { refusedIds } from '../pinning/refusal.js';
+import { proofOf } from '../rollout/proof.js';
 import type { SourceId } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import { workloadStatus } from '../status/workload.js';
 
 export interface RollbackOutcome {
   /** `refused`: the change had not reached it yet, and now it won't. */
@@ -24,7 +24,7 @@ export function whyNoRollback({ pins }: WorkloadUpdate, source?: SourceId): stri
 export function rollbackOutcome(before: WorkloadUpdate, after: WorkloadUpdate): RollbackOutcome {
   const refused = refusedIds(after.refusal);
   const names = refused.join(', ');
-  if (after.pins?.stamp !== before.pins?.stamp) {
+  if (!isDeepStrictEqual(after.pins, before.pins)) {
     const { progress, namespace } = before.incoming;
     const stuck =
       progress.stuckPod &&
@@ -45,15 +45,24 @@ export function rollbackOutcome(before: WorkloadUpdate, after: WorkloadUpdate): 
       reason: `the change to ${names} had not reached it, and stays out`,
       refused,
     };
-  const isAtLastGood =
-    !before.backPins || isDeepStrictEqual(before.backPins.sources, before.pins?.sources);
-  const { rollout } = workloadStatus({ update: before }, Date.now());
-  if (after.refusal && (isAtLastGood || rollout.reason === 'Available'))
+  return whyUnchanged(before, names, refused);
+}
+
+function whyUnchanged(update: WorkloadUpdate, names: string, refused: SourceId[]): RollbackOutcome {
+  const { incoming, record, pins, backPins } = update;
+  const onTrial = proofOf(incoming, record).unproven?.sources ?? [];
+  const isPinned = (id: string) => pins?.sources[id] !== undefined;
+  if (onTrial.length > 0 && !onTrial.some(isPinned)) {
+    const reason = `its last change was to ${onTrial.join(', ')}, of which no copy is kept; restore ${onTrial.join(', ')}`;
+    return { result: 'failed', reason };
+  }
+  const isAtLastProven = !backPins || isDeepStrictEqual(backPins.sources, pins?.sources);
+  if (names && (isAtLastProven || onTrial.length === 0))
     return { result: 'unchanged', reason: `${names} is refused already`, refused };
   return {
     result: 'failed',
-    reason: isAtLastGood
-      ? 'no earlier config with which it was healthy is on record; try kubectl rollout undo'
+    reason: isAtLastProven
+      ? 'no earlier config with which it was healthy is on record; restore the config itself, or try kubectl rollout undo'
       : 'the webhook is down, pinning is off, or a snapshot is gone; run confighash doctor',
   };
 }

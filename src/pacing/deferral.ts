@@ -24,6 +24,8 @@ export interface Waiting {
   /** When halted: the workload whose rollout failed, and a digest of the config that is held. */
   by?: string;
   change?: string;
+  /** The halted ConfigMaps of a pinned workload, each with a digest of the content that stays out. */
+  kept?: Record<string, string>;
   /** When a person last lifted a halt or the flap breaker. */
   released?: number;
   /** The roll is owed to `--adopt restart` rather than to a change. */
@@ -44,8 +46,8 @@ export interface OwedRoll {
   adopt: boolean;
   /** It brings back the config that the workload last ran healthily. */
   isFix: boolean;
-  /** It would restart no pod, so it needs no turn in a wave. */
-  isIdle: boolean;
+  /** It would restart no pod, and could keep no bad config out, so it needs no turn in a wave. */
+  needsNoTurn: boolean;
   /** Set while its only change is to versions that change at every refresh, in Unix seconds. */
   unstableUntil?: number;
 }
@@ -68,7 +70,8 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
   const { intent, now, policy } = context;
   const inWaves = isInWaves(policy);
   const isReleased = intent.type === 'release';
-  if (inWaves && !isReleased && staysHalted(owed, intent)) return owed.waiting;
+  if (inWaves && !isReleased && staysHalted(owed, intent))
+    return owed.waiting && { ...owed.waiting, kept: undefined };
 
   const before = isReleased || owed.waiting?.reason !== 'halted' ? owed.waiting : undefined;
   const released = isReleased ? seconds(now) : before?.released;
@@ -86,6 +89,7 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
     until: undefined,
     change: undefined,
     detail: undefined,
+    kept: undefined,
     by,
     ...cause,
     since,
@@ -139,10 +143,10 @@ function waitForLimits(
   return opens === undefined ? undefined : { reason: 'window', until: seconds(opens) };
 }
 
-function waitForWave({ config, isIdle }: OwedRoll, intent: Intent): Cause | undefined {
+function waitForWave({ config, needsNoTurn }: OwedRoll, intent: Intent): Cause | undefined {
   const { type, by } =
     (intent.config ?? config) === config ? intent : { type: 'wait', by: undefined };
-  if (type === 'go' || isIdle) return undefined;
+  if (type === 'go' || needsNoTurn) return undefined;
   return type === 'halt' ? { reason: 'halted', by, change: config } : { reason: 'queue' };
 }
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isUndoManager } from '../base/managers.js';
 import { LAST_APPLIED } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
+import type { Outcome } from '../rollout/proof.js';
 
 /**
  * What a write asks for when config has changed. confighash's own patches are empty, and carry this
@@ -15,19 +16,42 @@ export interface Intent {
    * - `wait`: bring the record up to date, but don't roll.
    * - `halt`: the rollout of the workload `by` has failed.
    * - `release`: a person lifts a halt, a refusal or the flap breaker.
-   * - `rollback`: put the last good pins back. With `config`, because the rollout of that stamp failed.
+   * - `rollback`: put the last proven pins back. With `config`, because the rollout of that stamp failed.
+   * - `proven`, `failed`: the rollout of the revision `config` has come to that. `by` is the pod that crashed.
+   * - `baseline`: no pod is stale, so snapshots of `config` can serve as a way back.
    * - `done`: the leader has begun the Job or the restart that was due.
    */
-  type: 'done' | 'apply' | 'edit' | 'undo' | 'go' | 'wait' | 'halt' | 'release' | 'rollback';
+  type:
+    | 'done'
+    | 'apply'
+    | 'edit'
+    | 'undo'
+    | 'go'
+    | 'wait'
+    | 'halt'
+    | 'release'
+    | 'rollback'
+    | 'proven'
+    | 'failed'
+    | 'baseline';
   by?: string;
   /** The config that the leader decided on. If the webhook reads other config, it only waits. */
   config?: string;
 }
 
+export const intentFor = ({ type, revision, pod }: Outcome): Intent => ({
+  type,
+  config: revision,
+  by: pod,
+});
+
+export const outcomeIn = ({ type, config = '', by }: Intent): Outcome | undefined =>
+  type === 'proven' || type === 'failed' ? { type, revision: config, pod: by } : undefined;
+
 const FIELD_MANAGER = 'confighash';
 const MAX_LENGTH = 128;
 const OWN =
-  /^confighash(?::(apply|go|wait|halt|release|rollback|done)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
+  /^confighash(?::(apply|go|wait|halt|release|rollback|proven|failed|baseline|done)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
 
 /** Such as `confighash`, or `confighash:halt:deployment/web@h0123`. */
 export function fieldManagerFor({ type, by, config }: Intent): string {

@@ -37,6 +37,8 @@ export interface Candidate {
   /** The stamp that it would get. The turn counts for that config alone. */
   config: string | undefined;
   change: Value[];
+  /** For a pinned workload that is halted: its other changes, such as a Secret's, and the stamp for those. */
+  rest?: Pick<Candidate, 'config' | 'change'>;
   waiting: Waiting;
   /** `recovering`: its last rollout for config has not completed. */
   health: 'recovering' | 'healthy' | 'unhealthy';
@@ -44,6 +46,8 @@ export interface Candidate {
   isFix: boolean;
   /** It is paused in mid-rollout, so it can't take a turn until it is resumed. */
   frozen: boolean;
+  /** Its roll would replace no pod, so it takes no slot, and goes last. */
+  isIdle: boolean;
 }
 
 export interface Wave {
@@ -53,6 +57,8 @@ export interface Wave {
   granted: readonly Pick<Candidate, 'id' | 'change'>[];
   /** Whether some workload, or the one named `by`, has completed a rollout with this value. */
   isProven: (value: Value, by?: string) => boolean;
+  /** The values that workloads with pods have yet to roll. */
+  owed: readonly Value[];
   limit: number;
 }
 
@@ -60,6 +66,7 @@ export interface Wave {
 const ORDER = ['recovering', 'healthy', 'unhealthy'];
 
 const inOrder = (a: Candidate, b: Candidate) =>
+  Number(a.isIdle) - Number(b.isIdle) ||
   ORDER.indexOf(a.health) - ORDER.indexOf(b.health) ||
   a.waiting.since - b.waiting.since ||
   (a.id < b.id ? -1 : 1);
@@ -76,18 +83,36 @@ class Plan {
   readonly #slots: Set<string>;
   /** The values that the granted turns bring. */
   readonly #starting = new Map<string, Value>();
+  /** The values that workloads with pods wait for a turn with, and all that they have yet to roll. */
+  readonly #queued: Set<string>;
+  readonly #owed: Set<string>;
 
   constructor(private readonly wave: Wave) {
+    const withPods = wave.candidates.filter(({ isIdle }) => !isIdle);
+    this.#queued = new Set(
+      withPods.flatMap(({ change, rest }) => (rest?.change ?? change).map(idOf)),
+    );
+    this.#owed = new Set(wave.owed.map(idOf));
     this.#slots = new Set(wave.rollouts.filter(({ failed }) => !failed).map(({ id }) => id));
     for (const turn of wave.granted) this.#grant(turn);
   }
 
   turnOf(candidate: Candidate): Intent {
+    const { rest, waiting } = candidate;
+    if (!rest) return this.#turnFor(candidate);
+    // The halt on a pinned workload's ConfigMaps doesn't keep its other changes out.
+    const whole = this.#turnFor({ ...candidate, waiting: { ...waiting, reason: 'halted' } });
+    if (whole.type !== 'halt') return whole;
+    return rest.change.length > 0 ? this.#turnFor({ ...candidate, ...rest }) : whole;
+  }
+
+  #turnFor(candidate: Candidate): Intent {
     const { id, config, isFix } = candidate;
     // Nobody else's rollout keeps a workload from going back to config that it has run.
     const others = isFix ? [] : this.wave.rollouts.filter((rollout) => rollout.id !== id);
     const by = haltedBy(candidate, others, this.wave.isProven);
     if (by !== undefined) return { type: 'halt', by, config };
+    if (candidate.isIdle) return { type: this.#isLast(candidate, others) ? 'go' : 'wait', config };
     const hasSlot = this.#slots.size - Number(this.#slots.has(id)) < this.wave.limit;
     if (candidate.frozen || !hasSlot || (!isFix && this.#waitsForCanary(candidate, others)))
       return { type: 'wait', config };
@@ -98,6 +123,16 @@ class Plan {
   #grant({ id, change }: Wave['granted'][number]): void {
     this.#slots.add(id);
     for (const value of change) this.#starting.set(idOf(value), value);
+  }
+
+  /** Whether no workload with pods is still to try out one of this candidate's values. */
+  #isLast({ change }: Candidate, others: ActiveRollout[]): boolean {
+    const isAwaited = (value: Value) =>
+      this.#queued.has(idOf(value)) ||
+      others.some((rollout) => !rollout.failed && rollout.tries(value) !== 'no') ||
+      // A workload that is held, say, is waited for only until another has proven the value.
+      (this.#owed.has(idOf(value)) && !this.wave.isProven(value));
+    return !change.some(isAwaited);
   }
 
   /** Whether another workload is trying out an unproven value that this one's roll would bring too. */

@@ -12,6 +12,8 @@ export interface Snapshot {
   source: string | undefined;
   of: string | undefined;
   isOwned: boolean;
+  /** Its copy of the workload's refusal, if it has one. */
+  refusal?: string;
 }
 
 /** The snapshots of one namespace, and what needs them. */

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { parseAs, Time } from '../base/format.js';
+import { groupBy } from '../base/group.js';
 import { REFUSED } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { SourceId } from '../sources/source.js';
@@ -7,7 +8,7 @@ import { isPinnable } from './pins.js';
 
 const Digest = v.pipe(v.string(), v.regex(/^[0-9a-z]{1,16}$/));
 
-const Format = v.object({
+export const RefusalFormat = v.object({
   at: Time,
   /** The id of the key that the digests are under. Under another key the sources stay refused. */
   key: Digest,
@@ -18,16 +19,31 @@ const Format = v.object({
     v.minEntries(1),
     v.maxEntries(1000),
   ),
+  /** The sources that were refused together, if not all of them were. */
+  groups: v.fallback(v.optional(v.array(v.array(v.string()))), undefined),
 });
 
 /** The live content that was taken back, and that stays out. It is apart from the record, which a new key voids. */
-export type Refusal = v.InferOutput<typeof Format>;
+export type Refusal = v.InferOutput<typeof RefusalFormat>;
 
 export const parseRefusal = (annotations: Strings | undefined) =>
-  parseAs(Format, annotations?.[REFUSED]);
+  parseAs(RefusalFormat, annotations?.[REFUSED]);
 
-export const formatRefusal = ({ at, key, failed, sources }: Refusal) =>
-  JSON.stringify({ at, key, failed, sources });
+export const formatRefusal = ({ at, key, failed, sources, groups }: Refusal) =>
+  JSON.stringify({ at, key, failed, sources, groups });
 
 export const refusedIds = (refusal: Refusal | undefined) =>
   Object.keys(refusal?.sources ?? {}) as SourceId[];
+
+/** Sources that were refused together are tried again together. */
+export function refusedGroups(refusal: Refusal): SourceId[][] {
+  const indexOf = (id: string) => refusal.groups?.findIndex((group) => group.includes(id));
+  return [...groupBy(refusedIds(refusal), indexOf).values()];
+}
+
+/** A digest covers its source's namespace, so elsewhere a refusal is like one under another key. */
+export const movedTo = (
+  namespace: string,
+  from: string | undefined,
+  refusal: Refusal | undefined,
+) => (refusal && (from ?? namespace) !== namespace ? { ...refusal, key: 'elsewhere' } : refusal);

@@ -8,10 +8,7 @@ const CRASH_LOOP_RESTARTS = 3;
 const FIRST_STATUS_S = 5;
 
 /** How one pod of a workload is doing. */
-export interface PodHealth extends Pick<
-  Pod,
-  'name' | 'uid' | 'createdAt' | 'stamps' | 'terminating'
-> {
+export interface PodHealth extends Pod {
   isReady: boolean;
   /** In Unix seconds, if it is not ready. */
   unreadySince: number;
@@ -22,7 +19,8 @@ export interface PodHealth extends Pick<
 
 /** `isStuck` needs the pod's `owner`. */
 export function healthOf(pod: PodObject, owner: WorkloadObject = {}): PodHealth {
-  const { name, uid, createdAt, stamps, terminating } = describePod({ metadata: pod.metadata });
+  const described = describePod(pod);
+  const { createdAt, terminating } = described;
   const { conditions = [], containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
   const [ready, scheduled] = ['Ready', 'PodScheduled'].map((wanted) =>
     conditions.find(({ type }) => type === wanted),
@@ -39,17 +37,7 @@ export function healthOf(pod: PodObject, owner: WorkloadObject = {}): PodHealth 
   const isBroken = !isReady && (!wasReady || isCrashLooping || (hasRestarted && hasNeverCompleted));
   const isStuck = isSuperseded && isBroken && !terminating;
   const unreadySince = unixTime(ready?.lastTransitionTime) || createdAt;
-  return {
-    name,
-    uid,
-    createdAt,
-    stamps,
-    terminating,
-    isReady,
-    unreadySince,
-    isCrashLooping,
-    isStuck,
-  };
+  return { ...described, isReady, unreadySince, isCrashLooping, isStuck };
 }
 
 const keepsExiting = ({ restartCount = 0, state }: ContainerStatus) =>

@@ -2,15 +2,30 @@
 import { STAMP } from '../base/names.js';
 import type { Pod } from '../kinds/pod.js';
 import type { Workload } from '../kinds/workload.js';
+import type { Pins } from '../pinning/pins.js';
 
 /** The fields of a record that the rollout model reads. */
-export interface RolloutRecord {
+export interface RolloutRecord extends Proof {
   annotation?: string;
   rolls: number[];
   cause: string[];
   good?: string;
+  back?: Pins;
   rollout?: WaveRollout;
   history?: { lastRevision?: { at: number; undo?: true; template?: string }; divergedAt?: number };
+}
+
+/** How far a workload's config has been tried. proof.ts defines the terms, and the digests. */
+export interface Proof {
+  /** The last revision whose pods were all available. */
+  proven?: { stamp: string; template: string; revision: string };
+  /**
+   * The present config, until it is proven. `sources` are those that differ from the proven config.
+   * `retried`: they had been refused or halted, and a deploy took them along.
+   */
+  unproven?: { stamp: string; sources: string[]; retried?: true };
+  /** The present revision, if it has failed with unproven config. `pod` is the one that crash-looped. */
+  failed?: { stamp: string; revision: string; at: number; pod?: string };
 }
 
 /** A rollout that a wave began. It is on record, so that every leader counts it. */

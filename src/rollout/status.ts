@@ -1,13 +1,13 @@
 // The one answer to "how is this rollout doing?". Waves, Events, metrics, notices, rollback,
 // eviction, the commands and the API all ask `rolloutStatus`.
-import { PINS } from '../base/names.js';
 import { isUniform } from '../kinds/progress.js';
 import { workloadRow } from '../kinds/table.js';
 import { podOwnerOf } from '../kinds/workload-ref.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Policy } from '../policy/policy.js';
 import type { PodHealth } from './pod-health.js';
-import { bringsConfig, hasStampOf, revisionStartOf, type RolloutRecord } from './record.js';
+import { identifyRevision, keepsProof, proofOf } from './proof.js';
+import { hasStampOf, revisionStartOf, type Proof, type RolloutRecord } from './record.js';
 
 export const ROLLOUT_PHASES = ['complete', 'rolling', 'failed', 'stalled'] as const;
 export type RolloutPhase = (typeof ROLLOUT_PHASES)[number];
@@ -34,6 +34,8 @@ export interface RolloutStatus {
   deadline?: number;
   /** The pod that crash-loops. */
   pod?: string;
+  /** How far the config has been tried. Undefined for a workload that neither pins nor takes turns. */
+  config?: 'unproven' | 'proven' | 'failed';
 }
 
 interface Inputs {
@@ -41,6 +43,8 @@ interface Inputs {
   record: RolloutRecord | undefined;
   policy: Policy;
   now: number;
+  /** Empty for a workload that keeps no proof. */
+  proof: Proof;
   /** The pods that carry the template's stamp, as far as they are known. */
   pods: readonly PodHealth[];
   startedAt: number;
@@ -52,6 +56,8 @@ interface Inputs {
 const CHECKS: ((inputs: Inputs) => RolloutStatus | undefined)[] = [
   wantsNoPods,
   allPodsAreAvailable,
+  wasProven,
+  hasFailedBefore,
   podCrashLoops,
   controllerHasNotSeenIt,
   completedEarlier,
@@ -68,7 +74,9 @@ export function rolloutStatus(
   { pods = [] }: { pods?: readonly PodHealth[] } = {},
 ): RolloutStatus {
   const startedAt = revisionStartOf(record).at;
+  const proof = record && keepsProof(workload, policy) ? proofOf(workload, record) : undefined;
   const inputs = {
+    proof: proof ?? {},
     workload,
     record,
     policy,
@@ -77,6 +85,14 @@ export function rolloutStatus(
     startedAt,
     progressedAt: Math.max(workload.progress.movedAt, startedAt),
   };
+  const status = firstOf(inputs);
+  if (!proof) return status;
+  const isProven = !proof.unproven || status.reason === 'Available';
+  const hasFailed = status.phase === 'failed' || proof.failed !== undefined;
+  return { ...status, config: isProven ? 'proven' : hasFailed ? 'failed' : 'unproven' };
+}
+
+function firstOf(inputs: Inputs): RolloutStatus {
   for (const check of CHECKS) {
     const status = check(inputs);
     if (status) return status;
@@ -84,7 +100,7 @@ export function rolloutStatus(
   return {
     phase: 'rolling',
     reason: 'Progressing',
-    since: startedAt,
+    since: inputs.startedAt,
     deadline: deadlineOf(inputs),
   };
 }
@@ -101,16 +117,30 @@ function allPodsAreAvailable({ workload, progressedAt }: Inputs): RolloutStatus 
   return { phase: 'complete', reason: 'Available', since: completedAt ?? progressedAt };
 }
 
-/** One crash loop fails new pinned config. Anywhere else it counts only while no pod is ready. */
-function podCrashLoops({ workload, record, pods }: Inputs): RolloutStatus | undefined {
+/** A revision that has been proven can't fail later, whatever scaling or a lost node does to its pods. */
+function wasProven({ workload, record, proof, startedAt }: Inputs): RolloutStatus | undefined {
+  const { progress } = workload;
+  if (!proof.proven || proof.unproven) return undefined;
+  if (progress.updated !== undefined && !isUniform(progress)) return undefined;
+  if (proof.proven.revision !== identifyRevision(workload, record).revision) return undefined;
+  return { phase: 'complete', reason: 'Available', since: progress.completedAt ?? startedAt };
+}
+
+function hasFailedBefore({ proof: { failed } }: Inputs): RolloutStatus | undefined {
+  if (!failed) return undefined;
+  const { at: since, pod } = failed;
+  return { phase: 'failed', reason: pod ? 'CrashLoop' : 'NoProgress', since, pod };
+}
+
+/** One crash loop fails unproven config. Anywhere else it counts only while no pod is ready. */
+function podCrashLoops({ workload, record, proof, pods }: Inputs): RolloutStatus | undefined {
   const start = revisionStartOf(record);
   // A deploy may be the fix for a crash loop, so a pod from before it says nothing about it.
   const isOfRevision = ({ createdAt }: PodHealth) =>
     !start.isDeploy || createdAt >= start.at || isUniform(workload.progress);
   const crashing = pods.find((pod) => pod.isCrashLooping && isOfRevision(pod));
   if (!crashing) return undefined;
-  const isOnTrial = PINS in workload.templateAnnotations && bringsConfig(start);
-  if (!isOnTrial && pods.some(({ isReady }) => isReady)) return undefined;
+  if (!proof.unproven && pods.some(({ isReady }) => isReady)) return undefined;
   return { phase: 'failed', reason: 'CrashLoop', since: crashing.unreadySince, pod: crashing.name };
 }
 
@@ -122,14 +152,17 @@ function controllerHasNotSeenIt(inputs: Inputs): RolloutStatus | undefined {
 
 /**
  * A Deployment remembers that its rollout completed, so a scale-up or a lost pod does not reopen it.
- * But it also calls a rollout complete that had no pods, so at least one must be available.
+ * But it also calls a rollout complete that had no pods, so at least one must be available,
+ * and that is no proof of unproven config.
  */
 function completedEarlier({
   workload: { progress },
+  proof,
   startedAt,
 }: Inputs): RolloutStatus | undefined {
   const { completedAt = -1, available } = progress;
-  if (!isUniform(progress) || available === 0 || completedAt < startedAt) return undefined;
+  if (proof.unproven || !isUniform(progress) || available === 0 || completedAt < startedAt)
+    return undefined;
   return { phase: 'complete', reason: 'Available', since: completedAt };
 }
 

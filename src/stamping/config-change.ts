@@ -42,7 +42,8 @@ export function handleConfigChange(context: DecisionContext): Draft | undefined 
     missing: current.missing.length > 0,
     adopt,
     isFix,
-    isIdle: replacesNoPod(context),
+    // A pinned workload without pods takes a turn too, or it would wake up on config that has failed.
+    needsNoTurn: isStuck(context) || (replacesNoPod(context) && !update.pins),
     unstableUntil: unstableUntil(update, facts, changed),
   };
   const waiting = deferral(owed, { ...facts, intent });
@@ -56,11 +57,16 @@ export function handleConfigChange(context: DecisionContext): Draft | undefined 
 const hasCurrentStamp = ({ update, current }: DecisionContext) =>
   Object.values(update.stampsOn(update.stored)).includes(current.config);
 
+/** A StatefulSet that waits for a broken pod replaces no other, whatever its template says. */
+const isStuck = (context: DecisionContext) =>
+  unfinishedRollout(context) !== undefined &&
+  context.update.stored?.progress.stuckPod !== undefined;
+
 /** Whether a roll would replace no pod by itself, and so could prove nothing in a wave. */
 function replacesNoPod(context: DecisionContext): boolean {
   const { stored, incoming } = context.update;
   const unfinished = unfinishedRollout(context);
-  if (unfinished && stored?.progress.stuckPod !== undefined) return true;
+  if (isStuck(context)) return true;
   // The incoming object's status is whatever the client sent, so the stored one must agree.
   return [stored ?? incoming, incoming].every(
     ({ progress }) => progress.state === 'empty' || (progress.frozen && !unfinished),
@@ -77,7 +83,7 @@ function effectiveIntent({ update, facts: { intent } }: DecisionContext): Intent
   return intent.type === 'go' && editsRecordAlone ? { type: 'wait' } : intent;
 }
 
-function roll(context: DecisionContext, { sources, config, isIdle }: OwedRoll): Draft {
+function roll(context: DecisionContext, { sources, config }: OwedRoll): Draft {
   const { update, before } = context;
   const { key, policy, now } = context.facts;
   const record = {
@@ -87,7 +93,11 @@ function roll(context: DecisionContext, { sources, config, isIdle }: OwedRoll): 
   };
   if (isInWaves(policy)) {
     const tried = [...new Set([...(unfinishedRollout(context)?.sources ?? []), ...sources])];
-    record.rollout = { at: seconds(now), sources: tried, ended: isIdle ? 'idle' : undefined };
+    record.rollout = {
+      at: seconds(now),
+      sources: tried,
+      ended: replacesNoPod(context) ? 'idle' : undefined,
+    };
   }
   const rolled = { outcome: 'rolled', changed: sources, record } as const;
   if (update.action)

@@ -1,5 +1,9 @@
+import type { Workload } from '../kinds/workload.js';
+import { outcomeIn } from '../pacing/intent.js';
 import { waveRolloutOf } from '../pacing/wave-rollout.js';
-import type { WaveRollout } from '../rollout/record.js';
+import { unrecordedOutcome } from '../rollout/outcome.js';
+import { keepsProof, proofOf, withOutcome } from '../rollout/proof.js';
+import type { Proof, WaveRollout } from '../rollout/record.js';
 import { rolloutStatus, type RolloutStatus } from '../rollout/status.js';
 import type { SourceId } from '../sources/source.js';
 import { currentConfigOf, stampFor, trustedRecord, type CurrentConfig } from './config.js';
@@ -14,7 +18,8 @@ import type { WorkloadUpdate } from './update.js';
 /** What the steps of one decision share. No step changes it. */
 export interface DecisionContext {
   update: WorkloadUpdate;
-  /** Its `sources` are the effective ones. */
+  live: Facts;
+  /** The same facts, with the effective sources. */
   facts: Facts;
   effective: EffectiveSources;
   /** The config that the pods are to run. */
@@ -26,7 +31,9 @@ export interface DecisionContext {
   isReturn: boolean;
   /** How the stored workload's rollout is doing. Undefined for a create. */
   rollout: RolloutStatus | undefined;
-  /** The same rollout as a wave counts it, if it was for config. */
+  /** How far its config has been tried, as of now. */
+  proof: Proof;
+  /** Its last rollout for config, as a wave counts it. */
   waveRollout: WaveRollout | undefined;
   /** The stored workload's pods have come up with the recorded config. */
   hasRun: boolean;
@@ -46,23 +53,45 @@ export const blankRecord = ({ record }: WorkloadUpdate, { key }: Facts): Workloa
 export function contextOf(update: WorkloadUpdate, live: Facts): DecisionContext {
   const { stored } = update;
   const trusted = trustedRecord(update, live);
-  const rollout = stored && rolloutStatus(stored, update.record, live.policy, live.now);
-  const waveRollout = rollout && waveRolloutOf(stored, trusted, rollout);
+  // A canary stays the canary under a new key.
+  const recorded = trusted ?? { ...blankRecord(update, live), rollout: update.record?.rollout };
+  const { rollout, proof = {} } = stored ? storedRollout(stored, update, live) : {};
+  const waveRollout = stored && rollout && waveRolloutOf(stored, recorded, rollout);
   const hasRun = waveRollout?.ended === 'complete' || rollout?.reason === 'Available';
-  const effective = effectiveSourcesOf(update, live, hasRun);
+  const effective = effectiveSourcesOf(update, live, proof);
   const facts = effective.sources === live.sources ? live : { ...live, sources: effective.sources };
   return {
     update,
+    live,
     facts,
+    proof,
     effective,
     current: currentConfigOf(update, facts),
-    before: correctedBySnapshots(trusted ?? blankRecord(update, live), update, live),
+    before: correctedBySnapshots(recorded, update, live),
     isRecorded: trusted !== undefined,
     isReturn: effective.target !== undefined && effective.target !== update.pins,
     rollout,
     waveRollout,
     hasRun,
   };
+}
+
+/** How the stored workload's rollout is doing, going by its status and by what the leader reports. */
+function storedRollout(
+  stored: Workload,
+  { record }: WorkloadUpdate,
+  { intent, policy, now }: Facts,
+) {
+  const reported = withOutcome(stored, record, outcomeIn(intent), now);
+  const rollout = rolloutStatus(stored, reported, policy, now);
+  if (!keepsProof(stored, policy)) return { rollout, proof: undefined };
+  const seen = withOutcome(
+    stored,
+    reported,
+    unrecordedOutcome(stored, reported, rollout),
+    rollout.since * 1000,
+  );
+  return { rollout, proof: proofOf(stored, seen) };
 }
 
 /** The stored workload's rollout for config, if that has not ended. */

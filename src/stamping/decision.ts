@@ -26,6 +26,10 @@ export interface Decision {
   waiting?: Waiting;
   /** The stamp that the config gives now. Undefined if it was not read. */
   config?: string;
+  /** The pinned sources that a halt keeps out, and the stamp for the other changes without them. */
+  halted?: { sources: SourceId[]; otherConfig: string };
+  /** The workload would get a baseline, if it were known that none of its pods is stale. */
+  wantsBaseline?: boolean;
   /** The roll brings back the config that the workload last ran healthily. */
   isFix?: boolean;
   /** The limit that the workload is past, if that is why it is left out. */

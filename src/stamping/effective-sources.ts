@@ -1,18 +1,19 @@
-// After `kubectl rollout undo`, a pinned workload is to run an earlier snapshot of a ConfigMap, and
+// After a rollback, or while it is halted, a pinned workload is to run a snapshot of a ConfigMap, and
 // not what that ConfigMap holds now. This file decides where a snapshot stands in for the live source.
 // The rest of the rule then goes on as if the source held the snapshot's content.
 import { allowsPinning } from '../base/settings.js';
-import { seconds } from '../pacing/deferral.js';
+import type { Workload } from '../kinds/workload.js';
 import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
-import { refusedIds, type Refusal } from '../pinning/refusal.js';
+import type { Refusal } from '../pinning/refusal.js';
+import type { Proof } from '../rollout/record.js';
 import type { SourceId, Sources } from '../sources/source.js';
+import { currentConfigOf } from './config.js';
 import type { Facts } from './facts.js';
-import { MISSING, PinnedSources } from './pinned-sources.js';
+import { haltOf, type Halt } from './halt.js';
+import { PinnedSources, type PinnedInputs } from './pinned-sources.js';
+import { refusalOf, stillRefused, undoneWithoutWebhook } from './refusal.js';
 import { undoAskedBy, undoTarget } from './undo.js';
-import type { WorkloadUpdate } from './update.js';
-
-/** How far a replica's clock may be behind the API server's, in seconds. */
-const SKEW_S = 2;
+import { WorkloadUpdate } from './update.js';
 
 /** The config that a workload is to run. */
 export interface EffectiveSources {
@@ -21,6 +22,9 @@ export interface EffectiveSources {
   /** The sources for which a snapshot stands in, each with that snapshot's name. */
   kept: Pins['sources'];
   refusal?: Refusal;
+  halt?: Halt;
+  /** The refused or halted sources that this deploy takes along after all. */
+  retried: SourceId[];
   /** The pins that this very write takes the workload back to, or leaves it on. */
   target?: Pins;
   /** A refused source's snapshot is gone, so there is nothing to compare. */
@@ -30,79 +34,94 @@ export interface EffectiveSources {
 export function effectiveSourcesOf(
   update: WorkloadUpdate,
   facts: Facts,
-  hasRun: boolean,
+  proof: Proof,
 ): EffectiveSources {
-  if (update.snapshots.size === 0) return { sources: facts.sources, kept: {} };
+  const live = { sources: facts.sources, kept: {}, retried: [] };
+  if (update.snapshots.size === 0) return live;
   const pinned = new PinnedSources(update, facts);
-  const present = update.stored ? update.pins : update.sentPins;
-  const refused = stillRefused(update, facts, pinned, present);
+  const inputs = { update, facts, pinned };
+  const { stored } = update;
+  const present = stored ? update.pins : update.sentPins;
+  const { groups, refused, halt, halted } = keptOut(inputs, present);
   const target = allowsPinning(update.settings)
-    ? undoTarget({ update, facts, pinned, hasRun, refused })
+    ? undoTarget({ ...inputs, proof, refused })
     : undefined;
-  const pins = target ?? present;
+  // A deploy ends a refusal and a halt, since the config may have needed that very image.
+  if (!target && stored && update.isDeploy)
+    return { ...live, retried: retriedBy(update, stored, facts) };
+
+  const by = target && undoAskedBy(update, facts);
+  // Only a person's undo turns a halt into a refusal.
+  const stillHalted = !by || by === 'failure' ? halted : [];
   const ids = target
     ? pinnedIds(target).filter((id) => pinned.differs(target, id))
-    : [...refused, ...undoneWithoutWebhook(update, facts, pinned)];
+    : [...refused, ...halted, ...undoneWithoutWebhook(inputs)];
+  const effective = standIn(inputs, target ?? present, ids);
+  const isKept = (id: SourceId) => id in effective.kept;
+  const added = [...new Set(ids)].filter(
+    (id) => !refused.includes(id) && !stillHalted.includes(id),
+  );
+  const newGroup = by === 'failure' ? failedContent(pinned, proof, added) : added;
+  const refusal = refusalOf(
+    inputs,
+    [...groups, newGroup].map((group) => group.filter(isKept)),
+    by,
+  );
+  return {
+    ...effective,
+    retried: [],
+    target,
+    refusal,
+    halt: stillHalted.length > 0 ? halt : undefined,
+  };
+}
 
+/** What stays out of the workload, unless this write is a deploy or an undo. */
+function keptOut(inputs: PinnedInputs, pins: Pins | undefined) {
+  const { update, facts, pinned } = inputs;
+  const groups = stillRefused(inputs, pins);
+  const refused = groups.flat();
+  const halt = haltOf({
+    ...inputs,
+    changed: pinned.changed().filter((id) => !refused.includes(id)),
+    configKeeping: (ids) =>
+      currentConfigOf(update, { ...facts, ...standIn(inputs, pins, [...refused, ...ids]) }).config,
+  });
+  return { groups, refused, halt, halted: Object.keys(halt?.sources ?? {}) as SourceId[] };
+}
+
+/** What was kept out is judged by the stored pod template, since the deploy may read other keys. */
+function retriedBy(deploy: WorkloadUpdate, stored: Workload, facts: Facts): SourceId[] {
+  const update = WorkloadUpdate.unchanged(stored, deploy.settings);
+  const pinned = new PinnedSources(update, facts);
+  const { refused, halted } = keptOut({ update, facts, pinned }, update.pins);
+  return [...refused, ...halted].filter((id) => facts.sources.has(id));
+}
+
+/** Content that is newer than the failure is not refused. If it may be the fix, nothing is. */
+function failedContent(pinned: PinnedSources, { unproven }: Proof, ids: SourceId[]): SourceId[] {
+  const newer = pinned.changed().filter((id) => ids.includes(id));
+  const mayBeFixed = newer.some((id) => unproven?.sources.includes(id));
+  return mayBeFixed ? [] : ids.filter((id) => !newer.includes(id));
+}
+
+/** The sources once the snapshots of `pins` stand in for these. */
+function standIn(
+  { update, facts, pinned }: PinnedInputs,
+  pins: Pins | undefined,
+  ids: SourceId[],
+): Pick<EffectiveSources, 'sources' | 'kept' | 'isSnapshotLost'> {
   const sources = new Map(facts.sources);
-  const effective: EffectiveSources = { sources, kept: {}, target };
+  const kept: Pins['sources'] = {};
+  let isSnapshotLost: true | undefined;
   for (const id of ids) {
     const [snapshot, name] = [pinned.snapshot(pins, id), pins?.sources[id]];
     if (!pinned.dependency(id) || name === undefined || !sources.has(snapshotId(name))) continue;
     // Without the snapshot, pods that start now get the live content anyway.
     if (snapshot === undefined && update.startsPods) continue;
-    if (snapshot === undefined) effective.isSnapshotLost = true;
+    if (snapshot === undefined) isSnapshotLost = true;
     else sources.set(id, snapshot);
-    effective.kept[id] = name;
+    kept[id] = name;
   }
-  return { ...effective, refusal: refusalAfter(update, facts, pinned, effective) };
-}
-
-/** The refused sources that stay out. A deploy, a release or new content ends a refusal. */
-function stillRefused(
-  update: WorkloadUpdate,
-  facts: Facts,
-  pinned: PinnedSources,
-  pins: Pins | undefined,
-): SourceId[] {
-  const { refusal, stored } = update;
-  if (!refusal || facts.intent.type === 'release' || (stored && update.isDeploy)) return [];
-  return refusedIds(refusal).filter((id) => {
-    // Digests under another key can't be compared, so all that differs from the snapshot stays out.
-    if (refusal.key !== facts.key.id)
-      return pinned.snapshot(pins, id) === undefined || pinned.differs(pins, id);
-    const digests = update.dependenciesOn(id).map((each) => pinned.digest(each));
-    return digests.some((digest) => digest === MISSING || digest === refusal.sources[id]);
-  });
-}
-
-/** An undo that passed while the webhook was down shows in who owns the pins, and since when. */
-function undoneWithoutWebhook(update: WorkloadUpdate, { intent }: Facts, pinned: PinnedSources) {
-  const { undoneAt = 0 } = update.stored ?? {};
-  const isSeen = undoneAt <= (update.record?.undone ?? 0) + SKEW_S;
-  if (isSeen || update.isDeploy || intent.type === 'release') return [];
-  return pinned.changed().filter((id) => (pinned.live(id)?.writtenAt || Infinity) < undoneAt);
-}
-
-/** The live content that stays out after this write. */
-function refusalAfter(
-  update: WorkloadUpdate,
-  facts: Facts,
-  pinned: PinnedSources,
-  { kept, target }: EffectiveSources,
-): Refusal | undefined {
-  const isFailure = target !== undefined && undoAskedBy(update, facts) === 'failure';
-  const refused = (Object.keys(kept) as SourceId[]).flatMap((id) => {
-    const dependency = pinned.dependency(id);
-    // Content that is newer than the failure may be its fix.
-    if (!dependency || (isFailure && pinned.changed().includes(id))) return [];
-    const digest = pinned.digest(dependency);
-    // A source that is deleted stays refused if it comes back as it was.
-    const earlier = digest === MISSING ? update.refusal?.sources[id] : undefined;
-    return [[id, earlier ?? digest] as const];
-  });
-  if (refused.length === 0) return undefined;
-  const { at = seconds(facts.now), failed = isFailure || undefined } =
-    (target ? undefined : update.refusal) ?? {};
-  return { at, failed, key: facts.key.id, sources: Object.fromEntries(refused) };
+  return { sources, kept, isSnapshotLost };
 }

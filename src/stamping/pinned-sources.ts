@@ -9,6 +9,13 @@ import type { WorkloadUpdate } from './update.js';
 /** What `digest` gives for a source that is absent, or lacks a key that pods need. */
 export const MISSING = 'missing';
 
+/** What each question about a pinned workload starts from. */
+export interface PinnedInputs {
+  update: WorkloadUpdate;
+  facts: Facts;
+  pinned: PinnedSources;
+}
+
 /** Compares a workload's snapshots with the live sources that they were copied from. */
 export class PinnedSources {
   constructor(
@@ -28,6 +35,11 @@ export class PinnedSources {
   digest(dependency: Dependency, source = this.live(dependency.id)): string {
     const { namespace } = this.update.incoming;
     return digestDependency(this.facts.key, namespace, dependency, source) ?? MISSING;
+  }
+
+  liveDigest(id: SourceId): string {
+    const dependency = this.dependency(id);
+    return dependency ? this.digest(dependency) : MISSING;
   }
 
   /** Undefined if the source is not watched. */
@@ -54,6 +66,15 @@ export class PinnedSources {
       .filter(({ id }) => this.differs(pins, id))
       .filter((reference) => this.differs(pins, reference.id, asReferenced(reference)))
       .map(({ id }) => id);
+  }
+
+  /** Whether two sets of pins give pods other content of a source. Their names change with the key too. */
+  differBetween(one: Pins | undefined, other: Pins | undefined, id: SourceId): boolean {
+    const dependency = this.dependency(id);
+    const [a, b] = [this.snapshot(one, id), this.snapshot(other, id)];
+    if (!dependency || a === undefined || b === undefined)
+      return one?.sources[id] !== other?.sources[id];
+    return this.digest(dependency, a) !== this.digest(dependency, b);
   }
 
   hasAllSnapshots(pins: Pins): boolean {

@@ -1,27 +1,25 @@
-// Which pins a new revision gets, and which pins a rollback would put back.
+// Which snapshots a workload's pods are to read.
 import { isDeepStrictEqual } from 'node:util';
 import { PINS } from '../base/names.js';
 import { hasTemplateRoom } from '../kinds/workload.js';
-import { seconds } from '../pacing/deferral.js';
 import {
   digestReferences,
   formatPins,
   isPinnable,
   ownerName,
+  pinnedIds,
   snapshotName,
   type Pins,
 } from '../pinning/pins.js';
 import type { DecisionContext, Draft } from './context.js';
-import type { WorkloadRecord } from './record/record.js';
+import { uncertainIntervals } from './history/intervals.js';
 
 /** The pins for a new revision. Undefined if its pods are to read the live sources. */
 export function choosePins(context: DecisionContext, { stamps }: Draft): Pins | undefined {
   const { update, facts, effective } = context;
   const { incoming } = update;
   const [stamp] = Object.values(stamps);
-  // A Job or a restart makes no revision, so nothing would ever move the pins on.
-  if (update.action || facts.policy.strategy.value === 'restart') return undefined;
-  if (stamp === undefined || incoming.name === '') return undefined;
+  if (!makesRevisions(context) || stamp === undefined || incoming.name === '') return undefined;
   // An undo to a revision from before pinning reuses that revision as it is.
   const isAsSent =
     isDeepStrictEqual(stamps, update.stampsOn(incoming)) && !(PINS in incoming.templateAnnotations);
@@ -53,20 +51,31 @@ function pinsFor({ update, facts, current, effective }: DecisionContext, stamp: 
   return { of, stamp, key: key.id, refs, sources: pinned };
 }
 
-/** The record's fields for going back, once the workload has these pins. They outlast a new key. */
-export function wayBackAfter(
-  { update, facts: { now }, effective, hasRun }: DecisionContext,
-  pins: Pins | undefined,
-): Pick<WorkloadRecord, 'back' | 'undone'> {
-  if (!pins) return { back: undefined, undone: undefined };
-  const { back, undone } = update.record ?? {};
-  const beginsRefusal =
-    effective.refusal !== undefined && (effective.target !== undefined || !update.refusal);
-  // A rollback leaves `back` on the very pins that it puts back, so a second one changes nothing.
-  if (beginsRefusal) return { back, undone: Math.max(seconds(now), update.stored?.undoneAt ?? 0) };
-  const leavesPins = update.pins && !isDeepStrictEqual(update.pins.sources, pins.sources);
-  return {
-    back: hasRun && leavesPins ? update.pins : back,
-    undone: (effective.target ? seconds(now) : undone) || undefined,
-  };
+/**
+ * A workload that asks for pins, but was adopted or came before its ConfigMap, has pods that are not
+ * pinned. Its baseline is snapshots of the config that they run, so that its first roll has a way back.
+ */
+export function baselineFor(context: DecisionContext, draft: Draft): Pins | undefined {
+  const { update, facts, current } = context;
+  if (!facts.policy.pin.value) return undefined;
+  const wanted = wantedBaseline(context, draft);
+  if (!wanted) return update.baseline;
+  // Where a pod may be older than the config, only the leader can tell, by listing the pods.
+  const isChecked = facts.intent.type === 'baseline' && facts.intent.config === current.config;
+  return isChecked || uncertainIntervals(context, false).length === 0 ? wanted : undefined;
 }
+
+/** The baseline that the workload is to get, as soon as none of its pods is stale. */
+export function wantedBaseline(context: DecisionContext, { changed }: Draft): Pins | undefined {
+  const { update, facts, current, effective, rollout } = context;
+  const isSteady = rollout?.reason === 'Available' && changed.length + current.missing.length === 0;
+  if (!facts.policy.pin.value || !isSteady || update.baseline || !makesRevisions(context))
+    return undefined;
+  if (Object.keys(effective.kept).length > 0) return undefined;
+  const pins = pinsFor(context, current.config);
+  return pinnedIds(pins).some((id) => update.pins?.sources[id] === undefined) ? pins : undefined;
+}
+
+/** A Job or a restart makes no revision, so nothing would ever move its pins on. */
+const makesRevisions = ({ update, facts }: DecisionContext) =>
+  !update.action && facts.policy.strategy.value !== 'restart';

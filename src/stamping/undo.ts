@@ -1,17 +1,15 @@
 // The writes that take config back, and the pins that each of them leaves the workload on.
 import { isDeepStrictEqual } from 'node:util';
-import type { Pins } from '../pinning/pins.js';
+import { pinnedIds, type Pins } from '../pinning/pins.js';
+import { identifyRevision } from '../rollout/proof.js';
+import type { Proof } from '../rollout/record.js';
 import type { SourceId } from '../sources/source.js';
 import type { Facts } from './facts.js';
-import type { PinnedSources } from './pinned-sources.js';
+import type { PinnedInputs } from './pinned-sources.js';
 import type { WorkloadUpdate } from './update.js';
 
-interface UndoInputs {
-  update: WorkloadUpdate;
-  facts: Facts;
-  pinned: PinnedSources;
-  /** The stored workload's pods have come up with their config. */
-  hasRun: boolean;
+interface UndoInputs extends PinnedInputs {
+  proof: Proof;
   /** The sources that were refused before this write, and still are. */
   refused: SourceId[];
 }
@@ -36,14 +34,19 @@ const UNDO_KINDS: Record<string, UndoKind> = {
     when: (inputs) => canGoTo(inputs.update.sentPins, inputs),
     to: ({ sentPins }) => sentPins,
   },
-  'roll back a failed rollout': {
+  'roll back failed ConfigMaps under the proven pod template': {
     by: 'failure',
-    when: (inputs) => mayRollBackFailure(inputs) && canGoTo(inputs.update.backPins, inputs),
+    when: (inputs) => mayRollBackFailure(inputs) && hasProvenTemplate(inputs),
     to: ({ backPins }) => backPins,
   },
-  'roll back an unfinished rollout': {
+  'roll back failed ConfigMaps that a deploy took along': {
+    by: 'failure',
+    when: (inputs) => mayRollBackFailure(inputs) && inputs.proof.unproven?.retried === true,
+    to: ({ backPins }) => backPins,
+  },
+  'roll back unproven ConfigMaps': {
     by: 'command',
-    when: (inputs) => !inputs.hasRun && canGoTo(inputs.update.backPins, inputs),
+    when: canUndoUnproven,
     to: ({ backPins }) => backPins,
   },
   'refuse a change that has not been rolled yet': {
@@ -51,9 +54,12 @@ const UNDO_KINDS: Record<string, UndoKind> = {
     when: ({ pinned, refused }) => pinned.changed().some((id) => !refused.includes(id)),
     to: ({ pins }) => pins,
   },
-  'roll back a finished rollout': {
+  'roll back proven ConfigMaps': {
     by: 'command',
-    when: (inputs) => inputs.refused.length === 0 && canGoTo(inputs.update.backPins, inputs),
+    when: (inputs) =>
+      !inputs.proof.unproven?.sources.length &&
+      !isRolledBackAlready(inputs) &&
+      canGoTo(inputs.update.backPins, inputs),
     to: ({ backPins }) => backPins,
   },
 };
@@ -78,14 +84,27 @@ const canGoTo = (other: Pins | undefined, { update, pinned }: UndoInputs) =>
   !isDeepStrictEqual(other.sources, update.pins?.sources) &&
   pinned.hasAllSnapshots(other);
 
-/** The failure must be that of the present stamp, and going back must undo all of the last roll. */
-function mayRollBackFailure({ update, facts }: UndoInputs): boolean {
-  const { record, pins, backPins } = update;
-  const cause = record?.cause ?? [];
-  return (
-    facts.policy.onFailure.value === 'rollback' &&
-    pins?.stamp === facts.intent.config &&
-    cause.length > 0 &&
-    cause.every((id) => backPins?.sources[id] !== undefined)
-  );
+/** If only a Secret is on trial, the present pins are proven, and going back would not help. */
+function canUndoUnproven(inputs: UndoInputs): boolean {
+  const { update, pinned, proof } = inputs;
+  const isOnTrial = (id: SourceId) =>
+    proof.unproven?.sources.includes(id) && pinned.differBetween(update.pins, update.backPins, id);
+  return canGoTo(update.backPins, inputs) && pinnedIds(update.backPins).some(isOnTrial);
+}
+
+/** The leader names the stamp whose rollout it saw fail, which must still be the present one. */
+const mayRollBackFailure = (inputs: UndoInputs) =>
+  inputs.facts.policy.onFailure.value === 'rollback' &&
+  inputs.update.pins?.stamp === inputs.facts.intent.config &&
+  canUndoUnproven(inputs);
+
+/** A new pod template and new config may need each other, so they are never split automatically. */
+const hasProvenTemplate = ({ update, proof }: UndoInputs) =>
+  proof.proven?.template === identifyRevision(update.incoming, update.record).template;
+
+/** A second rollback changes nothing, unless other ConfigMaps have been rolled since the first. */
+function isRolledBackAlready({ update: { record, refusal, pins }, refused }: UndoInputs): boolean {
+  if (!refusal || refused.length === 0) return false;
+  const hasRolledPins = record?.cause.some((id) => pins?.sources[id] !== undefined);
+  return !hasRolledPins || (record?.rolls.at(-1) ?? 0) <= refusal.at;
 }

@@ -8,11 +8,13 @@ import {
   asReferenced,
   coversReferences,
   ownerName,
+  pinnedIds,
   snapshotId,
   validPins,
   type Pins,
 } from '../pinning/pins.js';
-import { parseRefusal, type Refusal } from '../pinning/refusal.js';
+import type { RefusalCopy } from '../pinning/refusal-copy.js';
+import { movedTo, parseRefusal, type Refusal } from '../pinning/refusal.js';
 import { resolveWatchPolicy, whyLeftOut } from '../policy/resolve.js';
 import type { Dependency } from '../sources/dependency.js';
 import { isProviderClass, type SourceKind } from '../sources/kinds.js';
@@ -48,6 +50,8 @@ export class WorkloadUpdate {
   readonly pins: Pins | undefined;
   readonly sentPins: Pins | undefined;
   readonly backPins: Pins | undefined;
+  /** Snapshots of the config that its unpinned pods run, as a way back from its first roll. */
+  readonly baseline: Pins | undefined;
   /** The stored refusal. A workload that is restored from a backup brings its own. */
   readonly refusal: Refusal | undefined;
   /** The snapshots that those pins name, each with the source that it is a copy of. */
@@ -60,6 +64,8 @@ export class WorkloadUpdate {
     readonly stored: Workload | undefined,
     readonly incoming: Workload,
     readonly settings: Settings,
+    /** For a create: what a deleted workload of the same name has left on its snapshots. */
+    orphaned?: RefusalCopy,
   ) {
     const warn = (message: string) => this.warnings.push(message);
     const policy = resolveWatchPolicy(incoming, settings, warn);
@@ -82,15 +88,16 @@ export class WorkloadUpdate {
         !isDeepStrictEqual(this.templateIdentity(stored), this.templateIdentity(incoming)));
 
     const own = (pins: Pins | undefined) => (pins?.of === ownerName(incoming) ? pins : undefined);
-    this.pins = own(stored && validPins(stored.templateAnnotations, stored.references));
-    this.sentPins =
-      stored === incoming
-        ? this.pins
-        : own(validPins(incoming.templateAnnotations, incoming.references));
-    const back = this.pins && own(this.record?.back);
-    this.backPins = back && coversReferences(back, incoming.references) ? back : undefined;
-    this.refusal = parseRefusal((stored ?? incoming).annotations);
-    for (const pins of [this.pins, this.sentPins, this.backPins]) {
+    const usable = (pins: Pins | undefined) =>
+      pins && coversReferences(pins, incoming.references) ? own(pins) : undefined;
+    const pinsOn = (workload: Workload) =>
+      own(validPins(workload.templateAnnotations, workload.references));
+    this.pins = stored && pinsOn(stored);
+    this.sentPins = stored === incoming ? this.pins : (pinsOn(incoming) ?? usable(orphaned?.pins));
+    this.backPins = this.pins && usable(this.record?.back);
+    this.baseline = unlessCovered(usable(this.record?.baseline), this.pins);
+    this.refusal = refusalOn(stored ?? incoming, orphaned);
+    for (const pins of [this.pins, this.sentPins, this.backPins, this.baseline]) {
       for (const [id, name] of Object.entries(pins?.sources ?? {}))
         this.snapshots.set(snapshotId(name), id as SourceId);
     }
@@ -192,4 +199,14 @@ export class WorkloadUpdate {
     const annotations = Object.entries(workload?.templateAnnotations ?? {});
     return Object.fromEntries(annotations.filter(([name]) => this.stampNames.includes(name)));
   }
+}
+
+/** A baseline is of no more use once the pod template pins all of its sources. */
+const unlessCovered = (baseline: Pins | undefined, pins: Pins | undefined) =>
+  pinnedIds(baseline).some((id) => pins?.sources[id] === undefined) ? baseline : undefined;
+
+function refusalOn({ annotations, namespace }: Workload, orphaned: RefusalCopy | undefined) {
+  const refusal = parseRefusal(annotations);
+  if (!refusal) return movedTo(namespace, orphaned?.namespace, orphaned?.refusal);
+  return movedTo(namespace, parseRecord(annotations[RECORD])?.namespace, refusal);
 }

@@ -1,10 +1,11 @@
 import { RECORD } from '../base/names.js';
 import { refusedIds } from '../pinning/refusal.js';
+import { isSourceId, type SourceId } from '../sources/source.js';
 import type { DecisionContext, Draft } from './context.js';
 
 type Check = (context: DecisionContext, draft: Draft) => string[];
 
-const CHECKS: Check[] = [missingSources, podsNotReplaced, takenBack, oldStampSent];
+const CHECKS: Check[] = [missingSources, podsNotReplaced, takenBack, takenAlong, oldStampSent];
 
 /** The warnings for whoever sent a write. kubectl and Helm print them. */
 export function warningsFor(context: DecisionContext, draft: Draft): string[] {
@@ -38,6 +39,22 @@ function takenBack({ effective: { target, refusal } }: DecisionContext, { stamps
   if (!Object.values(stamps).includes(target.stamp))
     warnings.push('a source that is not pinned has changed since, so all pods restart');
   return warnings;
+}
+
+/** A deploy, or a restart of pods that are not pinned, takes along what a refusal or a halt kept out. */
+function takenAlong({ update, effective, before }: DecisionContext, { record }: Draft): string[] {
+  if (!update.startsPods || effective.target) return [];
+  const isNew = (id: SourceId) => before.entries.get(id)?.digest !== record.entries.get(id)?.digest;
+  const halted =
+    before.waiting?.reason === 'halted' && !effective.halt ? before.waiting.sources : [];
+  const isHalted = (id: string): id is SourceId =>
+    isSourceId(id) && !update.pins?.sources[id] && isNew(id);
+  return [...effective.retried, ...halted.filter(isHalted)].map((id) => {
+    const was = update.refusal?.sources[id]
+      ? 'refused after a rollback'
+      : 'halted after a failed rollout';
+    return `the new pods get the content of ${id} that was ${was}`;
+  });
 }
 
 /** `rollout undo` sends an older stamp, or a record and no stamp. `replace` sends neither. */

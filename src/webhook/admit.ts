@@ -8,6 +8,7 @@ import type { Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
 import { formatVerdict, nonceIn } from '../status/verdict.js';
+import { ownerName } from '../pinning/pins.js';
 import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
 import { jsonPatch } from '../stamping/patch.js';
@@ -98,11 +99,11 @@ async function stamp(
   timeLeft: TimeLeft,
 ): Promise<Result> {
   const { namespace, name, oldObject } = request;
-  const update = new WorkloadUpdate(
-    stored,
-    context.catalog.describe(kind, object, namespace),
-    context.settings,
-  );
+  const incoming = context.catalog.describe(kind, object, namespace);
+  const orphaned = stored
+    ? undefined
+    : context.snapshots?.orphanedRefusal(incoming.namespace, ownerName(incoming));
+  const update = new WorkloadUpdate(stored, incoming, context.settings, orphaned);
   const answer = (decision: Decision, outcome: Outcome) => ({
     outcome,
     patch: jsonPatch(object, update, decision),

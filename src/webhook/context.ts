@@ -14,7 +14,7 @@ export interface AdmissionContext {
   namespaces: Pick<Namespaces, 'cached' | 'fresh'>;
   reader: Pick<SourceReader, 'readFor'>;
   /** Undefined while pinning is off. */
-  snapshots?: Pick<Snapshots, 'provide'>;
+  snapshots?: Pick<Snapshots, 'provide' | 'orphanedRefusal'>;
   log: Logger;
   metrics: Metrics;
 }

@@ -76,13 +76,8 @@ export class ApiServer {
     const object = this.get(name);
     const write = WorkloadUpdate.unchanged(describeWorkload(object.kind, object), this.settings);
     const facts = this.facts(write);
-    return unmadeSnapshots(write, facts).map((dependency) => {
-      const { metadata, data } = snapshotOf(
-        this.sources.get(dependency.id),
-        dependency,
-        write.pins,
-        {},
-      );
+    return unmadeSnapshots(write, facts).map(({ dependency, pins }) => {
+      const { metadata, data } = snapshotOf(this.sources.get(dependency.id), dependency, pins, {});
       this.putSource(`configmap/${metadata.name}`, data, metadata.annotations);
       return { name: metadata.name, data };
     });

@@ -137,8 +137,9 @@ export class Leader {
       'make-snapshots': () =>
         request(
           () => simulation.makeSnapshots(workload.name),
-          (_, error) => [{ type: 'snapshots-made', workload, error }],
+          (_, error) => [{ type: 'snapshots-written', workload, error }],
         ),
+      'copy-refusal': () => {},
       'list-pods': () =>
         request(
           () => simulation.inspect(workload.name),

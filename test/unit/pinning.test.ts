@@ -45,12 +45,12 @@ test('a failed canary goes back once, and the others wait for the fix', async ()
   expect(refusalOf(sim.api.get('a'))).toBeUndefined();
 });
 
-test('a failure that a Secret may have caused is not rolled back', async () => {
+test('a failure after a ConfigMap and a Secret have changed takes back the ConfigMap', async () => {
   const sim = await open('a', 'configmap/app secret/db');
   sim.set('secret/db', { x: '1' });
   await sim.change('configmap/app', { x: '1' });
   await sim.fail('a');
-  expect(sim.counts.rollbacks).toBe(0);
+  expect(Object.keys(refusalOf(sim.api.get('a')).sources)).toEqual(['configmap/app']);
 });
 
 test('a rollback while a Secret is missing restarts nothing, and loses no change to it', async () => {

@@ -233,7 +233,7 @@ test.each([
       'c',
     ]);
     expect(sim.reports.find(({ reason }) => reason === 'PodStuck').message).toMatch(
-      /kubectl delete pod a-1$/,
+      /kubectl delete pod a-1 -n shop$/,
     );
   },
 );

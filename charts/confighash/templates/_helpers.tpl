@@ -126,10 +126,12 @@ subjects:
   resources: [replicasets, controllerrevisions]
   verbs: [list]
 {{- end }}
-{{- if .Values.evict }}
+{{- if or .Values.evict .Values.maxConcurrentRollouts }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]
+{{- end }}
+{{- if .Values.evict }}
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]

@@ -152,7 +152,7 @@ export class ChangesJob implements Job {
     if (isMoving(phase) || (isMember && rollout === 'rolling')) return 'moving';
     if (difference?.isRefused) return 'rolledBack';
     if (isMember && rollout === 'failed') return 'failed';
-    if (difference) return phase.name === 'halted' ? 'halted' : 'waiting';
+    if (difference) return phase.name === 'halted' || difference.isHalted ? 'halted' : 'waiting';
     return rollout ? 'waiting' : 'followed';
   }
 }

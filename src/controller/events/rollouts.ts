@@ -1,5 +1,5 @@
 // Follows each rollout that brings new config, and emits an Event when it completes, fails or stalls.
-import { rolloutReport } from '../../reporting/events.js';
+import { rolloutReport } from '../../reporting/rollout-events.js';
 import { bringsConfig, revisionStartOf, type RevisionStart } from '../../rollout/record.js';
 import type { RolloutPhase } from '../../rollout/status.js';
 import type { Host } from '../host.js';
@@ -37,8 +37,8 @@ export class RolloutEventsJob implements Job {
   onAssessed(view: WorkloadView): void {
     const { id, workload, rollout } = view;
     const { phase, reason } = rollout;
-    if (view.isFirst) return this.#resume(view);
-    const followed = this.#followed.get(id);
+    if (view.isFirst) this.#resume(view);
+    const followed = this.#followed.get(id) ?? this.#followFailure(view);
     if (!followed || followed.phase === phase || reason === 'NotObserved') return;
     // Emit ConfigChanged before the rollout's outcome.
     if (this.rollEvents.isPending(id)) return;
@@ -48,8 +48,9 @@ export class RolloutEventsJob implements Job {
     followed.phase = phase;
     if (phase === 'complete') this.#followed.delete(id);
     if (phase === 'rolling' || reason === 'NoPods') return;
+    if (phase !== 'failed' && !bringsConfig(followed.start)) return;
     const seconds = Math.max(this.host.now / 1000 - followed.start.at, 0);
-    const report = rolloutReport(workload, phase, seconds, rollout.pod);
+    const report = rolloutReport(view.update, phase, seconds, rollout.pod);
     // The RolledBack Event that follows tells of the failure.
     const isQuiet = view.rollback !== undefined;
     this.host.emit({ type: 'report', workload, report: isQuiet ? { ...report, isQuiet } : report });
@@ -59,9 +60,21 @@ export class RolloutEventsJob implements Job {
     this.#followed.delete(id);
   }
 
-  /** A new leader reports only what happens from now on. */
-  #resume({ id, update, rollout: { phase } }: WorkloadView): void {
+  /** Config can also fail when a workload is created or wakes from zero, and a rollback can fail to help. */
+  #followFailure({ id, update, rollout }: WorkloadView): Followed | undefined {
     const start = revisionStartOf(update.record);
-    if (bringsConfig(start) && phase !== 'complete') this.#followed.set(id, { start, phase });
+    if (rollout.phase !== 'failed' || !(rollout.config === 'failed' || start.isUndo))
+      return undefined;
+    const followed: Followed = { start, phase: 'rolling' };
+    this.#followed.set(id, followed);
+    return followed;
+  }
+
+  /** A new leader reports only what happens from now on, and a failure that is not on record yet. */
+  #resume({ id, update, rollout: { phase, config } }: WorkloadView): void {
+    const start = revisionStartOf(update.record);
+    if (phase === 'complete' || (config === 'failed' && !update.record?.failed)) return;
+    const hasFailedToo = phase === 'failed' && (config === 'failed' || start.isUndo);
+    if (bringsConfig(start) || hasFailedToo) this.#followed.set(id, { start, phase });
   }
 }

@@ -4,12 +4,12 @@ import { nameOf } from '../../kinds/names.js';
 import type { Workload } from '../../kinds/workload.js';
 import {
   immutableReplaced,
-  podStuck,
   reportsBetween,
-  rollbackReport,
   rollReport,
   type Report,
 } from '../../reporting/events.js';
+import { podStuck } from '../../reporting/pod-events.js';
+import { rollbackReport } from '../../reporting/rollout-events.js';
 import { isSourceId, type Source } from '../../sources/source.js';
 import type { WorkloadUpdate } from '../../stamping/update.js';
 import type { Host } from '../host.js';
@@ -18,7 +18,7 @@ import { keysBetween } from '../observed/assess.js';
 import type { Cluster } from '../observed/cluster.js';
 import { sourceKey } from '../observed/sources.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
-import { listsPods } from '../pods/job.js';
+import { looksAfterPods } from '../eviction/choose.js';
 import { waveRolloutOf } from '../../pacing/wave-rollout.js';
 import { newlyRefused } from './refusals.js';
 
@@ -39,7 +39,8 @@ interface Unfinished {
   /** The pod that crash-loops, if one does. */
   pod: string | undefined;
   rollsBack: boolean;
-  listsPods: boolean;
+  hasFailed: boolean;
+  looksAfterPods: boolean;
 }
 
 export class RollEventsJob implements Job {
@@ -63,7 +64,10 @@ export class RollEventsJob implements Job {
     if (!record || !change.isRecordRewritten) return;
     if (isRestamped && record.cause.length > 0) this.#awaitKeys(change);
     for (const report of reportsBetween(before.record, record)) {
-      const isQuiet = report.deferred === 'halted' && this.#isRolledBack(after, record.waiting?.by);
+      const isQuiet =
+        report.deferred === 'halted' &&
+        record.waiting?.kept !== undefined &&
+        this.#isRolledBack(after, record.waiting.by);
       this.#emit(observed.workload, isQuiet ? { ...report, isQuiet } : report);
     }
   }
@@ -82,7 +86,12 @@ export class RollEventsJob implements Job {
     const wave = waveRolloutOf(workload, update.record, rollout);
     if (rollout.phase === 'failed' || (wave && !wave.ended)) {
       const rollsBack = view.rollback !== undefined;
-      this.#unfinished.set(id, { pod: rollout.pod, rollsBack, listsPods: listsPods(view) });
+      this.#unfinished.set(id, {
+        pod: rollout.pod,
+        rollsBack,
+        hasFailed: rollout.phase === 'failed',
+        looksAfterPods: looksAfterPods(view),
+      });
     } else this.#unfinished.delete(id);
   }
 
@@ -110,7 +119,8 @@ export class RollEventsJob implements Job {
     this.host.emit({ type: 'timer', timer: { name: 'roll-event', workloadId: id }, at: until });
     // Without a look at the pods, the workload's status is all there is to go by.
     const { stuckPod } = before.incoming.progress;
-    if (stuckPod && unfinished && !unfinished.listsPods) this.#emit(workload, podStuck(stuckPod));
+    if (stuckPod && unfinished && !unfinished.looksAfterPods)
+      this.#emit(workload, podStuck(workload, stuckPod, 'stuck'));
   }
 
   #reportRoll({ id, assessment }: Observed): void {
@@ -160,13 +170,16 @@ export class RollEventsJob implements Job {
     this.#emit(workload, rollbackReport(workload, refused, cause, new Set(spared).size));
   }
 
-  /** Whether the workload named `by` is rolled back, so that its own Event tells of the halt. */
+  /** Whether the workload named `by` is rolled back, so that its own Event covers those that are safely halted. */
   #isRolledBack(halted: WorkloadUpdate, by: string | undefined): boolean {
     return halted
       .recordedDependencies()
       .flatMap(({ id }) => this.cluster.sources.consumersOf(sourceKey(id, halted.incoming)))
       .filter(({ workload }) => nameOf(workload) === by)
-      .some(({ id, assessment }) => assessment?.refused ?? this.#unfinished.get(id)?.rollsBack);
+      .some(({ id, assessment }) => {
+        const { hasFailed, rollsBack } = this.#unfinished.get(id) ?? {};
+        return hasFailed ? rollsBack : assessment?.refused;
+      });
   }
 }
 

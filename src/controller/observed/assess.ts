@@ -1,8 +1,10 @@
 // Asks the rule about a stored workload, with the sources as the leader has cached them.
-import type { Intent } from '../../pacing/intent.js';
+import { intentFor, type Intent } from '../../pacing/intent.js';
 import { refusedIds } from '../../pinning/refusal.js';
 import { pinnedView } from '../../pinning/snapshot.js';
 import { stateOf, type WorkloadState } from '../../status/state.js';
+import type { PodHealth } from '../../rollout/pod-health.js';
+import type { Outcome } from '../../rollout/proof.js';
 import type { RolloutStatus } from '../../rollout/status.js';
 import {
   changedKeys,
@@ -23,6 +25,8 @@ import {
   type RecordedDependency,
   type WorkloadUpdate,
 } from '../../stamping/update.js';
+import { isStaleByStamp } from '../../status/staleness.js';
+import { workloadStatus } from '../../status/workload.js';
 import { sourceKey, type Consumer, type SourceCache } from './sources.js';
 
 /** The keys of a source that differ from what a workload's pods were given. */
@@ -32,12 +36,14 @@ export interface Difference {
   exact: boolean;
   /** The content was taken back, so no roll is owed for it. */
   isRefused: boolean;
+  /** A halt keeps the content out, and a snapshot stands in for it. */
+  isHalted: boolean;
 }
 
 /** The part of the rule's answer that the leader keeps for each workload. */
 export interface Assessment extends Pick<
   Decision,
-  'outcome' | 'config' | 'waiting' | 'isFix' | 'limit' | 'refused'
+  'outcome' | 'config' | 'waiting' | 'isFix' | 'limit' | 'refused' | 'halted'
 > {
   state: WorkloadState;
   needsWrite: boolean;
@@ -92,19 +98,51 @@ export function assessmentOf(
   previousSources: Consumer['previousSources'],
 ): Assessment {
   const { update, facts, decision } = evaluation;
-  const { outcome, config, waiting, isFix, limit, refused } = decision;
+  const { outcome, config, waiting, isFix, limit, refused, halted } = decision;
   const state = stateOf({ update, facts, decision });
   const needsWrite = limit === undefined && needsEdit(update, decision);
   if (state === 'current' && !needsWrite) return CURRENT;
   const differences = differencesOf(evaluation, previousSources);
-  return { outcome, config, waiting, isFix, limit, refused, state, needsWrite, differences };
+  return {
+    outcome,
+    config,
+    waiting,
+    isFix,
+    limit,
+    refused,
+    halted,
+    state,
+    needsWrite,
+    differences,
+  };
 }
 
 /** The write that takes a failed rollout back, if the rule would honour it. */
 export function dueRollback({ update, facts }: Evaluation, rollout: RolloutStatus) {
-  if (rollout.phase !== 'failed' || !update.pins) return undefined;
+  if (rollout.config !== 'failed' || !update.pins) return undefined;
   const intent: Intent = { type: 'rollback', config: update.pins.stamp };
   return decide(update, { ...facts, intent }).outcome === 'rolled-back' ? intent : undefined;
+}
+
+/** The write that records what the leader has seen of a workload's pods, if the record lacks that. */
+export function dueProof(
+  evaluation: Evaluation,
+  outcome: Outcome | undefined,
+  pods: PodHealth[] | undefined,
+) {
+  const { update, facts, decision } = evaluation;
+  const isChecked = decision.wantsBaseline && pods && hasNoStalePod(evaluation, pods);
+  const baseline: Intent | undefined = isChecked
+    ? { type: 'baseline', config: decision.config }
+    : undefined;
+  const intent = outcome ? intentFor(outcome) : baseline;
+  return intent && needsEdit(update, decide(update, { ...facts, intent })) ? intent : undefined;
+}
+
+function hasNoStalePod(evaluation: Evaluation, pods: PodHealth[]): boolean {
+  const { update, facts } = evaluation;
+  const status = workloadStatus({ update, namespace: facts.namespace, evaluation }, facts.now);
+  return pods.length > 0 && !pods.some((pod) => isStaleByStamp(status, pod));
 }
 
 function differencesOf(
@@ -123,7 +161,14 @@ function differencesOf(
       const old = snapshot === undefined ? previousSources?.get(key) : snapshot;
       const source = facts.sources.get(id) ?? null;
       const keys = differingKeys(facts.key, workload.namespace, recorded.get(id), old, source);
-      return [key, { ...keys, isRefused: refused.includes(id) }];
+      return [
+        key,
+        {
+          ...keys,
+          isRefused: refused.includes(id),
+          isHalted: decision.halted?.sources.includes(id) ?? false,
+        },
+      ];
     }),
   );
 }

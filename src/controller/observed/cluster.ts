@@ -5,7 +5,8 @@ import { workloadId, type Workload } from '../../kinds/workload.js';
 import type { Intent } from '../../pacing/intent.js';
 import { resolvePolicy } from '../../policy/resolve.js';
 import { notWatched } from '../../reporting/events.js';
-import type { PodHealth } from '../../rollout/pod-health.js';
+import { unrecordedOutcome } from '../../rollout/outcome.js';
+import { withOutcome, type Outcome } from '../../rollout/proof.js';
 import { rolloutStatus } from '../../rollout/status.js';
 import type { HashKey } from '../../sources/key.js';
 import { addressKey, type SourceAddress } from '../../sources/source.js';
@@ -15,7 +16,7 @@ import { WorkloadUpdate } from '../../stamping/update.js';
 import type { Host } from '../host.js';
 import type { Job } from '../job.js';
 import type { ControllerEvent, Reply } from '../messages.js';
-import { assessmentOf, dueRollback, evaluateCached, leftOutFor } from './assess.js';
+import { assessmentOf, dueProof, dueRollback, evaluateCached, leftOutFor } from './assess.js';
 import { SourceCache, type Consumer } from './sources.js';
 import { changeOf, hasSameTemplate, type Observed, type WorkloadView } from './workload.js';
 
@@ -27,8 +28,8 @@ type Writable<T> = { -readonly [Name in keyof T]: T[Name] };
 interface Entry extends Writable<Omit<Observed, keyof Consumer>>, Consumer {
   /** The resourceVersion that a write returned. Older versions from the watch are passed over. */
   minVersion?: number;
-  /** A pod that has failed the present revision. It counts until the rollout completes after all. */
-  crashLoop?: PodHealth;
+  /** What the rollout has come to, until the record says so. The next status may no longer show it. */
+  outcome?: Outcome;
   assessAt?: number;
 }
 
@@ -173,7 +174,6 @@ export class Cluster {
     this.#mark([entry]);
     const change = changeOf(entry, old, this.host.options.settings);
     if (change) this.callJobs((job) => job.onChange?.(change));
-    if (change?.isNewRevision) entry.crashLoop &&= undefined;
   }
 
   #remove(entry: Entry | undefined): void {
@@ -231,10 +231,9 @@ export class Cluster {
     const evaluation = this.#evaluate(entry, update);
     const inherited = this.#namespaces.get(workload.namespace)?.annotations ?? {};
     const policy = evaluation?.facts.policy ?? resolvePolicy(workload, inherited, options.settings);
-    const known = entry.crashLoop ? [entry.crashLoop] : pods;
-    const rollout = rolloutStatus(workload, update.record, policy, now, { pods: known });
-    if (rollout.pod !== entry.crashLoop?.name)
-      entry.crashLoop = known?.find(({ name }) => name === rollout.pod);
+    const record = withOutcome(workload, update.record, entry.outcome, now);
+    const rollout = rolloutStatus(workload, record, policy, now, { pods });
+    if (rollout.config) entry.outcome = unrecordedOutcome(workload, update.record, rollout);
 
     const assessment = evaluation && assessmentOf(evaluation, entry.previousSources);
     entry.assessment = assessment;
@@ -243,7 +242,8 @@ export class Cluster {
     const deadline = evaluation && update.record && rollout.deadline;
     this.#assessAt(entry, Math.min(waitEnds, deadline && deadline > now ? deadline : Infinity));
     const rollback = evaluation && dueRollback(evaluation, rollout);
-    const view = { id, workload, assessment, update, policy, rollout, evaluation, rollback };
+    const proof = evaluation && dueProof(evaluation, entry.outcome, pods);
+    const view = { id, workload, assessment, update, policy, rollout, evaluation, rollback, proof };
     return { ...view, observed: entry, pods, isFirst };
   }
 

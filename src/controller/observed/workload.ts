@@ -38,6 +38,8 @@ export interface WorkloadView extends Pick<Observed, 'id' | 'workload' | 'assess
   evaluation?: Evaluation;
   /** Set if the rollout has failed, and the rule would take it back. */
   rollback?: Intent;
+  /** Set if the record has yet to learn that the config is proven or has failed, or is to get a baseline. */
+  proof?: Intent;
   /** Set if its pods have just been listed. */
   pods?: PodHealth[];
   /** This leader has not seen the workload before. */

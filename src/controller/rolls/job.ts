@@ -27,6 +27,7 @@ import { WriteQueue } from './write-queue.js';
 const CLASH = { times: 2, pauseMs: 600_000 };
 /** A failure that may pass by itself is reported from this attempt on. */
 const REPORTED_ATTEMPT = 3;
+const PROOFS: Intent['type'][] = ['proven', 'failed', 'baseline'];
 
 /** Kept only for a workload that something is going on with. */
 interface Roll {
@@ -123,25 +124,30 @@ export class RollsJob implements Job {
     }
   }
 
-  #nextPhase({ burst, phase, written }: Roll, view: WorkloadView): Phase {
-    const { assessment, workload, rollback, evaluation } = view;
+  #nextPhase(roll: Roll, view: WorkloadView): Phase {
+    const { assessment, workload, rollback, proof } = view;
+    const { burst, phase, attempts } = roll;
     const { now, options } = this.host;
     if (!assessment)
       return { name: this.cluster.isEnabled(workload.namespace) ? 'reading' : 'off' };
     const settled = burst ? settlesAt(burst, options.settleMs) : 0;
-    if (settled > now) return { name: 'settling', until: settled };
+    // Proof is recorded while newer config settles, since that roll's way back depends on it.
+    if (settled > now)
+      return proof && attempts === 0
+        ? { name: 'due', intent: proof }
+        : { name: 'settling', until: settled };
     if (phase.name === 'backing-off' && phase.until > now) return phase;
-    // Newer config that is due goes before a rollback, since it may be the fix.
-    if (rollback && assessment.outcome !== 'rolled') return { name: 'due', intent: rollback };
+    // Newer config that is due goes before a rollback, since it may be the fix. In waves only a
+    // workload without pods is due without a turn. As an apply, it queues if it is scaled up meanwhile.
+    if (assessment.outcome === 'rolled' && !wantsTurn(assessment))
+      return { name: 'due', intent: { type: isInWaves(view.policy) ? 'apply' : 'go' } };
+    if (rollback) return { name: 'due', intent: rollback };
+    const until = clashEndsAt(roll, view);
+    if (assessment.needsWrite && until > now) return { name: 'clashing', until };
+    if (proof) return { name: 'due', intent: proof };
     // A workload that waits for a turn is written once the wave scheduler has spoken.
     if (!assessment.needsWrite || wantsTurn(assessment)) return restingPhase(assessment);
-    const isClash =
-      written?.record === evaluation?.decision.record && written && written.times >= CLASH.times;
-    if (isClash && written.at + CLASH.pauseMs > now)
-      return { name: 'clashing', until: written.at + CLASH.pauseMs };
-    if (assessment.outcome !== 'rolled') return { name: 'due', intent: { type: 'wait' } };
-    // In waves only a workload without pods gets here. As an apply, it queues if it is scaled up meanwhile.
-    return { name: 'due', intent: { type: isInWaves(view.policy) ? 'apply' : 'go' } };
+    return { name: 'due', intent: { type: 'wait' } };
   }
 
   /** A write that leaves the workload needing another has not worked, so the next one waits. */
@@ -207,10 +213,12 @@ export class RollsJob implements Job {
 
     roll.attempts++;
     roll.result = type;
-    if (type === 'direct')
+    // During an upgrade, a webhook of a release without proof ignores such a write. That is no fault.
+    const isProof = 'intent' in roll.phase && PROOFS.includes(roll.phase.intent.type);
+    if (type === 'direct' && !isProof)
       this.host.emit({ type: 'report', workload, report: WEBHOOK_UNREACHABLE });
     if (type === 'blocked') this.#warnings.raise(workload, ADOPTION_BLOCKED);
-    if (type === 'failed' && (isRejected || roll.attempts >= REPORTED_ATTEMPT))
+    if (type === 'failed' && (isRejected || (!isProof && roll.attempts >= REPORTED_ATTEMPT)))
       this.#warnings.raise(workload, writeFailed(error));
     const isDone = type === 'done' || type === 'direct';
     if (isDone || type === 'overruled') this.#countWrite(roll);
@@ -224,4 +232,10 @@ export class RollsJob implements Job {
     const times = written && written.record === record ? written.times + 1 : 1;
     roll.written = record === undefined ? undefined : { record, times, at: this.host.now };
   }
+}
+
+/** When to try again a record that keeps being overwritten. 0 if this one doesn't. */
+function clashEndsAt({ written }: Roll, { evaluation }: WorkloadView): number {
+  if (!written || written.record !== evaluation?.decision.record) return 0;
+  return written.times >= CLASH.times ? written.at + CLASH.pauseMs : 0;
 }

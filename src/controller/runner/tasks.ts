@@ -1,10 +1,12 @@
 import { messageOf } from '../../base/errors.js';
 import { workloadId } from '../../kinds/workload.js';
 import { performDue } from '../../kube/actions.js';
-import { hasStatus } from '../../kube/client/errors.js';
+import { hasStatus, unlessForbidden } from '../../kube/client/errors.js';
 import { evict, listPodHealth } from '../../kube/health.js';
 import { adoptSnapshot, deleteSnapshot, readSnapshotUsage } from '../../kube/snapshot-usage.js';
+import { statusFromWebhook } from '../../operations/dry-run.js';
 import { ownerName } from '../../pinning/pins.js';
+import { WorkloadUpdate } from '../../stamping/update.js';
 import { limitedByName } from '../../support/limit.js';
 import type { Effect, Reply, Task } from '../messages.js';
 import type { RunnerContext } from './context.js';
@@ -17,7 +19,7 @@ export class TaskRunner {
   constructor(private readonly context: RunnerContext) {}
 
   async perform(task: Task): Promise<Reply> {
-    const { client, snapshots, term, onError } = this.context;
+    const { client, settings, snapshots, term, onError } = this.context;
     const { workload } = task;
     const { namespace } = workload;
     let error: string | undefined;
@@ -33,18 +35,33 @@ export class TaskRunner {
     switch (task.type) {
       case 'make-snapshots':
         await attempt(() => snapshots?.make(namespace, ownerName(workload)));
-        return { type: 'snapshots-made', workload, error };
+        return { type: 'snapshots-written', workload, error };
+      case 'copy-refusal':
+        await attempt(() => snapshots?.setRefusalCopies(namespace, task.copies));
+        return { type: 'snapshots-written', workload, error };
       case 'start-due': {
         const job = await attempt(() => performDue(client, workload, term));
         return { type: 'due-started', workload, job, error };
       }
       case 'list-pods': {
-        const pods = await attempt(() => listPodHealth(client, workload, term));
+        // Waves may run without the right to list pods, and then go by the workloads' status.
+        const pods = await attempt(() =>
+          listPodHealth(client, workload, term).catch(unlessForbidden),
+        );
         return { type: 'pods-listed', workload, pods, error };
       }
       case 'evict':
-        await attempt(() => evict(client, namespace, task.pod, term));
-        return { type: 'evicted', workload, report: task.report, pod: task.pod.name, error };
+        await attempt(async () => {
+          if (
+            task.needsWebhook &&
+            !(await statusFromWebhook(client, WorkloadUpdate.unchanged(workload, settings)))
+          )
+            throw new Error(
+              "confighash's webhook is not answering, so the new pod would not be pinned",
+            );
+          await evict(client, namespace, task.pod, term);
+        });
+        return { type: 'evicted', workload, trouble: task.trouble, pod: task.pod.name, error };
     }
   }
 

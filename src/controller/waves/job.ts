@@ -16,6 +16,7 @@ import {
   candidateOf,
   changeOf,
   hasChanged,
+  isIdle,
   readsOf,
   type Member,
 } from './members.js';
@@ -47,7 +48,7 @@ export class WavesJob implements Job {
     if (isSettled && !assessment?.differences) this.#members.delete(id);
     else this.#members.set(id, { observed, rollout, status, keys: isSame ? old.keys : undefined });
 
-    const hasRun = rollout?.ended === 'complete' || workload.progress.state === 'complete';
+    const hasRun = rollout?.ended === 'complete' || status.reason === 'Available';
     if (hasRun && wasStartedWithRecord(view)) this.#provesConfig.add(id);
     else this.#provesConfig.delete(id);
     this.#planSoon();
@@ -89,12 +90,16 @@ export class WavesJob implements Job {
     }));
     const candidates = members.flatMap((each) => candidateOf(each) ?? []);
     if (candidates.length === 0) return;
+    const withPods = members.filter((each) => !isIdle(each));
     const turns = planWave({
       candidates,
       rollouts: members.flatMap((each) => activeRolloutsOf(each, settings, now)),
-      granted: members
-        .filter(({ phase }) => phase.name === 'writing' && phase.intent.type === 'go')
-        .map(({ observed }) => ({ id: observed.id, change: changeOf(observed) })),
+      granted: withPods.flatMap(({ observed, phase }) => {
+        if (phase.name !== 'writing' || phase.intent.type !== 'go') return [];
+        const withHalted = phase.intent.config === observed.assessment?.config;
+        return { id: observed.id, change: changeOf(observed, { withHalted }) };
+      }),
+      owed: withPods.flatMap(({ observed }) => changeOf(observed)),
       limit: settings.maxConcurrentRollouts,
       isProven: this.#proofs(),
     });

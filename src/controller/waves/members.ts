@@ -24,9 +24,9 @@ export interface Member {
 type MemberNow = Member & { phase: Phase };
 
 /** The values that the workload's next roll would bring. */
-export const changeOf = ({ assessment }: Observed): Value[] =>
-  [...(assessment?.differences ?? [])].flatMap(([source, { keys, isRefused }]) =>
-    isRefused ? [] : keys.map((key) => ({ source, key })),
+export const changeOf = ({ assessment }: Observed, { withHalted = true } = {}): Value[] =>
+  [...(assessment?.differences ?? [])].flatMap(([source, { keys, isRefused, isHalted }]) =>
+    isRefused || (isHalted && !withHalted) ? [] : keys.map((key) => ({ source, key })),
   );
 
 /** Whether the value may differ from the one that the workload's pods were given. */
@@ -45,18 +45,33 @@ export function readsOf(update: WorkloadUpdate): (value: Value) => boolean {
   };
 }
 
-export function candidateOf({ observed, rollout, phase }: MemberNow): Candidate | undefined {
+/** A workload that is due for any other write, such as a rollback, gets no turn meanwhile. */
+const TURNS = ['go', 'wait', 'halt'];
+
+/** Whether a roll would replace none of the workload's pods. */
+export function isIdle({ observed, rollout }: Member): boolean {
+  const { state, frozen } = observed.workload.progress;
+  return state === 'empty' || (frozen && !(rollout && !rollout.ended));
+}
+
+export function candidateOf(member: MemberNow): Candidate | undefined {
+  const { observed, rollout, phase } = member;
   const { id, assessment, workload } = observed;
   if (!assessment?.waiting || !wantsTurn(assessment)) return undefined;
   if (!isOneOf(phase, 'queued', 'halted', 'due', 'blocked')) return undefined;
-  if (phase.name === 'due' && phase.intent.type === 'rollback') return undefined;
+  if (phase.name === 'due' && !TURNS.includes(phase.intent.type)) return undefined;
   const isUnfinished = rollout !== undefined && !rollout.ended;
   const isHealthy = workload.progress.state === 'complete';
   return {
     id,
     config: assessment.config,
     change: changeOf(observed),
+    rest: assessment.halted && {
+      config: assessment.halted.otherConfig,
+      change: changeOf(observed, { withHalted: false }),
+    },
     waiting: assessment.waiting,
+    isIdle: isIdle(member),
     health: isUnfinished ? 'recovering' : isHealthy ? 'healthy' : 'unhealthy',
     isFix: assessment.isFix ?? false,
     frozen: isUnfinished && workload.progress.frozen,

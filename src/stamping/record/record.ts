@@ -32,6 +32,7 @@ const WaitingFormat = v.looseObject({
   released: v.optional(Time),
   adopt: dispensable(v.literal(true)),
   detail: dispensable(v.picklist(['pause-period', 'unstable'])),
+  kept: v.optional(v.record(text(isSourceId), Word)),
 });
 
 /** The fields that are the same in memory as in the annotation. */
@@ -46,12 +47,19 @@ const PlainFields = v.object({
   rollout: dispensable(
     v.object({ at: Time, sources: Words, ended: v.optional(v.picklist(['complete', 'idle'])) }),
   ),
-  /** The pins that a rollback puts back. */
+  /** The pins that a rollback puts back: the last proven ones before the present. */
   back: dispensable(PinsFormat),
   /** When config was last taken back. An undo that is newer has passed while the webhook was down. */
   undone: dispensable(Time),
   /** For SecretProviderClasses: when its pods began to start, and how many rolls in a row came quickly. */
   rotation: dispensable(v.object({ since: Time, quick: v.optional(Time) })),
+  proven: dispensable(v.object({ stamp: Word, template: Word, revision: Word })),
+  unproven: dispensable(
+    v.object({ stamp: Word, sources: Words, retried: v.optional(v.literal(true)) }),
+  ),
+  failed: dispensable(v.object({ stamp: Word, revision: Word, at: Time, pod: v.optional(Word) })),
+  /** Pins for the proven config of a workload whose pods are not pinned yet, to go back to. */
+  baseline: dispensable(PinsFormat),
 });
 const PLAIN_FIELDS = Object.keys(PlainFields.entries) as (keyof typeof PlainFields.entries)[];
 

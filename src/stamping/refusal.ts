@@ -1,0 +1,61 @@
+// Which live content stays out of a workload because it was taken back.
+import { seconds } from '../pacing/deferral.js';
+import type { Pins } from '../pinning/pins.js';
+import { refusedGroups, type Refusal } from '../pinning/refusal.js';
+import type { SourceId } from '../sources/source.js';
+import { MISSING, type PinnedInputs } from './pinned-sources.js';
+
+/** How far a replica's clock may be behind the API server's, in seconds. */
+const SKEW_S = 2;
+
+/**
+ * The refused sources that stay out, in the groups in which they were refused. A change to any source
+ * of a group ends the refusal of all, since it was never known which of them was at fault.
+ */
+export function stillRefused(
+  { update, facts, pinned }: PinnedInputs,
+  pins: Pins | undefined,
+): SourceId[][] {
+  const { refusal } = update;
+  if (!refusal || facts.intent.type === 'release') return [];
+  const isAsRefused = (id: SourceId) => {
+    // Digests under another key can't be compared, so all that differs from the snapshot stays out.
+    if (refusal.key !== facts.key.id)
+      return pinned.snapshot(pins, id) === undefined || pinned.differs(pins, id);
+    const digests = update.dependenciesOn(id).map((each) => pinned.digest(each));
+    return digests.some((digest) => digest === MISSING || digest === refusal.sources[id]);
+  };
+  return refusedGroups(refusal).filter((group) => group.every(isAsRefused));
+}
+
+/** An undo that passed while the webhook was down shows in who owns the pins, and since when. */
+export function undoneWithoutWebhook({ update, facts, pinned }: PinnedInputs): SourceId[] {
+  const { undoneAt = 0 } = update.stored ?? {};
+  const isSeen = undoneAt <= (update.record?.undone ?? 0) + SKEW_S;
+  if (isSeen || facts.intent.type === 'release') return [];
+  return pinned.changed().filter((id) => (pinned.live(id)?.writtenAt || Infinity) < undoneAt);
+}
+
+/** The refusal of these groups of sources. `begun` says what takes config back with this very write. */
+export function refusalOf(
+  { update, facts, pinned }: PinnedInputs,
+  groups: SourceId[][],
+  begun: 'undo' | 'command' | 'failure' | undefined,
+): Refusal | undefined {
+  const digestOf = (id: SourceId) => {
+    const digest = pinned.liveDigest(id);
+    // A source that is deleted stays refused if it comes back as it was.
+    return (digest === MISSING ? update.refusal?.sources[id] : undefined) ?? digest;
+  };
+  const filled = groups.filter((group) => group.length > 0);
+  if (filled.length === 0) return undefined;
+  const { at = seconds(facts.now), failed = begun === 'failure' || undefined } =
+    (begun ? undefined : update.refusal) ?? {};
+  return {
+    at,
+    failed,
+    key: facts.key.id,
+    sources: Object.fromEntries(filled.flat().map((id) => [id, digestOf(id)])),
+    groups: filled.length > 1 ? filled : undefined,
+  };
+}
