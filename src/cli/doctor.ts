@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examine } from '../doctor/checks.js';
+import { examine, examineForUninstall } from '../doctor/checks.js';
 import type { Finding } from '../doctor/finding.js';
 import { Installation } from '../doctor/installation.js';
 import { requireNamespace } from '../operations/namespaces.js';
@@ -10,13 +10,14 @@ import { print } from './output.js';
 export function register(program: Command): void {
   const command = addInspectOptions(program.command('doctor'))
     .description('check an installation, and say how to fix what is wrong')
+    .option('--uninstall', 'say what would break without confighash, and how to remove it')
     .action(doctor);
   for (const option of command.options.filter(({ long }) => long === '--namespace')) {
     option.description = 'try the webhook and look at workloads only here (default: everywhere)';
   }
 }
 
-async function doctor(options: InspectOptions): Promise<void> {
+async function doctor(options: InspectOptions & { uninstall?: boolean }): Promise<void> {
   const { client } = connect(options);
   const installation = await Installation.open(
     client,
@@ -24,7 +25,8 @@ async function doctor(options: InspectOptions): Promise<void> {
     options.confighashNamespace,
   );
   await requireNamespace(client, options.namespace);
-  const items = (await examine(installation)).map((item) => ({
+  const findings = await (options.uninstall ? examineForUninstall : examine)(installation);
+  const items = findings.map((item) => ({
     ...item,
     fix: item.fix && inSameCluster(item.fix, options),
   }));
@@ -40,12 +42,16 @@ async function doctor(options: InspectOptions): Promise<void> {
   else if (has('unknown')) process.exitCode = 2;
 }
 
-/** Adds `--kubeconfig` and `--context` to each kubectl command, so it reaches the same cluster. */
+/** Adds the kubeconfig and context to each kubectl or Helm command, so it reaches this cluster. */
 function inSameCluster(fix: string, { kubeconfig, context }: ClusterOptions): string {
   const quoted = (text: string) =>
     /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-  const flags = Object.entries({ kubeconfig, context }).flatMap(([name, value]) =>
-    value === undefined ? [] : ` --${name}=${quoted(value)}`,
-  );
-  return fix.replace(/\bkubectl(?= )/g, () => `kubectl${flags.join('')}`);
+  const flags = (values: Record<string, string | undefined>) =>
+    Object.entries(values)
+      .flatMap(([name, value]) => (value === undefined ? [] : ` --${name}=${quoted(value)}`))
+      .join('');
+  // A ConfigMap or a namespace can be named kubectl too, so match only where a command starts.
+  return fix
+    .replace(/(?<=^|[:&|] )kubectl(?= )/g, () => `kubectl${flags({ kubeconfig, context })}`)
+    .replace(/(?<=: )helm(?= )/, () => `helm${flags({ kubeconfig, 'kube-context': context })}`);
 }

@@ -9,6 +9,7 @@ const EXAMPLES: Record<string, [args: string, does: string][]> = {
   doctor: [
     ['', 'Check the whole installation'],
     ['-n shop', 'Try the webhook in one namespace, and look at the workloads there'],
+    ['--uninstall', 'See what would break without confighash, before you remove it'],
   ],
   status: [
     ['-A', 'Show every workload in the cluster'],

@@ -1,6 +1,7 @@
 import { hasStatus } from '../kube/client/errors.js';
 import { checkAdmission } from './admission.js';
 import { checkAnnotations } from './annotations.js';
+import { checkBehind } from './behind.js';
 import { checkFlowSchema } from './fairness.js';
 import { unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -11,6 +12,7 @@ import { checkPinning } from './pinning.js';
 import { checkRegistration } from './registration.js';
 import { checkKey, checkLeader, checkReplicas } from './server.js';
 import { checkCa, checkCertificate } from './tls.js';
+import { checkOwed, checkPinnedPods, nextSteps } from './uninstall.js';
 
 type Check = (installation: Installation) => Finding | Promise<Finding | Finding[]>;
 
@@ -32,10 +34,21 @@ const CHECKS: Record<string, Check> = {
   coverage: checkCoverage,
 };
 
-/** Runs every check concurrently. */
-export async function examine(installation: Installation) {
+export const examine = (installation: Installation) => runChecks(CHECKS, installation);
+
+/** Says what would break without confighash. It gives the next step only if nothing would. */
+export async function examineForUninstall(installation: Installation) {
+  const checks = { pins: checkBehind, waiting: checkOwed, pods: checkPinnedPods };
+  const found = await runChecks(checks, installation);
+  const isSafe = found.every(({ status }) => status !== 'failed' && status !== 'unknown');
+  const steps = await runChecks({ uninstall: () => nextSteps(installation, isSafe) }, installation);
+  return [...found, ...steps];
+}
+
+/** Runs the checks concurrently. */
+async function runChecks(checks: Record<string, Check>, installation: Installation) {
   const results = await Promise.all(
-    Object.entries(CHECKS).map(async ([name, check]) =>
+    Object.entries(checks).map(async ([name, check]) =>
       (await attempt(check, installation)).map((finding) => ({ check: name, ...finding })),
     ),
   );

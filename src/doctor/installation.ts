@@ -15,6 +15,7 @@ import {
   type Webhook,
 } from '../kube/webhook-configuration.js';
 import { listWorkloads } from '../kube/workloads.js';
+import { SnapshotUse } from './snapshot-use.js';
 
 export interface Service {
   spec?: { selector?: Strings; ports?: { port: number }[] };
@@ -43,6 +44,8 @@ export class Installation {
     readonly scope: string | undefined,
     /** The webhook configurations that may belong to this installation. */
     readonly registrations: WebhookConfiguration[],
+    /** The webhook configurations of other installations. */
+    readonly others: WebhookConfiguration[],
     given: string | undefined,
   ) {
     this.registration = registrations[0];
@@ -54,7 +57,8 @@ export class Installation {
     const query = { labelSelector: INSTALLATION_SELECTOR };
     const all = await client.collect<WebhookConfiguration>(webhookConfigurationPath(), { query });
     const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
-    return new Installation(client, scope, matching, given);
+    const others = all.filter((each) => !matching.includes(each));
+    return new Installation(client, scope, matching, others, given);
   }
 
   /** The command that prints confighash's logs. */
@@ -107,6 +111,8 @@ export class Installation {
     }
     return { enabled, excluded, annotations };
   });
+
+  readonly snapshotUse = once(() => SnapshotUse.read(this.client, this.scope));
 
   /** The workloads in enabled namespaces, each with its namespace's annotations. */
   readonly workloads = once(async () => {

@@ -1,10 +1,10 @@
-import { PIN, SNAPSHOT } from '../base/names.js';
+import { PIN } from '../base/names.js';
 import type { KubeObject, Strings } from '../base/objects.js';
 import { allowsPinning } from '../base/settings.js';
 import { commandFor, podOwnerOf } from '../kinds/workload-ref.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
-import { objectPath, resourcePath } from '../kube/client/paths.js';
+import { resourcePath } from '../kube/client/paths.js';
 import { PodReader } from '../kube/pods.js';
 import { isPinnable } from '../pinning/pins.js';
 import { resolvePolicy } from '../policy/resolve.js';
@@ -13,15 +13,16 @@ import type { WorkloadUpdate } from '../stamping/update.js';
 import { failed, ok, skipped, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { describePlace } from './leftovers.js';
+import { checkLostSnapshots } from './lost-snapshots.js';
 
 type ResourceQuota = KubeObject & { status?: { hard?: Strings; used?: Strings } };
 
 const isFull = ({ status: { hard = {}, used = {} } = {} }: ResourceQuota) =>
   ['configmaps', 'count/configmaps'].some((name) => name in hard && hard[name] === used[name]);
 
-const places = (updates: WorkloadUpdate[]) =>
+export const describeWorkloads = (updates: WorkloadUpdate[]) =>
   listSome(updates.map(({ incoming }) => describePlace(incoming)));
-const restartAdvice = ({ incoming }: WorkloadUpdate) =>
+export const restartAdvice = ({ incoming }: WorkloadUpdate) =>
   // Restarting an Argo Rollout creates no new revision, so it would not renew the pins.
   (!workloadRow(podOwnerOf(incoming).kind).hasSteps && commandFor(incoming, 'restart')) ||
   `change the pod template of ${nameOf(incoming)}`;
@@ -41,9 +42,9 @@ export async function checkPinning(installation: Installation): Promise<Finding[
   );
   if (!settings || !allowsPinning(settings)) {
     if (pinned.length === 0) return [skipped('it is off')];
-    const message = `it is off, so new pods of ${places(pinned)} read the live config, despite their pins`;
+    const message = `it is off, so new pods of ${describeWorkloads(pinned)} read the live config, despite their pins`;
     const fix = "set the chart's pinning to [configmaps], or let their next deploy drop the pins";
-    return [warning(message, fix), ...findings];
+    return [warning(message, fix), ...findings, ...(await checkLostSnapshots(installation))];
   }
 
   const hasWebhook = installation.registration?.webhooks?.some(({ rules }) =>
@@ -73,31 +74,27 @@ export async function checkPinning(installation: Installation): Promise<Finding[
   if (waiting[0])
     findings.push(
       warning(
-        `${PIN} has not taken effect on ${places(waiting)}, so their next change can't be taken back`,
+        `${PIN} has not taken effect on ${describeWorkloads(waiting)}, so their next change can't be taken back`,
         restartAdvice(waiting[0]),
       ),
     );
+  findings.push(...(await checkLostSnapshots(installation)));
   for (const namespace of new Set(pinned.map(({ incoming }) => incoming.namespace))) {
     const here = pinned.filter(({ incoming }) => incoming.namespace === namespace);
     findings.push(...(await checkNamespace(installation, namespace, here)));
   }
   if (findings.length > 0) return findings;
   if (pinned.length === 0) return [ok('it is on, and no workload asks for it')];
-  return [ok(`pinned: ${places(pinned)}`)];
+  return [ok(`pinned: ${describeWorkloads(pinned)}`)];
 }
 
 async function checkNamespace(
-  { client }: Installation,
+  { client, snapshotUse }: Installation,
   namespace: string,
   pinned: WorkloadUpdate[],
 ): Promise<Finding[]> {
-  const options = { query: { labelSelector: `${SNAPSHOT}=true` }, metadataOnly: true };
-  const [names, pods, quotas] = await Promise.all([
-    client.collect(
-      objectPath('configmap', namespace),
-      options,
-      ({ metadata }: KubeObject) => metadata?.name,
-    ),
+  const [use, pods, quotas] = await Promise.all([
+    snapshotUse(),
     new PodReader(client).list({ namespace }, () => false),
     client.collect<ResourceQuota>(resourcePath('v1', 'resourcequotas', namespace)),
   ]);
@@ -110,12 +107,12 @@ async function checkNamespace(
       ),
     );
   const withoutSnapshot = pinned.filter(({ pins }) =>
-    Object.values(pins?.sources ?? {}).some((name) => !names.includes(name)),
+    Object.values(pins?.sources ?? {}).some((name) => !use.exists(namespace, name)),
   );
   if (withoutSnapshot[0])
     findings.push(
       warning(
-        `a snapshot of ${places(withoutSnapshot)} is absent, so new pods read the live config`,
+        `a snapshot of ${describeWorkloads(withoutSnapshot)} is absent, so new pods read the live config`,
         `look for a SnapshotFailed Event, or take the live config: ${restartAdvice(withoutSnapshot[0])}`,
       ),
     );

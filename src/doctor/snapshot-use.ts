@@ -1,0 +1,74 @@
+import { groupBy } from '../base/group.js';
+import { PINNED, SNAPSHOT } from '../base/names.js';
+import type { KubeObject } from '../base/objects.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { objectPath, resourcePath } from '../kube/client/paths.js';
+import { parsePins, type Pins } from '../pinning/pins.js';
+
+/** A pod whose spec names snapshots, and that has not ended. */
+export interface PinnedPod {
+  namespace: string;
+  name: string;
+  isPending: boolean;
+  pins: Pins;
+}
+
+export interface Snapshot {
+  namespace: string;
+  name: string;
+}
+
+/** Which snapshots exist, and which pods read them. */
+export class SnapshotUse {
+  readonly #existing: Set<string>;
+  readonly #inUse: Set<string>;
+
+  private constructor(
+    readonly pods: PinnedPod[],
+    private readonly snapshots: Snapshot[],
+  ) {
+    this.#existing = new Set(snapshots.map(({ namespace, name }) => `${namespace}/${name}`));
+    this.#inUse = new Set(
+      pods.flatMap(({ namespace, pins }) =>
+        Object.values(pins.sources).map((name) => `${namespace}/${name}`),
+      ),
+    );
+  }
+
+  /** Lists metadata only, in one namespace or in all. */
+  static async read(client: KubeClient, scope: string | undefined): Promise<SnapshotUse> {
+    const podsIn = (phase: 'Pending' | 'Running') =>
+      client.collect(
+        resourcePath('v1', 'pods', scope),
+        { query: { fieldSelector: `status.phase=${phase}` }, metadataOnly: true },
+        ({ metadata: { namespace = '', name = '', annotations } = {} }: KubeObject) => {
+          const pins = annotations?.[PINNED] === 'true' && parsePins(annotations);
+          return pins ? [{ namespace, name, isPending: phase === 'Pending', pins }] : [];
+        },
+      );
+    // List pending pods, then running pods, then snapshots, so that a pod that starts meanwhile is
+    // seen, and so is its snapshot.
+    const listed = [...(await podsIn('Pending')), ...(await podsIn('Running'))].flat();
+    const pods = new Map(listed.map((pod) => [`${pod.namespace}/${pod.name}`, pod]));
+    const snapshots = await client.collect(
+      objectPath('configmap', scope),
+      { query: { labelSelector: `${SNAPSHOT}=true` }, metadataOnly: true },
+      ({ metadata: { namespace = '', name = '' } = {} }: KubeObject) => ({ namespace, name }),
+    );
+    return new SnapshotUse([...pods.values()], snapshots);
+  }
+
+  exists(namespace: string, name: string): boolean {
+    return this.#existing.has(`${namespace}/${name}`);
+  }
+
+  isInUse(namespace: string, name: string): boolean {
+    return this.#inUse.has(`${namespace}/${name}`);
+  }
+
+  /** The snapshots that no pod reads, by namespace. */
+  unused(): Map<string, Snapshot[]> {
+    const unused = this.snapshots.filter(({ namespace, name }) => !this.isInUse(namespace, name));
+    return groupBy(unused, ({ namespace }) => namespace);
+  }
+}
