@@ -191,6 +191,28 @@ needs('control-plane', 'helm3')('doctor, on leaving confighash and on restoring 
     await restore(/has been deleted/);
   }, 300_000);
 
+  test('--uninstall warns of a rollout that is half done, and of a Job that is due', async () => {
+    const release = await install({ cronJobs: true });
+    const updateStrategy = { rollingUpdate: { partition: 1 } };
+    const scene = await pinnedScene(
+      cluster,
+      pinned('StatefulSet', 'web', { spec: { updateStrategy } }),
+    );
+    await scene.put(config('two'));
+    await scene.until('one two');
+
+    // With confighash stopped, a Job stays due.
+    await release.pods.close();
+    await scene.kubectl(['create', 'cronjob', 'report', '--image=app', '--schedule=@daily']);
+    await scene.kubectl(['annotate', 'cronjob/report', 'confighash.dev/due=1893456000-3f9c2b71d0']);
+    const { code, about } = await doctor('--uninstall', '-n', scene.namespace);
+    expect([code, ...about('/report: '), ...about('/web: ')]).toMatchObject([
+      0,
+      { status: 'warning', message: expect.stringContaining('a Job for a config change is due') },
+      { status: 'warning', message: expect.stringContaining('some pods still run earlier config') },
+    ]);
+  }, 300_000);
+
   test('names the pods of a backup that lacks their snapshots', async () => {
     await install();
     const web = pinned('Deployment', 'web', ROLLBACK);
