@@ -74,7 +74,7 @@ export async function checkPinning(installation: Installation): Promise<Finding[
   if (waiting[0])
     findings.push(
       warning(
-        `${PIN} has not taken effect on ${describeWorkloads(waiting)}, so their next change can't be taken back`,
+        `${PIN} has not taken effect on ${describeWorkloads(waiting)}, so their next change can't be taken back until all their pods are available and none is stale`,
         restartAdvice(waiting[0]),
       ),
     );
@@ -113,7 +113,9 @@ async function checkNamespace(
     findings.push(
       warning(
         `a snapshot of ${describeWorkloads(withoutSnapshot)} is absent, so new pods read the live config`,
-        `look for a SnapshotFailed Event, or take the live config: ${restartAdvice(withoutSnapshot[0])}`,
+        withoutSnapshot.some(({ refusal, record }) => refusal ?? record?.waiting?.kept)
+          ? 'fix the live ConfigMap, whose content has failed or was rolled back'
+          : `look for a SnapshotFailed Event, or take the live config: ${restartAdvice(withoutSnapshot[0])}`,
       ),
     );
   const unpinned = pods

@@ -23,7 +23,7 @@ export function rollbackReport(
   const what = `The change to ${nameCauses(causes)}`;
   const sources = causes.map(([id]) => id).join(', ');
   const message = [
-    'This workload is safe: it is back on the config that it ran before.',
+    'This workload is safe: it is back on the ConfigMaps that it ran before.',
     failure ? `${what} failed (${failure}), and was rolled back.` : `${what} was taken back.`,
     others > 0 &&
       `${others} other ${others === 1 ? 'workload waits' : 'workloads wait'} on the earlier config.`,

@@ -55,7 +55,7 @@ export class WorkloadUpdate {
   /** The stored refusal. A workload that is restored from a backup brings its own. */
   readonly refusal: Refusal | undefined;
   /** The snapshots that those pins name, each with the source that it is a copy of. */
-  readonly snapshots = new Map<SourceId, SourceId>();
+  readonly snapshots: ReadonlyMap<SourceId, SourceId>;
   /** What a change does in place of a new stamp. */
   readonly action: Action | undefined;
   #recorded: RecordedDependency[] | undefined;
@@ -97,10 +97,7 @@ export class WorkloadUpdate {
     this.backPins = this.pins && usable(this.record?.back);
     this.baseline = unlessCovered(usable(this.record?.baseline), this.pins);
     this.refusal = refusalOn(stored ?? incoming, orphaned);
-    for (const pins of [this.pins, this.sentPins, this.backPins, this.baseline]) {
-      for (const [id, name] of Object.entries(pins?.sources ?? {}))
-        this.snapshots.set(snapshotId(name), id as SourceId);
-    }
+    this.snapshots = snapshotsOf([this.pins, this.sentPins, this.backPins, this.baseline]);
   }
 
   /** A write that changes nothing. Deciding it shows whether a stored workload is owed a roll. */
@@ -200,6 +197,13 @@ export class WorkloadUpdate {
     return Object.fromEntries(annotations.filter(([name]) => this.stampNames.includes(name)));
   }
 }
+
+const snapshotsOf = (all: (Pins | undefined)[]) =>
+  new Map(
+    all.flatMap((pins) =>
+      pinnedIds(pins).map((id) => [snapshotId(pins?.sources[id] ?? ''), id] as const),
+    ),
+  );
 
 /** A baseline is of no more use once the pod template pins all of its sources. */
 const unlessCovered = (baseline: Pins | undefined, pins: Pins | undefined) =>

@@ -65,7 +65,8 @@ export class Runner {
     const { metrics, events, notify, onError } = this.#context;
     switch (effect.type) {
       case 'timer':
-        return this.#setTimer(effect.timer, effect.at);
+        this.#setTimer(effect.timer, effect.at);
+        return;
       case 'read':
         return this.#reads.readSources(effect);
       case 'list':
@@ -86,16 +87,18 @@ export class Runner {
         if (!effect.report.isQuiet) events.record(effect.workload, effect.report);
         return;
       case 'notify':
-        return notify?.(effect.notice);
+        notify?.(effect.notice);
+        return;
       case 'error':
-        return onError({ job: effect.job }, effect.message);
+        onError({ job: effect.job }, effect.message);
+        return;
       case 'sweep':
         return this.#tasks.sweep();
       case 'delete-snapshot':
       case 'adopt-snapshot':
         return this.#tasks.tidy(effect);
       default:
-        return this.#send(await this.#tasks.perform(effect));
+        this.#send(await this.#tasks.perform(effect));
     }
   }
 
