@@ -29,9 +29,9 @@ sharedNamespaces: []
 
 # The most rolls of one workload, as ROLLS/DURATION. 0 is no limit.
 flapLimit: 5/10m
-# Roll the consumers of a change in waves of this size. 0 is no limit.
+# Roll the consumers of a change in waves of this size. 0 is no limit. Waves add the right to list pods.
 maxConcurrentRollouts: 0
-# When a rollout in a wave, or a StatefulSet's or DaemonSet's that stands still, counts as failed.
+# How long a rollout in a wave, or a StatefulSet's or DaemonSet's, may make no progress before it has failed.
 rolloutTimeout: 10m
 
 # [configmaps] lets workloads pin their ConfigMaps, so that a bad change can be taken back. It adds
