@@ -135,9 +135,11 @@ function hasFailedBefore({ proof: { failed } }: Inputs): RolloutStatus | undefin
 /** One crash loop fails unproven config. Anywhere else it counts only while no pod is ready. */
 function podCrashLoops({ workload, record, proof, pods }: Inputs): RolloutStatus | undefined {
   const start = revisionStartOf(record);
-  // A deploy may be the fix for a crash loop, so a pod from before it says nothing about it.
+  // A deploy may be the fix for a crash loop, so a pod from before it says nothing about it. Where
+  // the record doesn't say when the revision began, go by the last write to the pod template.
+  const deployedAt = start.isDeploy ? start.at : start.at === 0 ? workload.deployedAt : 0;
   const isOfRevision = ({ createdAt }: PodHealth) =>
-    !start.isDeploy || createdAt >= start.at || isUniform(workload.progress);
+    createdAt >= deployedAt || isUniform(workload.progress);
   const crashing = pods.find((pod) => pod.isCrashLooping && isOfRevision(pod));
   if (!crashing) return undefined;
   if (!proof.unproven && pods.some(({ isReady }) => isReady)) return undefined;

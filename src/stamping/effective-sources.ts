@@ -10,7 +10,7 @@ import type { SourceId, Sources } from '../sources/source.js';
 import { currentConfigOf } from './config.js';
 import type { Facts } from './facts.js';
 import { haltOf, type Halt } from './halt.js';
-import { PinnedSources, type PinnedInputs } from './pinned-sources.js';
+import { MISSING, PinnedSources, type PinnedInputs } from './pinned-sources.js';
 import { refusalOf, stillRefused, undoneWithoutWebhook } from './refusal.js';
 import { undoAskedBy, undoTarget } from './undo.js';
 import { WorkloadUpdate } from './update.js';
@@ -23,7 +23,7 @@ export interface EffectiveSources {
   kept: Pins['sources'];
   refusal?: Refusal;
   halt?: Halt;
-  /** The refused or halted sources that this deploy takes along after all. */
+  /** The refused or halted sources that this write takes along after all, as a deploy does. */
   retried: SourceId[];
   /** The pins that this very write takes the workload back to, or leaves it on. */
   target?: Pins;
@@ -61,7 +61,7 @@ export function effectiveSourcesOf(
   const added = [...new Set(ids)].filter(
     (id) => !refused.includes(id) && !stillHalted.includes(id),
   );
-  const newGroup = by === 'failure' ? failedContent(pinned, proof, added) : added;
+  const newGroup = by === 'failure' ? failedContent(inputs, proof, added) : added;
   const refusal = refusalOf(
     inputs,
     [...groups, newGroup].map((group) => group.filter(isKept)),
@@ -69,7 +69,7 @@ export function effectiveSourcesOf(
   );
   return {
     ...effective,
-    retried: [],
+    retried: target ? [] : refused.filter((id) => !isKept(id)),
     target,
     refusal,
     halt: stillHalted.length > 0 ? halt : undefined,
@@ -99,8 +99,18 @@ function retriedBy(deploy: WorkloadUpdate, stored: Workload, facts: Facts): Sour
 }
 
 /** Content that is newer than the failure is not refused. If it may be the fix, nothing is. */
-function failedContent(pinned: PinnedSources, { unproven }: Proof, ids: SourceId[]): SourceId[] {
-  const newer = pinned.changed().filter((id) => ids.includes(id));
+function failedContent(
+  { update, facts, pinned }: PinnedInputs,
+  { unproven }: Proof,
+  ids: SourceId[],
+): SourceId[] {
+  const recorded = update.record?.keyId === facts.key.id ? update.record.entries : undefined;
+  // Where the failed revision's snapshot is gone, only the record can tell what it held.
+  const isNewer = (id: SourceId) =>
+    pinned.snapshot(update.pins, id) === undefined
+      ? ![MISSING, recorded?.get(id)?.digest].includes(pinned.liveDigest(id))
+      : pinned.changed().includes(id);
+  const newer = ids.filter(isNewer);
   const mayBeFixed = newer.some((id) => unproven?.sources.includes(id));
   return mayBeFixed ? [] : ids.filter((id) => !newer.includes(id));
 }

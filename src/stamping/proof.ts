@@ -16,20 +16,17 @@ type Fields = Proof & Pick<WorkloadRecord, 'back' | 'baseline' | 'undone'>;
 /** The fields after a write that starts no rollout. */
 export function proofAtRest(context: DecisionContext, draft: Draft): Fields {
   const { update, facts, proof, rollout } = context;
-  const { back, proven, unproven, failed } = update.record ?? {};
   // Proof that is only inferred is not stored while the status may be about an earlier revision.
-  const isGuess =
-    rollout?.reason === 'NotObserved' &&
-    proof.unproven !== undefined &&
-    proof.unproven !== unproven;
-  const isAsStored =
-    isGuess || !keepsProof(update.incoming, facts.policy) || (!proof.proven && !proof.unproven);
-  const kept = isAsStored ? { proven, unproven, failed } : proof;
+  const isInferred = proof.unproven !== undefined && proof.unproven !== update.record?.unproven;
+  const isSure =
+    keepsProof(update.incoming, facts.policy) && !(isInferred && rollout?.reason === 'NotObserved');
+  const { proven, unproven, failed } =
+    isSure && (proof.proven ?? proof.unproven) ? proof : (update.record ?? {});
   return {
-    proven: kept.proven,
-    unproven: kept.unproven,
-    failed: kept.failed,
-    back: update.pins && back,
+    proven,
+    unproven,
+    failed,
+    back: update.pins && update.record?.back,
     baseline: baselineFor(context, draft),
     undone: update.pins && undoneAfter(context),
   };

@@ -47,8 +47,7 @@ function takenAlong({ update, effective, before }: DecisionContext, { record }: 
   const isNew = (id: SourceId) => before.entries.get(id)?.digest !== record.entries.get(id)?.digest;
   const halted =
     before.waiting?.reason === 'halted' && !effective.halt ? before.waiting.sources : [];
-  const isHalted = (id: string): id is SourceId =>
-    isSourceId(id) && !update.pins?.sources[id] && isNew(id);
+  const isHalted = (id: string): id is SourceId => isSourceId(id) && isNew(id);
   return [...effective.retried, ...halted.filter(isHalted)].map((id) => {
     const was = update.refusal?.sources[id]
       ? 'refused after a rollback'

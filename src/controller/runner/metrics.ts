@@ -3,6 +3,7 @@ import type { Workload } from '../../kinds/workload.js';
 import { WAIT_REASONS } from '../../pacing/deferral.js';
 import { WEBHOOK_UNREACHABLE, type Report } from '../../reporting/events.js';
 import { WORKLOAD_STATES } from '../../status/state.js';
+import { estimateStalePods } from '../../status/workload.js';
 import type { Metrics } from '../../support/metrics.js';
 import type { Controller } from '../controller.js';
 import { isOneOf } from '../rolls/phase.js';
@@ -82,11 +83,13 @@ function stalePodsOf({ cluster, rollouts }: Controller) {
     const followed = rollouts.followed(id);
     const isOwed = owedSince !== undefined;
     if (!assessment || assessment.state === 'left-out' || !(isOwed || followed)) return [];
-    const { total, updated = 0 } = workload.progress;
     const times = [owedSince, assessment.waiting?.since, followed?.start.staleAt];
     return {
       cause: isOwed ? assessment.state : followed?.phase,
-      pods: isOwed ? total : total - updated,
+      pods: estimateStalePods(workload.progress, {
+        isOwed,
+        bringsConfig: followed?.start.staleAt !== undefined,
+      }),
       since: Math.min(...times.map((at) => at ?? Infinity)),
     };
   });
