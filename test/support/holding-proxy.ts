@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Agent, createServer, request } from 'node:https';
 
-/** Stands between confighash and the API server, and can keep chosen requests waiting. */
+/** Stands between confighash and the API server, and can keep chosen requests waiting, or fail them. */
 export async function startHoldingProxy(plane, authority = plane.authority) {
   const agent = new Agent({ keepAlive: true, ca: plane.authority.cert });
   let isHeld, holds;
@@ -9,6 +9,8 @@ export async function startHoldingProxy(plane, authority = plane.authority) {
     url: '',
     /** The URL of every request so far. */
     seen: [],
+    /** Requests whose URL matches this get a 500. */
+    failing: undefined,
     /** The requests that wait now. */
     held: new Set(),
     /** With `answer`, a request is sent on at once, and it is the answer that waits. */
@@ -26,6 +28,7 @@ export async function startHoldingProxy(plane, authority = plane.authority) {
   const server = createServer(await authority.issue(['127.0.0.1']), (incoming, reply) => {
     const { method, url, headers } = incoming;
     proxy.seen.push(url);
+    if (proxy.failing?.test(url)) return void reply.writeHead(500).end('{}');
     const held = isHeld?.test(url) && holds;
     const forward = () => {
       const upstream = request(plane.url + url, { method, headers, agent }, (answer) => {
