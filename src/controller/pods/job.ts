@@ -57,8 +57,9 @@ export class PodsJob implements Job {
   }
 
   /** A stale pod stays so until it is replaced, which changes the workload's status. */
-  #checksBaseline({ id, workload, evaluation, proof }: WorkloadView): boolean {
-    const isWanted = evaluation?.decision.wantsBaseline === true;
+  #checksBaseline({ id, workload, assessment, evaluation, proof }: WorkloadView): boolean {
+    // Until the workload is adopted, it isn't on record which of its pods are in doubt.
+    const isWanted = evaluation?.decision.wantsBaseline === true && !assessment?.needsWrite;
     // A write for a baseline that doesn't go through leads to another check.
     if (!isWanted || proof) this.#checkedAt.delete(id);
     return isWanted && this.#checkedAt.get(id) !== workload.progress.movedAt;
