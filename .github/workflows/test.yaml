@@ -29,6 +29,10 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The upgrade tests build an earlier release from the history.
+          fetch-depth: 0
+      # In a container the checkout belongs to another user, and git would refuse to read it.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       # The tests fetch the control plane, Helm and kustomize with it.
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -10,10 +10,12 @@ export default async function setup() {
     import.meta.url,
   );
   const { nodeBinaries } = await tsImport('../../dev/node/requirements.ts', import.meta.url);
+  const { findEarlierRelease } = await tsImport('./earlier-release.ts', import.meta.url);
   const unavailable = {};
   const finders = {
     'control-plane': controlPlaneBinaries,
     'real-node': nodeBinaries,
+    'earlier-release': findEarlierRelease,
     ...Object.fromEntries(TOOL_NAMES.map((name) => [name, () => toolBinary(name)])),
   };
   for (const [name, find] of Object.entries(finders)) {
