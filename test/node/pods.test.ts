@@ -1,20 +1,20 @@
-import { beforeAll, expect, test } from '@jest/globals';
+import { beforeAll, describe, expect, test } from '@jest/globals';
 import { registerConfighash } from '../../dev/cluster/registration.js';
 import { Replica } from '../../dev/cluster/replica.js';
 import { HOLD, PIN } from '../../src/base/names.js';
 import { needs } from '../support/needs.js';
-import { secret } from '../support/objects.js';
+import { refusalOf, secret } from '../support/objects.js';
 import { config } from '../support/pinned.js';
 import { pipelineKubeconfig } from '../support/pipeline.js';
 import { echoing, useRealNode } from '../support/real-node.js';
 
 needs('real-node')('what pods see on a real node', () => {
   const rig = useRealNode();
+  const args = ['--settle=2s', '--pinning=configmaps', '--evict'];
+  let replica;
   beforeAll(async () => {
-    const args = ['--settle=2s', '--pinning=configmaps', '--evict'];
-    await registerConfighash(rig.plane, await Replica.start(rig.plane, { args }), {
-      pinning: true,
-    });
+    replica = await Replica.start(rig.plane, { args });
+    await registerConfighash(rig.plane, replica, { pinning: true });
   });
   const both = (value) => `variable=${value} file=${value}`;
   const app = (name, annotations, kind = 'Deployment', spec = {}) =>
@@ -126,24 +126,75 @@ needs('real-node')('what pods see on a real node', () => {
     await scene.kubectl(['delete', 'deployments', '--all']);
   });
 
-  test('a real crash loop is rolled back, and the pod that a StatefulSet is stuck on is evicted', async () => {
-    const scene = await rig.scene();
-    const db = app(
-      'db',
-      { [PIN]: 'true', 'confighash.dev/on-failure': 'rollback' },
-      'StatefulSet',
-      { replicas: 2 },
-    );
-    await scene.put(config('old'), db);
-    await wait(scene, 'sts/db');
-    const [{ metadata }] = await ready(scene, 'db');
-    await scene.put(config('bad'));
-    await rig.until('the eviction', async () => (await scene.events(db, 'PodEvicted'))[0]);
-    await rig.until('both pods', async () => (await ready(scene, 'db')).length === 2);
-    expect(await rig.answers(scene, 'db')).toEqual([both('old'), both('old')]);
-    expect((await ready(scene, 'db'))[0].metadata.uid).toBe(metadata.uid);
-    expect((await scene.event(db, 'RolledBack')).message).toContain('db-1 kept crashing');
-    await scene.delete(db);
+  // A real crash loop takes half a minute, so these tests share the first one.
+  describe('with on-failure: rollback', () => {
+    const annotations = { [PIN]: 'true', 'confighash.dev/on-failure': 'rollback' };
+    const db = app('db', annotations, 'StatefulSet', { replicas: 2 });
+    const web = app('web', annotations, 'Deployment', { strategy: { type: 'Recreate' } });
+    const api = app('api', annotations);
+    let scene;
+    const podsOf = async (name) =>
+      (await scene.list('v1', 'pods')).filter(({ metadata }) => metadata.labels.app === name);
+    const onlyPod = (name) =>
+      rig.until(`${name} to have one ready pod and no other`, async () => {
+        const [pod] = await ready(scene, name);
+        return (await podsOf(name)).length === 1 && pod;
+      });
+    const crashedPod = (name) =>
+      rig.until(`a pod of ${name} to crash`, async () =>
+        (await podsOf(name)).find(({ status }) => {
+          const [{ state, lastState } = {}] = status.containerStatuses ?? [];
+          return (state?.terminated ?? lastState?.terminated)?.exitCode === 1;
+        }),
+      );
+
+    test('a real crash loop is rolled back, and the pod that a StatefulSet is stuck on is evicted', async () => {
+      scene = await rig.scene();
+      await scene.put(config('old'), db, web, api);
+      await wait(scene, 'configmap/app');
+      const [{ metadata }] = await ready(scene, 'db');
+      await scene.put(config('bad'));
+      await rig.until('the eviction', async () => (await scene.events(db, 'PodEvicted'))[0]);
+      await rig.until('both pods', async () => (await ready(scene, 'db')).length === 2);
+      expect(await rig.answers(scene, 'db')).toEqual([both('old'), both('old')]);
+      expect((await ready(scene, 'db'))[0].metadata.uid).toBe(metadata.uid);
+      expect((await scene.event(db, 'RolledBack')).message).toContain('db-1');
+      await scene.delete(db);
+      for (const each of [web, api]) {
+        await rig.until('the rollback', async () => refusalOf(await scene.get(each)));
+        expect(await read(await onlyPod(each.metadata.name))).toBe(both('old'));
+      }
+    });
+
+    test('a pod that started on the refused config while confighash was down is evicted, and comes back pinned', async () => {
+      const { metadata } = await onlyPod('api');
+      await replica.daemon.stop();
+      let unpinned;
+      try {
+        await scene.kubectl(['delete', 'pod', metadata.name, '--wait=false']);
+        unpinned = await crashedPod('api');
+      } finally {
+        replica = await Replica.start(rig.plane, { args, ports: replica.ports });
+      }
+      const replacement = await onlyPod('api');
+      expect(await read(replacement)).toBe(both('old'));
+      expect(replacement.metadata.annotations['confighash.dev/pinned']).toBe('true');
+      expect((await scene.event(api, 'PodEvicted')).message).toContain(unpinned.metadata.name);
+    });
+
+    test('a deploy that brings the refused config back is warned, and then runs on the old config', async () => {
+      // The node has one image, so a variable stands for the new release.
+      const release = { name: 'RELEASE', value: '2' };
+      const next = structuredClone(web);
+      next.spec.template.spec.containers[0].env.push(release);
+      const apply = ['apply', '--server-side', '--field-manager=test', '-f-'];
+      expect((await scene.kubectl(apply, next)).stderr).toMatch(/^Warning: .*configmap\/app/m);
+      await crashedPod('web');
+      const pod = await onlyPod('web');
+      expect(pod.spec.containers[0].env).toContainEqual(release);
+      expect(await read(pod)).toBe(both('old'));
+      await scene.kubectl(['delete', 'deployments', '--all']);
+    });
   });
 
   test('the pods of an OnDelete workload are evicted one at a time, each after the last is ready', async () => {
