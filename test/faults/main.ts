@@ -17,17 +17,24 @@ console.log([...log, JSON.stringify({ seed: values.seed, ...simulated })].join('
 if (simulated.violations.length > 0) process.exit(1);
 if (values.operations === '0') process.exit(0);
 
+const startedAt = Date.now();
+const seconds = () => Math.round((Date.now() - startedAt) / 1000);
+let printed = 0;
+function printNew(violations) {
+  while (printed < violations.length) console.log(`${violations[printed++]}\n`);
+}
 const { violations, ...counts } = await runModel({
   seed: values.seed,
   operations: Number(values.operations),
   faults: Number(values.faults),
-  progress: (name, { operations, faults, rolls }) =>
-    console.error(`fault ${faults} (${name}): ${operations} operations, ${rolls} rolls`),
+  progress(name, { operations, faults, rolls, violations }) {
+    printNew(violations);
+    console.error(
+      `${seconds()} s, fault ${faults} (${name}): ${operations} operations, ${rolls} rolls`,
+    );
+  },
 });
-console.log(
-  [
-    ...violations,
-    JSON.stringify({ seed: values.seed, ...counts, violations: violations.length }),
-  ].join('\n\n'),
-);
+printNew(violations);
+const summary = { seed: values.seed, ...counts, seconds: seconds(), violations: violations.length };
+console.log(JSON.stringify(summary));
 process.exit(violations.length > 0 ? 1 : 0);

@@ -1,13 +1,16 @@
 import { ControlPlane } from '../../dev/cluster/control-plane.js';
 import { waitFor } from '../../dev/cluster/process.js';
-import { registerWebhook } from '../../dev/cluster/registration.js';
+import { HAS_PINS, registerWebhook } from '../../dev/cluster/registration.js';
 import { Replica } from '../../dev/cluster/replica.js';
 import { ENABLED } from '../../src/base/names.js';
 import { reading, stampOf, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
 import { startBalancer, startProxy } from './proxy.js';
 
-const ARGS = ['--settle=50ms', '--flap-limit=0', '--lease-duration=4s', '--watch-timeout=3s'];
+const ARGS = [
+  ...['--settle=200ms', '--flap-limit=0', '--lease-duration=4s', '--watch-timeout=3s'],
+  ...['--max-concurrent-rollouts=4', '--pinning=configmaps', '--evict'],
+];
 export const LONGEST_WATCH_MS = 5500;
 
 // Watches of these go straight to etcd, so that a compaction really ends them with a 410.
@@ -25,7 +28,7 @@ export class Rig {
   async start() {
     const sizes = UNCACHED.map((resource) => `${resource}#0`).join(',');
     const apiServerArgs = [`--watch-cache-sizes=${sizes}`, '--etcd-compaction-interval=0'];
-    const plane = (this.plane = await ControlPlane.start({ controllers: false, apiServerArgs }));
+    const plane = (this.plane = await ControlPlane.start({ apiServerArgs }));
     this.proxy = await startProxy(plane);
     await plane.kubectl(['create', 'serviceaccount', 'confighash']);
     this.#kubeconfig = plane.writeKubeconfig(
@@ -35,7 +38,10 @@ export class Rig {
     );
     await this.grant(true);
     this.#balancer = await startBalancer(() => this.#running().map(({ ports }) => ports.webhook));
-    await registerWebhook(plane, { name: 'confighash', url: this.#balancer.url, label: ENABLED });
+    const webhook = { url: this.#balancer.url, label: ENABLED };
+    const pods = { name: 'confighash-pods', forPods: true, matchConditions: HAS_PINS };
+    await registerWebhook(plane, { ...webhook, ...pods });
+    await registerWebhook(plane, { ...webhook, name: 'confighash' });
     this.#scene = await Scene.open(plane);
     this.#scene.close();
     await this.recover();
@@ -67,14 +73,12 @@ export class Rig {
   async recover() {
     this.proxy.mode = 'ok';
     this.replicas = this.#running();
-    while (this.replicas.length < 2) {
-      this.replicas.push(
-        await Replica.start(this.plane, { args: ARGS, kubeconfig: this.#kubeconfig }),
-      );
-    }
+    const options = { args: ARGS, kubeconfig: this.#kubeconfig };
+    const start = async () => this.replicas.push(await Replica.start(this.plane, options));
+    await Promise.all(Array.from({ length: 2 - this.replicas.length }, start));
     const body = workload('Deployment', 'probe', reading('secret/none', 'configmap/none'));
-    const options = { body, query: { dryRun: 'All' } };
-    const probe = () => this.plane.client.request('POST', this.#scene.path(body, false), options);
+    const dryRun = { body, query: { dryRun: 'All' } };
+    const probe = () => this.plane.client.request('POST', this.#scene.path(body, false), dryRun);
     await waitFor(
       'the webhook',
       async () => (await Promise.all([1, 2, 3, 4].map(probe))).every(stampOf),

@@ -1,17 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
+import { waitFor } from '../../dev/cluster/process.js';
 import { resourcePath } from '../../src/kube/client/paths.js';
 import { allOf, configMap, keyOf, KINDS, secret, stampOf, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
+import { isIdle } from './idle.js';
 import { Expectation } from './model.js';
 
 const SOURCES = ['configmap/a', 'configmap/b', 'configmap/c', 'secret/a', 'secret/b', 'secret/c'];
 const KEYS = ['x', 'y'];
-const MAX_WORKLOADS = 8;
+const MAX_WORKLOADS = 6;
 
 const revisionOf = ({ metadata }) => Number(metadata.resourceVersion);
 const unstamped = ({ spec: { template } }) => template.spec;
 
-/** A namespace that does random things, and checks what followed against the model. */
+/**
+ * A namespace that does random things, and checks what followed against the model. Its workloads have
+ * no pods and no pins, so every change rolls at once and no failure excuses one that is missed.
+ */
 export class Tenant {
   scene;
   random;
@@ -62,7 +67,6 @@ export class Tenant {
           }),
       ],
       [spec ? 5 : 0, () => this.#reapply(name)],
-      [spec && spec.kind !== 'DaemonSet' ? 4 : 0, () => this.#scale(name)],
       [
         spec ? 2 : 0,
         () => this.scene.patch(spec.stored, { metadata: { labels: { team: value() } } }),
@@ -103,26 +107,17 @@ export class Tenant {
     this.#revision = Math.max(this.#revision, this.#collected);
   }
 
-  /** Whether one more call of the webhook would change nothing. */
-  async isIdle() {
-    const options = {
-      contentType: 'application/merge-patch+json',
-      body: {},
-      query: { dryRun: 'All' },
-    };
-    const idle = async ({ stored }) => {
-      const before = await this.scene.get(stored);
-      const after = await this.scene.plane.client.request(
-        'PATCH',
-        this.scene.path(stored),
-        options,
+  /** Waits for confighash to be done with every workload. `why` goes into the error if it never is. */
+  async untilIdle(why) {
+    const wait = ({ stored }) =>
+      waitFor(
+        `confighash ${why}, with ${this.scene.namespace}/${stored.metadata.name}`,
+        async () => isIdle(this.scene, await this.scene.get(stored)),
+        120_000,
       );
-      return isDeepStrictEqual(
-        [before.metadata.annotations, before.spec],
-        [after.metadata.annotations, after.spec],
-      );
-    };
-    return (await Promise.all([...this.#workloads.values()].map(idle))).every(Boolean);
+    // Twice if need be, since the API server learns of a namespace's label a moment late.
+    for (let pass = this.certain ? 1 : 2; pass > 0; pass--)
+      for (const each of this.#workloads.values()) await wait(each);
   }
 
   /** Replays the log into the model. Returns the violations, each with the log that led to it. */
@@ -235,11 +230,6 @@ export class Tenant {
     } else await this.scene.put(body);
   }
 
-  #scale(name) {
-    const body = { spec: { replicas: this.random.pick([0, 1, 5]) } };
-    return this.scene.patch(this.#workloads.get(name).stored, body, '/scale');
-  }
-
   async #delete(name) {
     await this.scene.delete(this.#workloads.get(name).stored);
     this.#workloads.delete(name);
@@ -262,12 +252,15 @@ function sourceOf(id, data, metadata?) {
 }
 
 function manifestOf(name, { kind, image, references, ignored }) {
-  return workload(kind, name, {
+  const manifest = workload(kind, name, {
     image,
     env: references
       .filter(({ key }) => key)
       .map(({ id, key, optional }) => keyOf(id, key, optional)),
     envFrom: references.filter(({ key }) => !key).map(({ id, optional }) => allOf(id, optional)),
     annotations: { 'confighash.dev/ignore': String(ignored) },
+    spec: { revisionHistoryLimit: 2, ...(kind !== 'DaemonSet' && { replicas: 0 }) },
   });
+  manifest.spec.template.spec.nodeSelector = { 'no-such': 'node' };
+  return manifest;
 }
