@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UserError } from '../base/errors.js';
 import { at } from '../base/json.js';
+import { namespacedId } from '../base/objects.js';
 import { KubeClient, type WatchEvent } from '../kube/client/client.js';
 import { ApiError, hasStatus, isPermanentError, unlessForbidden } from '../kube/client/errors.js';
 import { retryRequest } from '../kube/client/retry.js';
 import { jitter, sleep, TimeoutError } from '../support/time.js';
-import { idOf } from './collection.js';
 import { hashApiAccess, type CredentialOptions } from './credentials.js';
 import type { Item } from './schemas.js';
 
@@ -51,9 +51,9 @@ export class HashClient {
     for (;;) {
       try {
         for await (const { type, object } of events) {
-          const old = known.get(idOf(object));
-          if (type === 'DELETED') known.delete(idOf(object));
-          else known.set(idOf(object), object);
+          const old = known.get(namespacedId(object));
+          if (type === 'DELETED') known.delete(namespacedId(object));
+          else known.set(namespacedId(object), object);
           if (type !== 'ADDED' || !old) yield { type, object };
           else if (!isDeepStrictEqual(old, object)) yield { type: 'MODIFIED', object };
         }
@@ -83,7 +83,7 @@ export class HashClient {
     this.client.close();
     this.client = (await HashClient.open(this.options)).client;
     const listed = await this.#list(query).catch(unlessForbidden);
-    const ids = new Set(listed?.map(idOf) ?? known.keys());
+    const ids = new Set(listed?.map(namespacedId) ?? known.keys());
     const events = await this.#openStream(query);
     return (async function* (): AsyncGenerator<WatchEvent<Item>> {
       for (const [id, object] of known) if (!ids.has(id)) yield { type: 'DELETED', object };

@@ -1,17 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import { versionOf } from '../base/managers.js';
-import type { KubeObject, ObjectMeta } from '../base/objects.js';
+import {
+  namespacedId,
+  type KubeObject,
+  type NamespacedName,
+  type ObjectMeta,
+} from '../base/objects.js';
 import { discover, mayBeListed } from '../clusters/discovery.js';
 import { hashCluster } from '../clusters/hash.js';
 import { objectPath } from '../kube/client/paths.js';
-import {
-  idOf,
-  type NamespacedName,
-  type ListedObject,
-  type Collection,
-  type ReadScope,
-  type ReadContext,
-} from './collection.js';
+import type { Collection, ListedObject, ReadContext, ReadScope } from './collection.js';
 import type { Cluster } from './schemas.js';
 
 const MAX_CACHED = 5000;
@@ -62,7 +60,7 @@ export class Clusters implements Collection {
     version: string | undefined,
     { key }: ReadScope,
   ): Hashed | undefined {
-    const hashed = this.#cache.get(`${key.id}/${idOf(address)}`);
+    const hashed = this.#cache.get(`${key.id}/${namespacedId(address)}`);
     return hashed?.version === version ? hashed : undefined;
   }
 
@@ -76,7 +74,7 @@ export class Clusters implements Collection {
       const found = discover(secret);
       const item = found && hashCluster(key, secret, found);
       const hashed = { version, item, listed: found?.listed ?? false };
-      this.#cache.set(`${key.id}/${idOf(address)}`, hashed);
+      this.#cache.set(`${key.id}/${namespacedId(address)}`, hashed);
       return hashed;
     };
     return reader.read(objectPath('secret', address.namespace, address.name), signal, (secret) => {

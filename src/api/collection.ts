@@ -1,7 +1,8 @@
-import type { ObjectMeta } from '../base/objects.js';
+import { namespacedId, type NamespacedName, type ObjectMeta } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
 import type { BoundedReader } from '../kube/client/bounded-reader.js';
 import { Catalog } from '../kube/catalog.js';
+import { watchScopes, type InstallationScope } from '../kube/namespaces.js';
 import type { SourceReader } from '../kube/sources.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceKind } from '../sources/kinds.js';
@@ -16,8 +17,7 @@ export interface ReadContext {
   slicer: TimeSlicer;
   settings: Settings;
   catalog: Catalog;
-  /** The namespace of confighash itself, and `--namespaces`. */
-  installation: { own: string; only: readonly string[] };
+  installation: InstallationScope;
 }
 
 /**
@@ -27,11 +27,6 @@ export interface ReadContext {
 export interface ReadScope {
   key: HashKey;
   signal: AbortSignal;
-}
-
-export interface NamespacedName {
-  namespace: string;
-  name: string;
 }
 
 /** Selects the objects of a list. Without a namespace it spans the cluster. */
@@ -66,15 +61,12 @@ export interface Collection {
   open(scope: ReadScope): (object: ListedObject) => Promise<ComputedItem | undefined>;
 }
 
-export const idOf = ({ namespace = '', name = '' }: Partial<NamespacedName>) =>
-  `${namespace}/${name}`;
-
 /**
  * The namespaces that a list must read: the one asked for, else each of `--namespaces`, else
  * `undefined` for the whole cluster.
  */
 export function namespacesToList({ installation }: ReadContext, namespace: string | undefined) {
-  return namespace === undefined && installation.only.length > 0 ? installation.only : [namespace];
+  return namespace === undefined ? watchScopes(installation.only) : [namespace];
 }
 
 /** Lists the objects that may be items of a collection, by `namespace/name`. */
@@ -88,7 +80,7 @@ export async function listObjects(
   for (const each of namespacesToList(context, namespace)) {
     const visit = (metadata: ObjectMeta) => {
       const object = collection.select(metadata);
-      if (object) found.set(idOf(object), object);
+      if (object) found.set(namespacedId(object), object);
     };
     await context.reader.scan(collection.path(each), signal, visit, labelSelector);
   }

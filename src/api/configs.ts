@@ -1,9 +1,10 @@
+import type { NamespacedName } from '../base/objects.js';
 import { hashObject } from '../clusters/hash.js';
 import { objectPath } from '../kube/client/paths.js';
 import type { Dependency } from '../sources/dependency.js';
 import { CSI, type SourceKind } from '../sources/kinds.js';
 import type { Source, SourceAddress } from '../sources/source.js';
-import type { NamespacedName, ReadScope, ReadContext } from './collection.js';
+import type { ReadContext, ReadScope } from './collection.js';
 import type { Config } from './schemas.js';
 
 /** The hash of a whole ConfigMap or Secret. */

@@ -10,11 +10,7 @@ import {
   loadKubeconfig,
   type KubeconfigChoice,
 } from '../kube/auth/kubeconfig.js';
-import {
-  webhookConfigurationPath,
-  INSTALLATION_SELECTOR,
-  type WebhookConfiguration,
-} from '../kube/webhook-configuration.js';
+import { listWebhookConfigurations } from '../kube/webhook-configuration.js';
 import { readNamed } from '../support/files.js';
 
 export interface CredentialOptions extends KubeconfigChoice {
@@ -78,12 +74,9 @@ async function fromKubeconfig(choice: KubeconfigChoice) {
    */
   async function authorities(): Promise<string> {
     const client = new KubeClient(config);
-    const query = { labelSelector: INSTALLATION_SELECTOR };
-    const found = await client
-      .list<WebhookConfiguration>(webhookConfigurationPath(), { query })
-      .catch(unlessForbidden);
+    const found = await listWebhookConfigurations(client).catch(unlessForbidden);
     client.close();
-    const bundles = (found?.items ?? []).map(({ webhooks }) =>
+    const bundles = (found ?? []).map(({ webhooks }) =>
       atob(webhooks?.[0]?.clientConfig.caBundle ?? ''),
     );
     return [...bundles, ...rootCertificates].join('\n');

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { ObjectMeta } from '../base/objects.js';
+import { namespacedId, type ObjectMeta } from '../base/objects.js';
 import type { KeyStore } from '../kube/key.js';
 import type { Namespaces } from '../kube/namespaces.js';
 import { objectPath } from '../kube/client/paths.js';
@@ -9,11 +9,10 @@ import type { Logger } from '../support/log.js';
 import { sleep } from '../support/time.js';
 import {
   listObjects,
-  idOf,
   namespacesToList,
-  type ListedObject,
   type Collection,
   type Filter,
+  type ListedObject,
   type ReadContext,
 } from './collection.js';
 import { toStatusError, unavailable } from './errors.js';
@@ -134,7 +133,7 @@ export class Feed {
     // A watch also reports DELETED for an object that stops matching the selector. A GET would
     // still find that object, so only a list can drop it.
     if (deleted && this.filter.labelSelector !== undefined) this.#dirty.all = true;
-    const id = idOf(metadata);
+    const id = namespacedId(metadata);
     const object = this.collection.select(metadata);
     const known = this.#entries.get(id)?.object;
     if (object && !deleted && object.version === known?.version) return;

@@ -1,4 +1,5 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { NamespacedName } from '../base/objects.js';
 import { workloadRow } from '../kinds/table.js';
 import { AccessChecker } from '../kube/auth/access-checker.js';
 import { BoundedReader, READ_TIMEOUT_MS } from '../kube/client/bounded-reader.js';
@@ -11,13 +12,7 @@ import type { Metrics } from '../support/metrics.js';
 import { Access, bearerToken, type Action } from './access.js';
 import { sendJson } from './responses.js';
 import { Clusters } from './clusters.js';
-import {
-  checkSelector,
-  type NamespacedName,
-  type Collection,
-  type ReadScope,
-  type ReadContext,
-} from './collection.js';
+import { checkSelector, type Collection, type ReadContext, type ReadScope } from './collection.js';
 import { readConfig } from './configs.js';
 import type { FeedContext } from './feed.js';
 import { readInput, type Input, type RawInput } from './input.js';

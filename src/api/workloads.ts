@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { SNAPSHOT } from '../base/names.js';
-import type { ObjectMeta } from '../base/objects.js';
+import type { NamespacedName, ObjectMeta } from '../base/objects.js';
 import { workloadRefOf } from '../kinds/workload-ref.js';
 import { WORKLOAD_REF_KIND, type WorkloadKind } from '../kinds/table.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
@@ -20,12 +20,11 @@ import type { EnabledNamespace } from '../stamping/facts.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import {
   namespacesToList,
-  type NamespacedName,
-  type ListedObject,
   type Collection,
   type ComputedItem,
-  type ReadScope,
+  type ListedObject,
   type ReadContext,
+  type ReadScope,
 } from './collection.js';
 import { readSource } from './configs.js';
 import { summarize, summaryOf } from './summary.js';
@@ -45,7 +44,7 @@ export class Workloads implements Collection {
   }
 
   related(namespace: string | undefined) {
-    const scopes: readonly (string | undefined)[] = namespacesToList(this.context, namespace);
+    const scopes = namespacesToList(this.context, namespace);
     const shared = scopes.includes(undefined) ? [] : this.context.settings.sharedNamespaces;
     return [...new Set([...scopes, ...shared])].flatMap((each) =>
       SOURCE_KINDS.map((kind) => ({ kind, namespace: each })),

@@ -24,7 +24,7 @@ export function withValue(
 ): JsonObject {
   if (value === undefined && isObject(object) && at(object, key, ...rest) === undefined)
     return object;
-  const entries = new Map(isObject(object) ? Object.entries(object) : []);
+  const entries = new Map(entriesOf(object));
   if (rest.length === 0 && value === undefined) entries.delete(key);
   else if (rest.length === 0) entries.set(key, value ?? null);
   else if (value !== undefined || isObject(entries.get(key))) {
@@ -32,3 +32,15 @@ export function withValue(
   }
   return Object.fromEntries(entries);
 }
+
+/** Undefined if the text is not JSON. The parser's error is dropped, since it quotes its input. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The entries of an object. Any other value has none. */
+export const entriesOf = (value: unknown) => (isObject(value) ? Object.entries(value) : []);

@@ -34,6 +34,15 @@ export interface ObjectMeta {
   }[];
 }
 
+export interface NamespacedName {
+  namespace: string;
+  name: string;
+}
+
+/** `namespace/name`, as a map key. */
+export const namespacedId = ({ namespace = '', name = '' }: Partial<NamespacedName>) =>
+  `${namespace}/${name}`;
+
 export interface KubeObject {
   apiVersion?: string;
   kind?: string;

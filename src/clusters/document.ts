@@ -10,6 +10,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
+import { parseJson } from '../base/json.js';
 import { Literal, ConfigError, type Fields, type Value } from './value.js';
 
 export const MAX_BYTES = 256 * 1024;
@@ -40,11 +41,7 @@ export class DocumentReader {
   /** `JSON.parse` only checks the syntax here, since it rounds numbers and hides duplicate keys. */
   json(bytes: Uint8Array): Value {
     const text = this.#decode(bytes);
-    try {
-      JSON.parse(text);
-    } catch {
-      throw new ConfigError('the config is not valid JSON');
-    }
+    if (parseJson(text) === undefined) throw new ConfigError('the config is not valid JSON');
     // Valid JSON has tabs and newlines only between tokens, where YAML may reject them.
     return this.#parse(text.replace(/[\t\r\n]/g, ' '));
   }

@@ -6,13 +6,13 @@ import type { KubeClient } from '../kube/client/client.js';
 import { DEFAULT_NAMESPACE, readPublished, type PublishedSettings } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
 import { whyOutOfScope } from '../kube/namespaces.js';
-import { namespacePath, resourcePath } from '../kube/client/paths.js';
+import { namespacePath, podPath, resourcePath } from '../kube/client/paths.js';
 import {
-  webhookConfigurationPath,
   INSTALLATION_SELECTOR,
+  listWebhookConfigurations,
   serviceNamespace,
-  type WebhookConfiguration,
   type Webhook,
+  type WebhookConfiguration,
 } from '../kube/webhook-configuration.js';
 import { listWorkloads } from '../kube/workloads.js';
 import { SnapshotUse } from './snapshot-use.js';
@@ -54,8 +54,7 @@ export class Installation {
   }
 
   static async open(client: KubeClient, scope: string | undefined, given: string | undefined) {
-    const query = { labelSelector: INSTALLATION_SELECTOR };
-    const all = await client.collect<WebhookConfiguration>(webhookConfigurationPath(), { query });
+    const all = await listWebhookConfigurations(client);
     const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
     const others = all.filter((each) => !matching.includes(each));
     return new Installation(client, scope, matching, others, given);
@@ -91,7 +90,7 @@ export class Installation {
     const labels = Object.entries((await this.service())?.spec?.selector ?? {});
     if (labels.length === 0) return [];
     const query = { labelSelector: labels.map((pair) => pair.join('=')).join(',') };
-    const pods = await this.client.collect<Pod>(resourcePath('v1', 'pods', this.own), { query });
+    const pods = await this.client.collect<Pod>(podPath(this.own), { query });
     return pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
   });
 

@@ -1,7 +1,7 @@
 import { DEFAULT_SETTINGS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
-import { hasStatus } from '../kube/client/errors.js';
-import { groupPath, readIfServed, type ResourceList } from '../kube/client/discovery.js';
+import { findResource } from '../kube/client/discovery.js';
+import { unlessStatus } from '../kube/client/errors.js';
 import { CSI, SOURCE_TABLE } from '../sources/kinds.js';
 import { ok, skipped, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -19,13 +19,11 @@ export async function checkKinds(installation: Installation): Promise<Finding[]>
 
   const findings: Finding[] = [];
   for (const { apiVersion, resource } of optional) {
-    const list = await readIfServed<ResourceList>(installation.client, groupPath(apiVersion)).catch(
-      (error: unknown) => {
-        // A 503 means an aggregated API that is down. Report its kind as missing.
-        if (!hasStatus(error, 503)) throw error;
-      },
+    // A 503 means an aggregated API that is down. Report its kind as missing.
+    const found = await findResource(installation.client, { apiVersion, resource }).catch(
+      unlessStatus(503),
     );
-    if (!list?.resources?.some(({ name, namespaced }) => name === resource && namespaced))
+    if (!found)
       findings.push(
         warning(
           `the cluster has no namespaced ${resource} in ${apiVersion}`,

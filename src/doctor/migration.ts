@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_SETTINGS, PEERS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
-import { hasStatus, unlessForbidden } from '../kube/client/errors.js';
+import { unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
 import { resourcePath } from '../kube/client/paths.js';
 import { ok, listSome, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -104,7 +104,7 @@ async function* objectsOf({ client, scope }: Installation, kinds: Kind[]) {
       }
     } catch (error) {
       // The cluster doesn't have this kind.
-      if (!hasStatus(error, 404)) throw error;
+      unlessAbsent(error);
     }
   }
 }

@@ -2,7 +2,7 @@ import { groupBy } from '../base/group.js';
 import { PINNED, SNAPSHOT } from '../base/names.js';
 import type { KubeObject } from '../base/objects.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { objectPath, resourcePath } from '../kube/client/paths.js';
+import { objectPath, podPath } from '../kube/client/paths.js';
 import { parsePins, type Pins } from '../pinning/pins.js';
 
 /** A pod whose spec names snapshots, and that has not ended. */
@@ -39,7 +39,7 @@ export class SnapshotUse {
   static async read(client: KubeClient, scope: string | undefined): Promise<SnapshotUse> {
     const podsIn = (phase: 'Pending' | 'Running') =>
       client.collect(
-        resourcePath('v1', 'pods', scope),
+        podPath(scope),
         { query: { fieldSelector: `status.phase=${phase}` }, metadataOnly: true },
         ({ metadata: { namespace = '', name = '', annotations } = {} }: KubeObject) => {
           const pins = annotations?.[PINNED] === 'true' && parsePins(annotations);

@@ -1,6 +1,4 @@
-import * as v from 'valibot';
-import { parseAs } from '../base/format.js';
-import { at, isObject, type JsonObject } from '../base/json.js';
+import { at, isObject, parseJson, type JsonObject } from '../base/json.js';
 import { ownersOf } from '../base/managers.js';
 import { LAST_APPLIED } from '../base/names.js';
 import type { KubeObject, ManagedFields } from '../base/objects.js';
@@ -92,5 +90,6 @@ const treesOf = (entries: ManagedFields[]) => entries.flatMap(({ fieldsV1 }) => 
 
 export function lastAppliedOf(live: object | undefined): JsonObject | undefined {
   const text = at(live, ...ANNOTATIONS, LAST_APPLIED);
-  return typeof text === 'string' ? parseAs(v.custom<JsonObject>(isObject), text) : undefined;
+  const manifest = typeof text === 'string' ? parseJson(text) : undefined;
+  return isObject(manifest) ? manifest : undefined;
 }

@@ -1,4 +1,4 @@
-import { at, isObject, type Json, type JsonObject } from '../base/json.js';
+import { at, entriesOf, type Json, type JsonObject } from '../base/json.js';
 
 /** Types that the server decodes into Go structs. Custom resources stay JSON. */
 const BUILT_IN = /^io\.k8s\.(?:api|apimachinery|apiextensions-apiserver|kube-aggregator)\./;
@@ -132,8 +132,6 @@ function indexKinds(openapi: object): Map<string, KindSchema> {
   }
   return index;
 }
-
-const entriesOf = (value: Json | undefined) => (isObject(value) ? Object.entries(value) : []);
 
 function kindsOf(node: Json | undefined): string[] {
   return [at(node, 'x-kubernetes-group-version-kind') ?? []].flat().map((each) => {

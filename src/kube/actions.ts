@@ -9,10 +9,9 @@ import type { Workload } from '../kinds/workload.js';
 import { fieldManagerFor } from '../pacing/intent.js';
 import { parseDue } from '../stamping/action.js';
 import { KubeClient } from './client/client.js';
-import { hasStatus, unlessNotFound } from './client/errors.js';
-import { objectPath, resourcePath } from './client/paths.js';
+import { unlessNotFound, unlessStatus } from './client/errors.js';
+import { objectPath, pathTo, resourcePath } from './client/paths.js';
 
-const MERGE_PATCH = 'application/merge-patch+json';
 /** A Job's name is a label's value, and so has at most 63 characters. */
 const KEPT_OF_NAME = 52;
 
@@ -31,8 +30,8 @@ export async function performDue(
   workload: Workload,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { kind, namespace, name, annotations } = workload;
-  const path = objectPath(kind, namespace, name);
+  const { annotations } = workload;
+  const path = pathTo(workload);
   const object = await client.request<KubeObject>('GET', path, { signal });
   const text = annotations[DUE];
   if (object.metadata?.annotations?.[DUE] !== text) return undefined;
@@ -45,20 +44,13 @@ export async function performDue(
   if (due && action === 'restart') await restart(client, workload, due.at, signal);
 
   const pointer = `/metadata/annotations/${DUE.replace('/', '~1')}`;
-  await client
-    .request('PATCH', path, {
-      query: { fieldManager: fieldManagerFor({ type: 'done' }) },
-      contentType: 'application/json-patch+json',
-      body: [
-        { op: 'test', path: pointer, value: text },
-        { op: 'remove', path: pointer },
-      ],
-      signal,
-    })
-    .catch((error: unknown) => {
-      // Newer config has fallen due meanwhile.
-      if (!hasStatus(error, 422)) throw error;
-    });
+  const patch = [
+    { op: 'test', path: pointer, value: text },
+    { op: 'remove', path: pointer },
+  ];
+  const query = { fieldManager: fieldManagerFor({ type: 'done' }) };
+  // The test fails with a 422 if newer config has fallen due meanwhile.
+  await client.patch(path, patch, { type: 'json', query, signal }).catch(unlessStatus(422));
   return job?.name;
 }
 
@@ -70,12 +62,9 @@ async function restart(
   signal: AbortSignal,
 ): Promise<void> {
   const { kind, name } = podOwnerOf(workload);
-  await client.request('PATCH', objectPath(kind, workload.namespace, name), {
-    query: { fieldManager: fieldManagerFor({ type: 'done' }) },
-    contentType: MERGE_PATCH,
-    body: { spec: { restartAt: formatTime(at * 1000) } },
-    signal,
-  });
+  const patch = { spec: { restartAt: formatTime(at * 1000) } };
+  const query = { fieldManager: fieldManagerFor({ type: 'done' }) };
+  await client.patch(objectPath(kind, workload.namespace, name), patch, { query, signal });
 }
 
 /** `later`: it is suspended, or forbids a second Job. Undefined if the Job was there already. */
@@ -114,16 +103,13 @@ async function startJob(
   };
   const job = found ?? (await client.request<KubeObject>('POST', jobs(), { body, signal }));
 
-  // The CronJob's controller applies the policy to scheduled runs by this list, and takes a Job off it at its end.
+  // The CronJob's controller applies `concurrencyPolicy` to the Jobs in `status.active`, so add this
+  // one. The controller removes it when it ends.
   const entry = { apiVersion: 'batch/v1', kind: 'Job', namespace, name, uid: job.metadata?.uid };
-  await client.request(
-    'PATCH',
+  await client.patch(
     `${resourcePath('batch/v1', 'cronjobs', namespace, owner)}/status`,
-    {
-      contentType: MERGE_PATCH,
-      body: { metadata: { resourceVersion }, status: { active: [...active, entry] } },
-      signal,
-    },
+    { metadata: { resourceVersion }, status: { active: [...active, entry] } },
+    { signal },
   );
   return { name };
 }

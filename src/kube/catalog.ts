@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectMeta, WorkloadObject } from '../base/objects.js';
+import { namespacedId, type KubeObject, type WorkloadObject } from '../base/objects.js';
 import type { CustomKind, Settings } from '../base/settings.js';
 import {
   describeReferencingRollout,
@@ -17,14 +17,18 @@ import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/
 import { ChangeEmitter } from '../support/emitter.js';
 import { KubeClient } from './client/client.js';
 import { withEviction } from '../policy/eviction.js';
-import { hasStatus, unlessAbsent } from './client/errors.js';
-import { groupPath, readIfServed, type ResourceList } from './client/discovery.js';
+import { findResource } from './client/discovery.js';
+import { unlessStatus } from './client/errors.js';
 import { objectPath } from './client/paths.js';
+import { watchScopes } from './namespaces.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 
-/** Which kinds of workload there are, and what an object of one means under the server's settings. */
+/**
+ * The kinds of workload that are turned on, and the Argo Rollouts that run a Deployment through a
+ * `workloadRef`. It turns a raw object into a Workload with both in mind.
+ */
 export class Catalog {
-  /** Resolves once `follow` has heard of the Rollouts, or has failed to. */
+  /** Resolves once `follow` has listed the Rollouts, or has failed to. */
   ready: Promise<unknown> = Promise.resolve();
   /** By the namespace and name of the Deployment, and of the Rollout itself. */
   readonly #byTarget = new Map<string, ReferencingRollout>();
@@ -47,17 +51,14 @@ export class Catalog {
   describe(kind: WorkloadKind, object: WorkloadObject, namespace?: string): Workload {
     const workload = withEviction(describeWorkload(kind, object, namespace), this.settings);
     return kind === WORKLOAD_REF_KIND && this.#byTarget.size > 0
-      ? withReferencingRollout(workload, this.#byTarget.get(idOf(workload)))
+      ? withReferencingRollout(workload, this.#byTarget.get(namespacedId(workload)))
       : workload;
   }
 
-  /** Learns the names of the custom kinds whose CRD is there. One that can't be asked about is passed over. */
+  /** Looks up the kind and short names of each custom resource. A failed lookup is left for the next call. */
   async discover(): Promise<void> {
     const learn = async (custom: CustomKind) => {
-      const list = await readIfServed<ResourceList>(this.client, groupPath(custom.apiVersion));
-      const found = list?.resources?.find(
-        ({ name, namespaced }) => name === custom.resource && namespaced,
-      );
+      const found = await findResource(this.client, custom);
       if (found) addCustomKind(custom, found.kind, found.shortNames ?? []);
     };
     const unknown = this.settings.workloadKinds.filter((each) => !kindFor(each));
@@ -73,10 +74,10 @@ export class Catalog {
       .collect(objectPath(ARGO_ROLLOUT, namespace), {}, (object: WorkloadObject) =>
         this.#update(object),
       )
-      .catch((error: unknown) => (hasStatus(error, 403) ? undefined : unlessAbsent(error)));
+      .catch(unlessStatus(403, 404));
   }
 
-  /** Keeps knowing that, until `signal` aborts. `only` has the namespaces; empty is the whole cluster. */
+  /** Watches the Rollouts until `signal` aborts. `only` is `--namespaces`. */
   follow(context: ReflectorContext, only: readonly string[], signal: AbortSignal): void {
     if (!this.settings.argoRollouts) return;
     const followIn = (scope: string | undefined) =>
@@ -91,7 +92,8 @@ export class Catalog {
           for (const id of gone) this.#set(id, undefined);
           resolve();
         };
-        const remove = ({ metadata = {} }: KubeObject) => this.#set(idOf(metadata), undefined);
+        const remove = ({ metadata = {} }: KubeObject) =>
+          this.#set(namespacedId(metadata), undefined);
         const handler = {
           replace,
           remove,
@@ -105,11 +107,11 @@ export class Catalog {
           signal,
         ).then(resolve);
       });
-    this.ready = Promise.all((only.length > 0 ? only : [undefined]).map(followIn));
+    this.ready = Promise.all(watchScopes(only).map(followIn));
   }
 
   #update(object: WorkloadObject): string {
-    const id = idOf(object.metadata ?? {});
+    const id = namespacedId(object.metadata ?? {});
     this.#set(id, describeReferencingRollout(object));
     return id;
   }
@@ -126,11 +128,8 @@ export class Catalog {
     { namespace, target: name }: ReferencingRollout,
     rollout: ReferencingRollout | undefined,
   ): void {
-    if (rollout) this.#byTarget.set(idOf({ namespace, name }), rollout);
-    else this.#byTarget.delete(idOf({ namespace, name }));
+    if (rollout) this.#byTarget.set(namespacedId({ namespace, name }), rollout);
+    else this.#byTarget.delete(namespacedId({ namespace, name }));
     this.#changes.emit({ kind: WORKLOAD_REF_KIND, namespace, name }, rollout);
   }
 }
-
-const idOf = ({ namespace = '', name = '' }: Pick<ObjectMeta, 'namespace' | 'name'>) =>
-  `${namespace}/${name}`;

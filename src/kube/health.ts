@@ -3,7 +3,7 @@ import { healthOf, type PodHealth } from '../rollout/pod-health.js';
 import { describePod, ownerKey, ownerKeys } from '../kinds/pod.js';
 import { selectorOf, type Workload } from '../kinds/workload.js';
 import type { KubeClient } from './client/client.js';
-import { objectPath, resourcePath } from './client/paths.js';
+import { pathTo, podPath } from './client/paths.js';
 import { RUNNING } from './pods.js';
 
 /** How a workload's pods are doing. */
@@ -12,22 +12,13 @@ export async function listPodHealth(
   address: Workload,
   signal: AbortSignal,
 ): Promise<PodHealth[]> {
-  const { kind, namespace, name } = address;
-  const object = await client.request<WorkloadObject>('GET', objectPath(kind, namespace, name), {
-    signal,
-  });
+  const object = await client.request<WorkloadObject>('GET', pathTo(address), { signal });
   const query = { labelSelector: selectorOf(object), fieldSelector: RUNNING };
-  const lists = await client.collect(
-    resourcePath('v1', 'pods', namespace),
-    { query, signal },
-    (pod: PodObject) =>
-      ownerKeys(address, address.referencedBy).includes(
-        ownerKey(describePod({ metadata: pod.metadata }).owner),
-      )
-        ? [healthOf(pod, object)]
-        : [],
-  );
-  return lists.flat();
+  const owners = ownerKeys(address, address.referencedBy);
+  return client.collect(podPath(address.namespace), { query, signal }, (pod: PodObject) => {
+    const { owner } = describePod({ metadata: pod.metadata });
+    return owners.includes(ownerKey(owner)) ? healthOf(pod, object) : undefined;
+  });
 }
 
 /** A disruption budget that forbids it gives a 429. The uid spares a new pod of the same name. */
@@ -43,7 +34,7 @@ export async function evict(
     metadata: { name, namespace },
     deleteOptions: { preconditions: { uid } },
   };
-  await client.request('POST', `${resourcePath('v1', 'pods', namespace, name)}/eviction`, {
+  await client.request('POST', `${podPath(namespace, name)}/eviction`, {
     body,
     signal,
     timeoutMs: 5000,

@@ -1,13 +1,9 @@
+import { parseJson } from '../base/json.js';
 import { settingsFrom, type Settings } from '../base/settings.js';
 import type { KubeClient } from './client/client.js';
 import { unlessForbidden } from './client/errors.js';
 import { LEASE_NAME, leasePath, type Lease } from './lease.js';
-import {
-  webhookConfigurationPath,
-  INSTALLATION_SELECTOR,
-  serviceNamespace,
-  type WebhookConfiguration,
-} from './webhook-configuration.js';
+import { listWebhookConfigurations, serviceNamespace } from './webhook-configuration.js';
 
 const ANNOTATION = 'confighash.dev/settings';
 
@@ -23,12 +19,9 @@ export const settingsAnnotation = (published: PublishedSettings) => ({
 });
 
 export function readPublished(lease: Lease | undefined): PublishedSettings | undefined {
-  try {
-    const json = JSON.parse(lease?.metadata?.annotations?.[ANNOTATION] ?? '') as PublishedSettings;
-    return { ...json, ...settingsFrom(json) };
-  } catch {
-    return undefined;
-  }
+  const json = parseJson(lease?.metadata?.annotations?.[ANNOTATION] ?? '') as
+    PublishedSettings | undefined;
+  return json ? { ...json, ...settingsFrom(json) } : undefined;
 }
 
 export const DEFAULT_NAMESPACE = 'confighash-system';
@@ -37,13 +30,8 @@ export const DEFAULT_NAMESPACE = 'confighash-system';
  * Finds the server's namespace from its webhook's Service, and reads its settings from its Lease.
  */
 export async function findInstallation(client: KubeClient, given: string | undefined) {
-  const query = { labelSelector: INSTALLATION_SELECTOR };
-  const registered = given
-    ? undefined
-    : await client
-        .list<WebhookConfiguration>(webhookConfigurationPath(), { query })
-        .catch(unlessForbidden);
-  const namespace = given ?? serviceNamespace(registered?.items[0]) ?? DEFAULT_NAMESPACE;
+  const registered = given ? [] : await listWebhookConfigurations(client).catch(unlessForbidden);
+  const namespace = given ?? serviceNamespace(registered?.[0]) ?? DEFAULT_NAMESPACE;
   const lease = await client.get<Lease>(leasePath(namespace, LEASE_NAME)).catch(unlessForbidden);
   return { namespace, published: readPublished(lease) };
 }

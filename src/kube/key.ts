@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { UserError } from '../base/errors.js';
-import type { SourceObject } from '../base/objects.js';
+import type { NamespacedName, SourceObject } from '../base/objects.js';
 import { HashKey, KEY_BYTES } from '../sources/key.js';
 import type { KubeClient } from './client/client.js';
 import { ChangeEmitter } from '../support/emitter.js';
@@ -13,19 +13,14 @@ import { watchObject, type ReflectorContext } from './reflector.js';
 
 export const KEY_SECRET = 'confighash-key';
 
-export interface KeyLocation {
-  namespace: string;
-  name: string;
-}
-
 /** The key in its Secret, or undefined if there is no such Secret. */
-export async function readKey(client: KubeClient, location: KeyLocation, timeoutMs?: number) {
+export async function readKey(client: KubeClient, location: NamespacedName, timeoutMs?: number) {
   const path = objectPath('secret', location.namespace, location.name);
   const secret = await client.get<SourceObject>(path, { timeoutMs });
   return secret && keyIn(secret, location);
 }
 
-function keyIn(secret: SourceObject, { namespace, name }: KeyLocation): HashKey {
+function keyIn(secret: SourceObject, { namespace, name }: NamespacedName): HashKey {
   const bytes = Buffer.from(secret.data?.key ?? '', 'base64');
   if (bytes.length >= KEY_BYTES) return new HashKey(bytes);
   throw new UserError(
@@ -47,11 +42,11 @@ export class KeyStore {
 
   private constructor(
     private readonly context: ReflectorContext,
-    private readonly location: KeyLocation,
+    private readonly location: NamespacedName,
     public current: HashKey,
   ) {}
 
-  static async open(context: ReflectorContext, location: KeyLocation): Promise<KeyStore> {
+  static async open(context: ReflectorContext, location: NamespacedName): Promise<KeyStore> {
     const key =
       (await readKey(context.client, location)) ?? (await create(context.client, location));
     return new KeyStore(context, location, key);
@@ -88,7 +83,7 @@ export class KeyStore {
   }
 }
 
-async function create(client: KubeClient, location: KeyLocation): Promise<HashKey> {
+async function create(client: KubeClient, location: NamespacedName): Promise<HashKey> {
   const { namespace, name } = location;
   const data = { key: randomBytes(KEY_BYTES).toString('base64') };
   try {

@@ -17,9 +17,9 @@ export async function readMounts(
   options: RequestOptions,
 ): Promise<Source | null> {
   const ofClass = (object: PodStatusObject) =>
-    object.status?.secretProviderClassName === address.name ? [object] : [];
+    object.status?.secretProviderClassName === address.name ? object : undefined;
   const all = await client
     .collect(objectPath(CSI, address.namespace), { ...options, query: { limit: 500 } }, ofClass)
     .catch(unlessAbsent);
-  return digestMounts(key, address, all?.flat() ?? []);
+  return digestMounts(key, address, all ?? []);
 }

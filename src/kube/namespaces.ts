@@ -16,6 +16,10 @@ export interface InstallationScope {
   only: readonly string[];
 }
 
+/** Where to list and watch: in each of `--namespaces`, or else in the whole cluster (undefined). */
+export const watchScopes = (only: readonly string[]): readonly (string | undefined)[] =>
+  only.length > 0 ? only : [undefined];
+
 /** Why a namespace is off limits whatever its label says, or undefined. */
 export function whyOutOfScope(name: string, { own, only }: InstallationScope): string | undefined {
   // If confighash acted here, a fault in it could block the very deploy that repairs it.

@@ -18,12 +18,15 @@ export async function createSecretOnce(
 ): Promise<SourceObject> {
   const path = objectPath('secret', namespace, name);
   const labels = { 'app.kubernetes.io/name': 'confighash' };
+  const secret = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name, namespace, labels },
+    ...content,
+  };
+  const query = { fieldManager: `confighash-${randomUUID()}` };
   try {
-    return await client.request<SourceObject>('PATCH', path, {
-      query: { fieldManager: `confighash-${randomUUID()}` },
-      contentType: 'application/apply-patch+yaml',
-      body: { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace, labels }, ...content },
-    });
+    return await client.patch<SourceObject>(path, secret, { type: 'apply', query });
   } catch (error) {
     if (hasStatus(error, 409)) return client.request<SourceObject>('GET', path);
     throw redacted(error, `cannot create Secret ${namespace}/${name}`);

@@ -4,7 +4,7 @@ import { describePod, type Pod } from '../kinds/pod.js';
 import { healthOf } from '../rollout/pod-health.js';
 import type { ListedPod } from '../status/pods.js';
 import type { KubeClient } from './client/client.js';
-import { resourcePath } from './client/paths.js';
+import { podPath } from './client/paths.js';
 
 /** A field selector that leaves out finished pods, which run no config. */
 export const RUNNING = 'status.phase!=Succeeded,status.phase!=Failed';
@@ -59,15 +59,11 @@ export class PodReader {
 
   #list({ namespace, labelSelector }: PodScope, fieldSelector: string, metadataOnly: boolean) {
     const options = { metadataOnly, query: { labelSelector, fieldSelector, limit: PAGE_SIZE } };
-    return this.client.collect(
-      resourcePath('v1', 'pods', namespace),
-      options,
-      (object: PodObject): ListedPod => {
-        if (metadataOnly) return describePod(object);
-        const pod = { ...describePod(object), health: healthOf(object) };
-        this.#whole.set(pod.uid, pod);
-        return pod;
-      },
-    );
+    return this.client.collect(podPath(namespace), options, (object: PodObject): ListedPod => {
+      if (metadataOnly) return describePod(object);
+      const pod = { ...describePod(object), health: healthOf(object) };
+      this.#whole.set(pod.uid, pod);
+      return pod;
+    });
   }
 }

@@ -9,7 +9,7 @@ import type { OwnerReference } from '../pinning/snapshot.js';
 import { parseRecord } from '../stamping/record/record.js';
 import type { KubeClient } from './client/client.js';
 import { unlessAbsent, unlessNotFound } from './client/errors.js';
-import { objectPath, resourcePath } from './client/paths.js';
+import { objectPath, podPath, resourcePath } from './client/paths.js';
 import { ownerReferenceTo } from './snapshots.js';
 
 /** Lists workloads, then revisions, then pods, so that a child created meanwhile is seen. */
@@ -43,8 +43,9 @@ export async function readSnapshotUsage(
     );
   }
   if (isAllNamed()) return usage;
-  const pods = resourcePath('v1', 'pods', namespace);
-  await client.collect(pods, { signal }, (pod: PodObject) => keep(configMapsNamedBy(pod)));
+  await client.collect(podPath(namespace), { signal }, (pod: PodObject) =>
+    keep(configMapsNamedBy(pod)),
+  );
   return usage;
 }
 
@@ -68,12 +69,8 @@ export async function adoptSnapshot(
   owner: OwnerReference,
   signal: AbortSignal,
 ): Promise<void> {
+  const patch = { metadata: { uid, ownerReferences: [owner] } };
   await client
-    .request('PATCH', objectPath('configmap', namespace, name), {
-      body: { metadata: { uid, ownerReferences: [owner] } },
-      contentType: 'application/merge-patch+json',
-      metadataOnly: true,
-      signal,
-    })
+    .patch(objectPath('configmap', namespace, name), patch, { metadataOnly: true, signal })
     .catch(unlessNotFound);
 }

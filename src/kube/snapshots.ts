@@ -14,9 +14,10 @@ import { addressOf, type Source, type SourceId } from '../sources/source.js';
 import { unmadeSnapshots } from '../stamping/snapshots.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import { limitedByName } from '../support/limit.js';
-import { hasStatus, unlessNotFound } from './client/errors.js';
+import { unlessNotFound, unlessStatus } from './client/errors.js';
 import type { KeyStore } from './key.js';
 import { objectPath } from './client/paths.js';
+import { watchScopes } from './namespaces.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 import { inSlices } from './sources.js';
 
@@ -89,7 +90,7 @@ export class Snapshots {
       };
       return reflect(this.context, target, { replace, update, remove }, signal);
     };
-    await Promise.all((only.length > 0 ? only : [undefined]).map(followIn));
+    await Promise.all(watchScopes(only).map(followIn));
   }
 
   /** Whether all the snapshots of these pins are there. Unless it is a dry run, it tries to make them. */
@@ -134,12 +135,9 @@ export class Snapshots {
   /** Puts a copy of a refusal on each of these snapshots, or removes it where that is null. */
   async setRefusalCopies(namespace: string, copies: Record<string, string | null>): Promise<void> {
     for (const [name, copy] of Object.entries(copies)) {
+      const patch = { metadata: { annotations: { [SNAPSHOT_REFUSAL]: copy } } };
       await this.context.client
-        .request('PATCH', objectPath('configmap', namespace, name), {
-          body: { metadata: { annotations: { [SNAPSHOT_REFUSAL]: copy } } },
-          contentType: 'application/merge-patch+json',
-          metadataOnly: true,
-        })
+        .patch(objectPath('configmap', namespace, name), patch, { metadataOnly: true })
         .catch(unlessNotFound);
     }
   }
@@ -176,10 +174,8 @@ export class Snapshots {
       const body = snapshotOf(live, dependency, pins, ownerReferenceTo(update.incoming));
       await client
         .request('POST', objectPath('configmap', namespace), { body, metadataOnly: true })
-        .catch((error: unknown) => {
-          // Another replica has just made it.
-          if (!hasStatus(error, 409)) throw error;
-        });
+        // Another replica may just have made it.
+        .catch(unlessStatus(409));
     }
   }
 

@@ -24,7 +24,7 @@ import { parseResponse, type KubeClient } from './client/client.js';
 import { unlessNotFound } from './client/errors.js';
 import { FreshReads } from './client/fresh-reads.js';
 import { readMounts } from './mounts.js';
-import { objectPath } from './client/paths.js';
+import { objectPath, pathTo } from './client/paths.js';
 
 const PARALLEL_READS = 16;
 const CACHED_KEYS = 20_000;
@@ -158,7 +158,7 @@ export class SourceReader {
 
   async #load(wanted: SourceRequest): Promise<Source | null> {
     const { key, address, timeLeft = NO_LIMIT } = wanted;
-    const path = objectPath(address.kind, address.namespace, address.name);
+    const path = pathTo(address);
     const options = { timeoutMs: this.timeoutMs, timeLeft };
     if (address.kind === CSI) return readMounts(this.client, key, address, options);
     if (this.#cache.get(addressKey(address))?.checkVersionFirst) {

@@ -53,13 +53,9 @@ export class TlsSecret {
       'next.crt': state.next ? btoa(state.next.cert) : null,
       'next.key': state.next ? btoa(state.next.key) : null,
     };
+    const patch = { metadata: { resourceVersion }, data: { ...data, ...next } };
     try {
-      return decode(
-        await client.request<SourceObject>('PATCH', this.#path, {
-          contentType: 'application/merge-patch+json',
-          body: { metadata: { resourceVersion }, data: { ...data, ...next } },
-        }),
-      );
+      return decode(await client.patch<SourceObject>(this.#path, patch));
     } catch (error) {
       if (hasStatus(error, 409)) return this.read();
       throw redacted(error, `cannot update Secret ${namespace}/${name}`);

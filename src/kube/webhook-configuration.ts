@@ -38,6 +38,12 @@ export const webhookConfigurationPath = (name?: string) =>
     name,
   );
 
+/** The webhook configurations of every installation in the cluster. */
+export const listWebhookConfigurations = (client: KubeClient) =>
+  client.collect<WebhookConfiguration>(webhookConfigurationPath(), {
+    query: { labelSelector: INSTALLATION_SELECTOR },
+  });
+
 /**
  * Sets every webhook's caBundle. Fails with a 409 if the configuration has changed since it was
  * read.
@@ -49,11 +55,9 @@ export async function setCaBundle(
 ): Promise<void> {
   const caBundle = btoa(pem);
   if (webhooks.every(({ clientConfig }) => clientConfig.caBundle === caBundle)) return;
-  await client.request('PATCH', webhookConfigurationPath(metadata?.name), {
-    contentType: 'application/strategic-merge-patch+json',
-    body: {
-      metadata: { resourceVersion: metadata?.resourceVersion },
-      webhooks: webhooks.map(({ name }) => ({ name, clientConfig: { caBundle } })),
-    },
-  });
+  const patch = {
+    metadata: { resourceVersion: metadata?.resourceVersion },
+    webhooks: webhooks.map(({ name }) => ({ name, clientConfig: { caBundle } })),
+  };
+  await client.patch(webhookConfigurationPath(metadata?.name), patch, { type: 'strategic' });
 }

@@ -7,13 +7,14 @@ import { fieldManagerFor, type Intent } from '../pacing/intent.js';
 import type { Edits } from '../stamping/patch.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import { Catalog } from './catalog.js';
-import type { KubeClient, RequestOptions } from './client/client.js';
-import { hasStatus } from './client/errors.js';
-import { objectPath } from './client/paths.js';
+import type { KubeClient, PatchOptions } from './client/client.js';
+import { hasStatus, unlessStatus } from './client/errors.js';
+import { objectPath, pathTo } from './client/paths.js';
 
-const MERGE_PATCH = 'application/merge-patch+json';
-
-/** Every workload in a namespace, or in all, sorted by namespace. A Rollout that runs a Deployment goes by that. */
+/**
+ * Every workload in a namespace, or in all, sorted by namespace. A Rollout with a `workloadRef` is
+ * listed as its Deployment.
+ */
 export async function listWorkloads(
   client: KubeClient,
   catalog: Catalog,
@@ -28,15 +29,12 @@ export async function listWorkloads(
         { query: { labelSelector } },
         (object: WorkloadObject) =>
           workloadRefOf(object) === undefined
-            ? [WorkloadUpdate.unchanged(catalog.describe(kind, object), catalog.settings)]
-            : [],
+            ? WorkloadUpdate.unchanged(catalog.describe(kind, object), catalog.settings)
+            : undefined,
       )
-      .catch((error: unknown) => {
-        if (!workloadRow(kind).setting || !(hasStatus(error, 403) || hasStatus(error, 404)))
-          throw error;
-        return [];
-      });
-  const updates = (await Promise.all(catalog.kinds.map(listOf))).flat(2);
+      // An optional kind may lack its CRD, or the caller the right to list it.
+      .catch(workloadRow(kind).setting ? unlessStatus(403, 404) : undefined);
+  const updates = (await Promise.all(catalog.kinds.map(listOf))).flatMap((list) => list ?? []);
   return updates.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
 }
 
@@ -49,16 +47,13 @@ export class WorkloadClient {
   ) {}
 
   async get(address: WorkloadAddress): Promise<Workload> {
-    return this.catalog.describe(address.kind, await this.#request('GET', address));
+    return this.catalog.describe(address.kind, await this.#get(address));
   }
 
   /** Sends a patch that changes nothing, so that the webhook stamps and no manager owns the result. */
   async patch(address: WorkloadAddress, intent: Intent, dryRun = false): Promise<Workload> {
     const query = { fieldManager: fieldManagerFor(intent), dryRun: dryRun ? 'All' : undefined };
-    return this.catalog.describe(
-      address.kind,
-      await this.#request('PATCH', address, { query, contentType: MERGE_PATCH, body: {} }),
-    );
+    return this.catalog.describe(address.kind, await this.#patch(address, {}, { query }));
   }
 
   /** Sets annotations without the webhook, provided that the workload is still at that version. */
@@ -69,11 +64,7 @@ export class WorkloadClient {
     const body =
       Object.keys(edits.template).length > 0 ? withValue(record, path, edits.template) : record;
     const fieldManager = fieldManagerFor(intent);
-    const written = await this.#request('PATCH', workload, {
-      query: { fieldManager },
-      contentType: MERGE_PATCH,
-      body,
-    });
+    const written = await this.#patch(workload, body, { query: { fieldManager } });
     await this.#disown(workload, fieldManager, written);
     return this.catalog.describe(kind, written);
   }
@@ -89,23 +80,26 @@ export class WorkloadClient {
       object.metadata?.managedFields?.findIndex((each) => each.manager === manager) ?? -1;
     if (index < 0) return;
     const path = `/metadata/managedFields/${index}`;
-    await this.#request('PATCH', address, {
-      query: { fieldManager: fieldManagerFor({ type: 'wait' }) },
-      contentType: 'application/json-patch+json',
-      body: [
-        { op: 'test', path: `${path}/manager`, value: manager },
-        { op: 'remove', path },
-      ],
-    }).catch(async (error: unknown) => {
+    const patch = [
+      { op: 'test', path: `${path}/manager`, value: manager },
+      { op: 'remove', path },
+    ];
+    const query = { fieldManager: fieldManagerFor({ type: 'wait' }) };
+    await this.#patch(address, patch, { type: 'json', query }).catch(async (error: unknown) => {
       // The entries are sorted by time, so another manager's write can move ours.
       if (!hasStatus(error, 422)) throw error;
-      if (retries > 0)
-        await this.#disown(address, manager, await this.#request('GET', address), retries - 1);
+      if (retries > 0) await this.#disown(address, manager, await this.#get(address), retries - 1);
     });
   }
 
-  #request(method: string, { kind, namespace, name }: WorkloadAddress, options?: RequestOptions) {
-    const path = objectPath(kind, namespace, name);
-    return this.client.request<WorkloadObject>(method, path, { ...options, signal: this.signal });
+  #get(address: WorkloadAddress) {
+    return this.client.request<WorkloadObject>('GET', pathTo(address), { signal: this.signal });
+  }
+
+  #patch(address: WorkloadAddress, body: unknown, options: PatchOptions) {
+    return this.client.patch<WorkloadObject>(pathTo(address), body, {
+      ...options,
+      signal: this.signal,
+    });
   }
 }

@@ -1,5 +1,5 @@
 import { UserError } from '../base/errors.js';
-import type { Json } from '../base/json.js';
+import { parseJson, type Json } from '../base/json.js';
 import { MAX_DEPTH, YamlDocument, ParseError, TOO_DEEP } from './syntax.js';
 
 /** One YAML document or JSON value. Joining the documents' `text` gives back the file. */
@@ -61,11 +61,9 @@ function splitJson(text: string) {
     else if (token === '{' || token === '[') depth = Math.max(depth, ++level);
     else if (--level === 0) {
       const part = text.slice(start, index + token.length);
-      try {
-        values.push({ part, value: JSON.parse(part) as Json, depth });
-      } catch {
-        return undefined;
-      }
+      const value = parseJson(part);
+      if (value === undefined) return undefined;
+      values.push({ part, value, depth });
       [start, depth] = [start + part.length, 0];
     }
   }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { VERDICT } from '../base/names.js';
 import type { KubeObject } from '../base/objects.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { objectPath } from '../kube/client/paths.js';
+import { pathTo } from '../kube/client/paths.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { parseVerdict, verdictManager } from '../status/verdict.js';
 import type { WorkloadStatus } from '../status/workload.js';
@@ -16,15 +16,7 @@ export async function statusFromWebhook(
   update: WorkloadUpdate,
 ): Promise<WorkloadStatus | undefined> {
   const nonce = randomBytes(8).toString('hex');
-  const { kind, namespace, name } = update.incoming;
-  const { metadata } = await client.request<KubeObject>(
-    'PATCH',
-    objectPath(kind, namespace, name),
-    {
-      query: { dryRun: 'All', fieldManager: verdictManager(nonce) },
-      contentType: 'application/merge-patch+json',
-      body: {},
-    },
-  );
+  const query = { dryRun: 'All', fieldManager: verdictManager(nonce) };
+  const { metadata } = await client.patch<KubeObject>(pathTo(update.incoming), {}, { query });
   return parseVerdict(nonce, metadata?.annotations?.[VERDICT], update);
 }

@@ -83,15 +83,14 @@ async function listRevisions(
 ): Promise<KeptRevision[]> {
   const [{ kind, uid }, { namespace }] = [podOwnerOf(update.incoming), update.incoming];
   const path = resourcePath(REVISIONS_API, workloadRow(kind).revisions, namespace);
-  const lists = await client.collect(
+  const isOwn = ({ metadata }: RevisionObject) =>
+    metadata?.ownerReferences?.some((owner) => owner.uid === uid);
+  const revisions = await client.collect(
     path,
     { query: { labelSelector } },
-    (object: RevisionObject) =>
-      object.metadata?.ownerReferences?.some((owner) => owner.uid === uid)
-        ? [describeRevision(update, object)]
-        : [],
+    (object: RevisionObject) => (isOwn(object) ? describeRevision(update, object) : undefined),
   );
-  return lists.flat().sort((a, b) => a.revision - b.revision);
+  return revisions.sort((a, b) => a.revision - b.revision);
 }
 
 function describeRevision(update: WorkloadUpdate, object: RevisionObject): KeptRevision {

@@ -68,33 +68,29 @@ export async function findOrphans(
     PARALLEL,
   );
 
-  const found = await pMap(
-    collections.flat(),
-    ({ apiVersion, kind, name: resource, namespace }) =>
-      client
-        .collect(
-          resourcePath(apiVersion, resource, namespace),
-          { query: { labelSelector: selector }, metadataOnly: true },
-          ({ metadata = {} }: KubeObject) => {
-            const orphan = {
-              apiVersion,
-              kind,
-              namespace: namespace ?? '',
-              name: metadata.name ?? '',
-            };
-            return isApplied(metadata, fieldManager) && !kept.has(idOf(orphan, orphan.namespace))
-              ? [orphan]
-              : [];
-          },
-        )
-        .catch(skipIfUnavailable(resource)),
-    PARALLEL,
-  );
+  const orphansIn = ({
+    apiVersion,
+    kind,
+    name: resource,
+    namespace,
+  }: (typeof collections)[number][number]) => {
+    const asOrphan = ({ metadata = {} }: KubeObject) => {
+      const orphan = { apiVersion, kind, namespace: namespace ?? '', name: metadata.name ?? '' };
+      const isOrphan =
+        isApplied(metadata, fieldManager) && !kept.has(idOf(orphan, orphan.namespace));
+      return isOrphan ? orphan : undefined;
+    };
+    const options = { query: { labelSelector: selector }, metadataOnly: true };
+    return client
+      .collect(resourcePath(apiVersion, resource, namespace), options, asOrphan)
+      .catch(skipIfUnavailable(resource));
+  };
+  const found = await pMap(collections.flat(), orphansIn, PARALLEL);
   if (unlisted.size > 0)
     warn(
       `orphans were not looked for among ${listSome([...unlisted].sort())}, which cannot be listed`,
     );
-  return found.flat(2);
+  return found.flat();
 }
 
 /** What a controller makes has its owner's labels too, and is not to be pruned. */

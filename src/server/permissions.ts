@@ -3,6 +3,7 @@ import { rowOf, type Kind } from '../kinds/names.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { LEASE_NAME } from '../kube/lease.js';
 import type { Permission } from '../kube/auth/permissions.js';
+import { watchScopes } from '../kube/namespaces.js';
 import { WEBHOOK_CONFIGURATIONS } from '../kube/webhook-configuration.js';
 import { CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import type { ServeOptions } from './options.js';
@@ -53,7 +54,7 @@ function optionalPermissions(options: ServeOptions): Permission[] {
  */
 export function corePermissions(options: ServeOptions): Permission[] {
   const { namespace: own, namespaces, sharedNamespaces, keySecret } = options;
-  const scopes = namespaces.length > 0 ? namespaces : [undefined];
+  const scopes = watchScopes(namespaces);
   const readable = new Set([...scopes, ...(namespaces.length > 0 ? sharedNamespaces : [])]);
   const leases = { group: 'coordination.k8s.io', resource: 'leases', namespace: own };
   return [

@@ -6,7 +6,7 @@ import type { Kind } from '../../kinds/names.js';
 import { kindFor, servedResources, workloadRow, type WorkloadKind } from '../../kinds/table.js';
 import { describeWorkload, workloadId } from '../../kinds/workload.js';
 import type { Catalog } from '../../kube/catalog.js';
-import { objectPath, resourcePath } from '../../kube/client/paths.js';
+import { objectPath, podPath } from '../../kube/client/paths.js';
 import { RUNNING } from '../../kube/pods.js';
 import { ABSENT_MS, reflect, type WatchHandler } from '../../kube/reflector.js';
 import { parsePins } from '../../pinning/pins.js';
@@ -65,7 +65,7 @@ export async function followCluster(context: RunnerContext, cached: Cached) {
       );
     if (allowsPinning(settings)) {
       const target = {
-        path: resourcePath('v1', 'pods', scope),
+        path: podPath(scope),
         query: { fieldSelector: RUNNING },
         metadataOnly: true,
       };

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
+import { parseJson } from '../../base/json.js';
 import type { KubeConfig } from '../auth/kubeconfig.js';
 import { Connection } from './connection.js';
 import { apiError, ConnectionError, unlessNotFound, type Status } from './errors.js';
@@ -8,6 +9,15 @@ import { Transport, type RequestOptions } from './transport.js';
 export type { RequestOptions };
 
 const metadataOnly = (as: string) => `application/json;as=${as};g=meta.k8s.io;v=v1`;
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  json: 'application/json-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+
+export type PatchOptions = RequestOptions & { type?: keyof typeof PATCH_TYPES };
 
 export interface List<T> {
   metadata: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
@@ -60,6 +70,12 @@ export class KubeClient {
     return this.request<T>('GET', path, options).catch(unlessNotFound);
   }
 
+  /** Sends a merge patch, unless `type` names another kind. */
+  patch<T>(path: string, body: unknown, options: PatchOptions = {}): Promise<T> {
+    const contentType = PATCH_TYPES[options.type ?? 'merge'];
+    return this.request<T>('PATCH', path, { ...options, body, contentType });
+  }
+
   /** One page of a list. */
   async list<T>(path: string, options: RequestOptions = {}): Promise<List<T>> {
     const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadataList') : undefined;
@@ -84,16 +100,16 @@ export class KubeClient {
 
   /**
    * Lists all pages and maps each item, so that only one page of whole objects is in memory at a
-   * time.
+   * time. An item that maps to undefined is left out.
    */
   async collect<T, R = T>(
     path: string,
     options?: RequestOptions,
-    map = (item: T) => item as unknown as R,
+    map: (item: T) => R | undefined = (item) => item as unknown as R,
   ) {
     const all: R[] = [];
     for await (const { items } of this.pages<T>(path, options))
-      all.push(...items.map((item) => map(item)));
+      all.push(...items.map((item) => map(item)).filter((each) => each !== undefined));
     return all;
   }
 
@@ -131,10 +147,7 @@ function eventsIn<T>(response: IncomingMessage): AsyncGenerator<WatchEvent<T>> {
 }
 
 export function parseResponse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    // Drop the parser's message: it quotes its input, which may be a Secret.
-    throw new ConnectionError('the API server sent an answer that is not JSON');
-  }
+  const value = parseJson(text);
+  if (value !== undefined) return value;
+  throw new ConnectionError('the API server sent an answer that is not JSON');
 }

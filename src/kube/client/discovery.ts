@@ -26,6 +26,15 @@ export const groupPath = (apiVersion: string) =>
 export const readIfServed = <T>(client: KubeClient, path: string) =>
   client.request<T>('GET', path).catch(unlessAbsent);
 
+/** A namespaced resource, such as `rollouts`. Undefined if the server doesn't serve it. */
+export async function findResource(
+  client: KubeClient,
+  { apiVersion, resource }: { apiVersion: string; resource: string },
+) {
+  const list = await readIfServed<ResourceList>(client, groupPath(apiVersion));
+  return list?.resources?.find(({ name, namespaced }) => name === resource && namespaced);
+}
+
 /** Looks up API resources. Each group and version is fetched when first needed, and then cached. */
 export class Discovery {
   readonly #lists = new Map<string, Promise<ResourceList | undefined>>();

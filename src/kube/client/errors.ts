@@ -37,12 +37,15 @@ export function unlessNotFound(error: unknown): undefined {
   if (!hasStatus(error, 404) || error.reason !== 'NotFound') throw error;
 }
 
-/** For `.catch()`: turns a missing CRD into undefined. The 404 of an unknown group has no reason. */
-export function unlessAbsent(error: unknown): undefined {
-  if (!hasStatus(error, 404)) throw error;
-}
+/** For `.catch()`: turns an error with one of these statuses into undefined. */
+export const unlessStatus =
+  (...statuses: number[]) =>
+  (error: unknown): undefined => {
+    if (!statuses.some((status) => hasStatus(error, status))) throw error;
+  };
 
-/** For `.catch()`: turns a 403 into undefined, for callers that can do without the result. */
-export function unlessForbidden(error: unknown): undefined {
-  if (!hasStatus(error, 403)) throw error;
-}
+/** For a CRD that may be missing. The 404 of an unknown group has no reason. */
+export const unlessAbsent = unlessStatus(404);
+
+/** For callers that can do without the result. */
+export const unlessForbidden = unlessStatus(403);

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { at, isObject, type Json } from '../../base/json.js';
+import { at, entriesOf, isObject, type Json } from '../../base/json.js';
 import { mentionsGate } from '../../drift/schema.js';
 import type { KubeClient } from './client.js';
 import { groupPath, readIfServed } from './discovery.js';
@@ -80,8 +80,7 @@ function withoutDescriptions(schema: Json): Json {
 }
 
 function mapValues(object: Json | undefined, map: (value: Json) => Json): Json {
-  const entries = isObject(object) ? Object.entries(object) : [];
-  return Object.fromEntries(entries.map(([key, value]) => [key, map(value)]));
+  return Object.fromEntries(entriesOf(object).map(([key, value]) => [key, map(value)]));
 }
 
 function cacheFile(url: string): string {

@@ -1,4 +1,5 @@
 import { UserError } from '../../base/errors.js';
+import type { NamespacedName } from '../../base/objects.js';
 import { rowOf, type Kind } from '../../kinds/names.js';
 
 /** The URL path of a collection or an object. Without a namespace it spans the cluster. */
@@ -34,3 +35,10 @@ export function objectPath(kind: Kind, namespace?: string, name?: string): strin
 }
 
 export const namespacePath = (name?: string) => resourcePath('v1', 'namespaces', undefined, name);
+
+/** The path of one workload or source. */
+export const pathTo = ({ kind, namespace, name }: NamespacedName & { kind: Kind }) =>
+  objectPath(kind, namespace, name);
+
+export const podPath = (namespace?: string, name?: string) =>
+  resourcePath('v1', 'pods', namespace, name);

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { codeOf } from '../../base/errors.js';
+import { parseJson } from '../../base/json.js';
 import { countdown, sleep, TimeoutError, type TimeLeft } from '../../support/time.js';
 import { VERSION } from '../../support/version.js';
 import type { Connection, Credentials } from './connection.js';
@@ -56,7 +57,7 @@ export class Transport {
       if (status === 401 && attempt === 1) this.connection.forgetCredentials();
       else if (status === 429 && !last && waitMs < timeLeft()) {
         await sleep(waitMs, options.signal);
-      } else throw apiError(status, parseStatus(body));
+      } else throw apiError(status, (parseJson(body) ?? {}) as Status);
     }
   }
 
@@ -127,12 +128,4 @@ function queryString(query: RequestOptions['query']): string {
     if (value !== undefined) parameters.set(name, String(value));
   }
   return `?${parameters.toString()}`;
-}
-
-function parseStatus(text: string): Status {
-  try {
-    return (JSON.parse(text) as Status | null) ?? {};
-  } catch {
-    return {};
-  }
 }

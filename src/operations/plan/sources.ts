@@ -24,7 +24,7 @@ import { PARALLEL } from '../concurrency.js';
 import { Inspector } from '../inspector.js';
 import { unlessForbidden } from '../../kube/client/errors.js';
 import type { Orphan } from '../orphans.js';
-import { objectPath } from '../../kube/client/paths.js';
+import { objectPath, pathTo } from '../../kube/client/paths.js';
 
 /** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
 export interface PlannedChange {
@@ -110,9 +110,7 @@ export class PlannedSources {
   /** A source that the change leaves alone. Undefined if it may not be read. */
   #read(address: SourceAddress): Promise<Versions | undefined> {
     const read = async () => {
-      const live = await this.inspector.client.get<SourceObject>(
-        objectPath(address.kind, address.namespace, address.name),
-      );
+      const live = await this.inspector.client.get<SourceObject>(pathTo(address));
       const source = live ? digestSource(this.#key, address, live) : null;
       return { before: source, after: source };
     };
