@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { createHash } from 'node:crypto';
 import type { AccessChecker, User } from '../kube/auth/access-checker.js';
+import { StatusError } from './errors.js';
 import { ANONYMOUS_RATE, MAX_NEW_TOKENS, REVIEW_TTL_MS } from './limits.js';
 import { RateLimit } from './quotas.js';
-import { StatusError } from './status.js';
 
 const GROUP = 'confighash.dev';
 

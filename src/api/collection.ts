@@ -6,8 +6,8 @@ import { watchScopes, type InstallationScope } from '../kube/namespaces.js';
 import type { SourceReader } from '../kube/sources.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceKind } from '../sources/kinds.js';
+import { StatusError } from './errors.js';
 import type { Item } from './schemas.js';
-import { StatusError } from './status.js';
 import type { TimeSlicer } from './time-slicer.js';
 
 /** What the API's collections share for reading and hashing objects. */

@@ -1,9 +1,9 @@
 import type { Server } from 'node:https';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { StatusError } from './errors.js';
 import { CONNECTION_RATE, MAX_CONNECTIONS, MAX_PIPELINED } from './limits.js';
 import { RateLimit } from './quotas.js';
-import { StatusError } from './status.js';
 
 /**
  * Limits TLS handshakes, open sockets and pipelined requests, which all come before any token is

@@ -15,8 +15,7 @@ import {
   type ListedObject,
   type ReadContext,
 } from './collection.js';
-import { toStatusError, unavailable } from './errors.js';
-import type { StatusError } from './status.js';
+import { StatusError, toStatusError, unavailable } from './errors.js';
 
 /** Watch events within this time are handled in one batch. */
 const BATCH_MS = 50;

@@ -1,8 +1,8 @@
 import { isNamespaceName, isObjectName } from '../base/names.js';
 import type { Filter } from './collection.js';
+import { StatusError } from './errors.js';
 import { MAX_PAGE_ITEMS, MAX_SELECTOR_LENGTH } from './limits.js';
 import type { Route } from './routes.js';
-import { StatusError } from './status.js';
 
 export interface RawInput {
   params: { namespace?: string; name?: string };

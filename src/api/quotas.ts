@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
+import { StatusError } from './errors.js';
 import type { Rate } from './limits.js';
-import { StatusError } from './status.js';
 
 const MAX_BUCKETS = 2000;
 

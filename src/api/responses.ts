@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { FastifyReply } from 'fastify';
 import { sleep } from '../support/time.js';
+import { StatusError } from './errors.js';
 import { ERROR_DELAY_MS, WRITE_TIMEOUT_MS } from './limits.js';
-import type { StatusError } from './status.js';
 
 const HEADERS = {
   'content-type': 'application/json; charset=utf-8',

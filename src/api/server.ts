@@ -2,11 +2,10 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, FastifyServerOption
 import type { Server } from 'node:https';
 import { sendError } from './responses.js';
 import { limitConnections, rejectMalformed } from './connections.js';
-import { toStatusError } from './errors.js';
+import { StatusError, toStatusError } from './errors.js';
 import { IDLE_CONNECTION_MS } from './limits.js';
 import { OPENAPI_URL, routesOf } from './routes.js';
 import { Service, type ServiceOptions } from './service.js';
-import { StatusError } from './status.js';
 
 type Work = (request: FastifyRequest, reply: FastifyReply, closed: AbortSignal) => Promise<void>;
 

@@ -2,12 +2,11 @@ import type { FastifyReply } from 'fastify';
 import type { Metrics } from '../support/metrics.js';
 import { sleep } from '../support/time.js';
 import type { Collection, Filter } from './collection.js';
-import { toStatusError } from './errors.js';
+import { StatusError, toStatusError } from './errors.js';
 import { Feed, type FeedContext } from './feed.js';
 import { MAX_FEEDS, REVIEW_TTL_MS, STREAMS } from './limits.js';
 import { StreamWriter } from './stream-writer.js';
 import { ConcurrencyLimit } from './quotas.js';
-import { StatusError } from './status.js';
 
 /** Detects a client that has vanished, and keeps a quiet stream alive through NAT. */
 const TCP_KEEP_ALIVE_MS = 30_000;

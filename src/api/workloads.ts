@@ -6,7 +6,7 @@ import { WORKLOAD_REF_KIND, type WorkloadKind } from '../kinds/table.js';
 import { describeNamespace, whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, objectPath } from '../kube/client/paths.js';
 import type { Dependency } from '../sources/dependency.js';
-import { SOURCE_KINDS } from '../sources/kinds.js';
+import { CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import { covers } from '../sources/large.js';
 import type { Listings } from '../sources/selection.js';
 import {
@@ -26,10 +26,9 @@ import {
   type ReadContext,
   type ReadScope,
 } from './collection.js';
-import { readSource } from './configs.js';
 import { summarize, summaryOf } from './summary.js';
 
-/** How many keys' digests one pass keeps for the workloads that follow. */
+/** How many keys' digests one request keeps for the workloads that follow. */
 const KEPT_KEYS = 5000;
 
 /** The workloads of one kind. */
@@ -91,9 +90,9 @@ class WorkloadReader {
     );
     if (update === undefined) return undefined;
     if (typeof update === 'string') {
-      // A Rollout that runs a Deployment's template stands as that does.
-      const driven = await this.workload(WORKLOAD_REF_KIND, { namespace, name: update });
-      return driven && { ...driven, item: { ...driven.item, name } };
+      // A Rollout with a `workloadRef` has the status of the Deployment that it names.
+      const target = await this.workload(WORKLOAD_REF_KIND, { namespace, name: update });
+      return target && { ...target, item: { ...target.item, name } };
     }
 
     const listings: Listings = {};
@@ -124,7 +123,11 @@ class WorkloadReader {
   async #source(address: SourceAddress, dependencies: Dependency[]): Promise<Source | null> {
     const kept = this.#sources.get(addressKey(address));
     if (kept && dependencies.every((each) => covers(kept.source, each))) return kept.source;
-    const source = await readSource(this.context, address, dependencies, this.scope);
+    const { reader, sources } = this.context;
+    const { key, signal } = this.scope;
+    // A SecretProviderClass is read by listing its pods' statuses.
+    const slots = address.kind === CSI ? reader.pageSlots : reader.objectSlots;
+    const source = await slots(() => sources.read({ key, address, dependencies }), signal);
     this.#sources.set(addressKey(address), { source });
     return source;
   }

@@ -1,10 +1,10 @@
 import { KubeClient } from '../kube/client/client.js';
 import { Inspector } from '../operations/inspector.js';
 import { defaultNamespace, loadKubeconfig } from '../kube/auth/kubeconfig.js';
-import type { ClusterOptions, InspectOptions } from './options.js';
+import type { ClusterOptions } from './options.js';
 import { note } from './output.js';
 
-/** A client and a namespace, chosen as kubectl would. */
+/** A client and a namespace, chosen as kubectl would. Its idle connections don't delay the exit. */
 export function connect(options: ClusterOptions): { client: KubeClient; namespace: string } {
   const config = loadKubeconfig(options);
   return {
@@ -13,23 +13,17 @@ export function connect(options: ClusterOptions): { client: KubeClient; namespac
   };
 }
 
-/** Runs `work` on a cluster's workloads, and then says so if any answer rests on records alone. */
-export async function inspecting<T>(
-  options: InspectOptions,
-  work: (inspector: Inspector, namespace: string) => Promise<T>,
-): Promise<T> {
+/** An Inspector of the chosen cluster, and the chosen namespace. */
+export async function openInspector(options: ClusterOptions & { confighashNamespace?: string }) {
   const { client, namespace } = connect(options);
-  const inspector = await Inspector.open(client, options.confighashNamespace);
-  const result = await work(inspector, namespace);
-  client.close();
-  noteUnverified(inspector);
-  return result;
+  return { inspector: await Inspector.open(client, options.confighashNamespace), namespace };
 }
 
-export function noteUnverified({ verified, reach }: Inspector): void {
+/** Says so if any answer so far rests on records alone. */
+export function noteUnverified({ verified, installation }: Inspector): void {
   if (!verified)
     note(
-      `going by the workloads' records, since confighash's Lease and key in ${reach.own}, or a source, cannot be read`,
+      `going by the workloads' records, since confighash's Lease and key in ${installation.own}, or a source, cannot be read`,
     );
 }
 

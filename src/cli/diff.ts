@@ -42,33 +42,29 @@ async function diff(flags: DiffFlags): Promise<void> {
   const { manifests, all } = await readManifests(flags);
   const { client, namespace } = connect(flags);
   const cluster = new LiveObjects(client, all, namespace, flags.namespace !== undefined);
-  try {
-    const { fieldManager, ignoreManager: ignoreManagers, trustHash } = flags;
-    const items = await diffManifests(
-      manifests,
-      cluster,
-      { fieldManager, ignoreManagers, trustHash },
-      warn,
-    );
-    for (const { kind, namespace: where, name } of await orphansOf(client, all, namespace, flags))
-      items.push({ kind, namespace: where, name, state: 'orphaned', paths: [] });
-    const differing = items.filter(({ state }) => state !== 'synced');
-    const rows = differing.map((item) => [
-      item.state,
-      item.namespace,
-      nameOf(item),
-      item.paths.join(', '),
+  const { fieldManager, ignoreManager: ignoreManagers, trustHash } = flags;
+  const items = await diffManifests(
+    manifests,
+    cluster,
+    { fieldManager, ignoreManagers, trustHash },
+    warn,
+  );
+  for (const { kind, namespace: where, name } of await orphansOf(client, all, namespace, flags))
+    items.push({ kind, namespace: where, name, state: 'orphaned', paths: [] });
+  const differing = items.filter(({ state }) => state !== 'synced');
+  const rows = differing.map((item) => [
+    item.state,
+    item.namespace,
+    nameOf(item),
+    item.paths.join(', '),
+  ]);
+  const markdown = () =>
+    formatComment('confighash diff', countStates(items), [
+      ['STATE', 'NAMESPACE', 'OBJECT', 'PATHS'],
+      ...rows,
     ]);
-    const markdown = () =>
-      formatComment('confighash diff', countStates(items), [
-        ['STATE', 'NAMESPACE', 'OBJECT', 'PATHS'],
-        ...rows,
-      ]);
-    process.exitCode = differing.length > 0 ? 1 : 0;
-    print(flags, { data: { items }, objects: differing, markdown, text: formatReport(items) });
-  } finally {
-    client.close();
-  }
+  process.exitCode = differing.length > 0 ? 1 : 0;
+  print(flags, { data: { items }, objects: differing, markdown, text: formatReport(items) });
 }
 
 const STATE_WIDTH = 10;

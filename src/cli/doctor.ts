@@ -30,7 +30,6 @@ async function doctor(options: InspectOptions & { uninstall?: boolean }): Promis
     ...item,
     fix: item.fix && inSameCluster(item.fix, options),
   }));
-  client.close();
 
   const rows = items.flatMap(({ check, status, message, fix }) => [
     [check, status, message],

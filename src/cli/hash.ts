@@ -13,15 +13,12 @@ import {
   addOutputOptions,
   flag,
   objectName,
-  type OutputOptions,
+  type InspectOptions,
 } from './options.js';
-import { formatStreamed, isData, print, printable, streamingTable } from './output.js';
+import { formatStreamed, isData, note, print, streamingTable } from './output.js';
 import { learnKinds } from './targets.js';
 
-interface HashOptions extends CredentialOptions, OutputOptions {
-  namespace?: string;
-  allNamespaces?: boolean;
-  selector?: string;
+interface HashOptions extends CredentialOptions, InspectOptions {
   watch?: boolean;
 }
 
@@ -78,23 +75,11 @@ async function hash(target: string, second: string | undefined, options: HashOpt
   const path = `/v1/${namespace === undefined ? '' : `namespaces/${namespace}/`}${resource}`;
   const query = { path, labelSelector: options.selector };
   if (options.watch) return follow(client, query, kind, name, options);
-  show(
-    name === undefined ? await client.list(query) : await client.item(`${path}/${name}`),
-    kind,
-    namespace,
-    options,
-  );
-}
-
-function show(
-  answer: Item | Item[],
-  kind: View,
-  namespace: string | undefined,
-  options: HashOptions,
-): void {
+  const answer =
+    name === undefined ? await client.list(query) : await client.item(`${path}/${name}`);
   const items = [answer].flat();
   if (items.length === 0 && !isData(options))
-    process.stderr.write(`No ${kind.resource} in ${namespace ?? 'any namespace'}.\n`);
+    process.stderr.write(`No ${resource} in ${namespace ?? 'any namespace'}.\n`);
   print(options, {
     data: Array.isArray(answer) ? { items } : answer,
     table: [headingsOf(kind), ...items.map((item) => cellsOf(kind, item))],
@@ -110,8 +95,8 @@ async function follow(
   options: HashOptions,
 ): Promise<void> {
   const format = streamingTable(['EVENT   ', ...headingsOf(kind)], options);
-  const note = (cause: string) => process.stderr.write(`note: ${printable(cause)}; reconnecting\n`);
-  for await (const event of client.watch(query, note)) {
+  const onBreak = (cause: string) => note(`${cause}; reconnecting`);
+  for await (const event of client.watch(query, onBreak)) {
     if (name !== undefined && event.object.name !== name) continue;
     process.stdout.write(
       isData(options)

@@ -6,7 +6,7 @@ import { diffHistory, readHistory } from '../operations/history.js';
 import type { Inspector } from '../operations/inspector.js';
 import { describeChange } from '../reporting/lists.js';
 import type { HistoryEntry } from '../status/history.js';
-import { inspecting } from './connect.js';
+import { openInspector } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { isData, print, printableLines } from './output.js';
 import { learnKinds, workloadsAmong } from './targets.js';
@@ -36,11 +36,10 @@ export function register(program: Command): void {
 
 async function history(args: string[], options: HistoryOptions): Promise<void> {
   await learnKinds(args, options);
-  await inspecting(options, (inspector, namespace) => {
-    const [address, another] = workloadsAmong(args, namespace);
-    if (!address || another) throw new UserError('name one workload, such as deploy/web');
-    return (options.diff ? showDiff : showHistory)(inspector, address, options);
-  });
+  const { inspector, namespace } = await openInspector(options);
+  const [address, another] = workloadsAmong(args, namespace);
+  if (!address || another) throw new UserError('name one workload, such as deploy/web');
+  await (options.diff ? showDiff : showHistory)(inspector, address, options);
 }
 
 async function showHistory(

@@ -13,7 +13,7 @@ import { readFiles } from '../support/files.js';
 import { keepHeapSmall } from '../support/heap.js';
 import { buildKustomization } from '../support/kustomize.js';
 import { repeated, selectorOption, type ClusterOptions } from './options.js';
-import { warn } from './output.js';
+import { note, warn } from './output.js';
 
 /** Parsing a YAML document takes some hundred times its size in memory. */
 const LARGE_FILE = 256 * 1024;
@@ -59,7 +59,7 @@ export async function readDocuments({ filename, kustomize, recursive = false }: 
 export async function readManifests(options: FileOptions & { selector?: string }) {
   const all = manifestsOf((await readDocuments(options)).flat());
   const applied = all.filter(({ object }) => !isHelmHook(object));
-  if (applied.length < all.length) process.stderr.write("note: Helm's hooks are left out\n");
+  if (applied.length < all.length) note("Helm's hooks are left out");
   const matches = options.selector === undefined ? undefined : compileSelector(options.selector);
   const manifests = applied.filter(
     ({ object }) => matches?.((object as KubeObject).metadata?.labels) ?? true,

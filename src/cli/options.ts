@@ -21,7 +21,7 @@ export function duration(minMs = 0) {
   };
 }
 
-function checked(isValid: (text: string) => boolean, expected: string) {
+export function checked(isValid: (text: string) => boolean, expected: string) {
   return (text: string): string => {
     if (isValid(text)) return text;
     throw new InvalidArgumentError(`Use ${expected}.`);

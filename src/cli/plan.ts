@@ -8,7 +8,7 @@ import { generatedSecrets, isPlanned, Planner } from '../operations/plan/planner
 import { listSome, withKeys } from '../reporting/lists.js';
 import { hasEffect, type PlanItem } from '../operations/plan/item.js';
 import { addressKey } from '../sources/source.js';
-import { inspecting } from './connect.js';
+import { noteUnverified, openInspector } from './connect.js';
 import {
   addFileOptions,
   addPruneOptions,
@@ -52,26 +52,23 @@ export function register(program: Command): void {
 
 async function plan(options: PlanOptions): Promise<void> {
   const { manifests, all } = await readManifests(options);
-  const { items, orphans } = await inspecting(options, async (inspector, fallback) => {
-    const relevant = manifests
-      .filter(({ object }) => isPlanned(object))
-      .map((each) => ({ ...each, ...addressIn(each, fallback, options.namespace) }));
-    const isCreated = all.some(
-      ({ object }) => object.kind === 'Namespace' && object.metadata.name === fallback,
-    );
-    // In a misspelt namespace all would be new, and nothing would roll.
-    const isUsed = relevant.some(({ namespace }) => namespace === fallback);
-    if (isUsed && !isCreated && !(await hasNamespace(inspector.client, fallback)))
-      warn(`there is no namespace ${fallback}, so all of it would be new`);
-    const change = {
-      manifests: relevant,
-      orphans: await orphansOf(inspector.client, all, fallback, options),
-      provided: new Set([...generatedSecrets(manifests, fallback), ...(options.provided ?? [])]),
-      fieldManager: options.fieldManager,
-      warn,
-    };
-    return { orphans: change.orphans, items: await new Planner(inspector, change).plan() };
-  });
+  const { inspector, namespace: fallback } = await openInspector(options);
+  const relevant = manifests
+    .filter(({ object }) => isPlanned(object))
+    .map((each) => ({ ...each, ...addressIn(each, fallback, options.namespace) }));
+  const isCreated = all.some(
+    ({ object }) => object.kind === 'Namespace' && object.metadata.name === fallback,
+  );
+  // In a misspelt namespace all would be new, and nothing would roll.
+  const isUsed = relevant.some(({ namespace }) => namespace === fallback);
+  if (isUsed && !isCreated && !(await hasNamespace(inspector.client, fallback)))
+    warn(`there is no namespace ${fallback}, so all of it would be new`);
+  const orphans = await orphansOf(inspector.client, all, fallback, options);
+  const provided = new Set([...generatedSecrets(manifests, fallback), ...(options.provided ?? [])]);
+  const { fieldManager } = options;
+  const change = { manifests: relevant, orphans, provided, fieldManager, warn };
+  const items = await new Planner(inspector, change).plan();
+  noteUnverified(inspector);
 
   const table = [
     ['NAMESPACE', 'WORKLOAD', 'EFFECT', 'PODS', 'CHANGES', 'REASON'],

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import { nameOf, parseTarget } from '../kinds/names.js';
-import { Inspector } from '../operations/inspector.js';
 import { release } from '../operations/release.js';
-import { connect } from './connect.js';
+import { openInspector } from './connect.js';
 import { addInspectOptions, selectorOption, type InspectOptions } from './options.js';
 import { formatTable, isData, note, print } from './output.js';
 import { learnKinds } from './targets.js';
@@ -22,15 +21,13 @@ export function register(program: Command): void {
 async function run(targets: string[], options: InspectOptions): Promise<void> {
   await learnKinds(targets, options);
   const names = targets.map((target) => nameOf(parseTarget(target)));
-  const { client, namespace } = connect(options);
-  const inspector = await Inspector.open(client, options.confighashNamespace);
+  const { inspector, namespace } = await openInspector(options);
   const scope = options.allNamespaces ? undefined : namespace;
   const items = await release(
     inspector,
     { namespace: scope, selector: options.selector, names },
     note,
   );
-  client.close();
 
   if (items.length === 0 && !isData(options))
     process.stderr.write(`No roll is halted in ${scope ?? 'any namespace'}.\n`);

@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import { nameOf } from '../kinds/names.js';
-import { Inspector } from '../operations/inspector.js';
 import { rollBack } from '../operations/rollback.js';
-import { connect } from './connect.js';
+import { openInspector } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { print } from './output.js';
 import { learnKinds, parseTargets } from './targets.js';
@@ -22,10 +21,8 @@ export function register(program: Command): void {
 async function rollback(args: string[], options: RollbackOptions): Promise<void> {
   await learnKinds(args, options);
   const targets = parseTargets(args);
-  const { client, namespace } = connect(options);
-  const inspector = await Inspector.open(client, options.confighashNamespace);
+  const { inspector, namespace } = await openInspector(options);
   const items = await rollBack(inspector, namespace, targets, options.dryRun === true);
-  client.close();
   const rows = items.map((item) => [
     nameOf(item),
     item.result + (options.dryRun ? ' (dry run)' : ''),

@@ -8,6 +8,7 @@ import type { ServeOptions } from '../server/options.js';
 import { keepHeapSmall } from '../support/heap.js';
 import {
   annotationName,
+  checked,
   duration,
   flag,
   integer,
@@ -41,10 +42,7 @@ function truth(text: string): boolean {
 const toggle = (name: string, description: string) =>
   flag(`${name} [boolean]`, description, truth, 'false').preset('true');
 
-function dnsName(text: string): string {
-  if (isObjectName(text)) return text;
-  throw new InvalidArgumentError('Use lower-case DNS names, such as confighash.example.svc.');
-}
+const dnsName = checked(isObjectName, 'lower-case DNS names, such as confighash.example.svc');
 
 function lifetime(text: string): number {
   const ms = parseDuration(text);

@@ -66,7 +66,6 @@ async function status(args: string[], options: StatusOptions): Promise<void> {
       .slice(skipped);
   if (!options.watch) {
     const items = await read(first);
-    client.close();
     print(options, {
       data: { items: items.map(jsonOf) },
       objects: items,

@@ -1,8 +1,7 @@
 import { UserError } from '../base/errors.js';
 import { kindNamed, parseTarget } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
-import { Inspector } from '../operations/inspector.js';
-import { connect } from './connect.js';
+import { openInspector } from './connect.js';
 import type { ClusterOptions } from './options.js';
 
 /** Arguments as kubectl takes them: `deploy/web secret/db`, or `deploy web api`. */
@@ -31,10 +30,5 @@ export async function learnKinds(
   const types = args
     .filter((arg, index) => index === 0 || arg.includes('/'))
     .map((arg) => arg.split('/')[0] ?? '');
-  if (types.every((type) => kindNamed(type))) return;
-  const learn = async () => {
-    const { client } = connect(options);
-    await Inspector.open(client, options.confighashNamespace).finally(() => client.close());
-  };
-  await learn().catch(() => undefined);
+  if (!types.every((type) => kindNamed(type))) await openInspector(options).catch(() => undefined);
 }

@@ -23,10 +23,7 @@ async function version(options: InspectOptions & { client?: boolean }): Promise<
   try {
     if (options.client) return;
     const { client } = connect(options);
-    const { namespace, published } = await findInstallation(
-      client,
-      options.confighashNamespace,
-    ).finally(() => client.close());
+    const { namespace, published } = await findInstallation(client, options.confighashNamespace);
     if (!published)
       throw new UserError(
         `the server's version is unknown, since there is no Lease of confighash in ${namespace} that you may read`,

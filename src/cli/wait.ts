@@ -65,7 +65,6 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
   const { watchedOnly } = options;
   for await (items of waitFor(inspector, targets, { deadline, watchedOnly, onRetry: note }))
     show?.([...items.filter(({ result }) => result !== 'done'), ...having('done')].map(lineOf));
-  client.close();
   if (isData(options)) print(options, { data: { items: items.map(jsonOf) } });
 
   const error = ERRORS.find(({ result }) => having(result).length > 0);

@@ -14,7 +14,7 @@ import {
   statusJson,
 } from '../reporting/status.js';
 import type { SourceAddress } from '../sources/source.js';
-import { inspecting, noteNoPods } from './connect.js';
+import { noteNoPods, noteUnverified, openInspector } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
 import { formatTable, print, type Printable } from './output.js';
 import { learnKinds } from './targets.js';
@@ -34,11 +34,11 @@ export function register(program: Command): void {
 async function why(target: string, options: InspectOptions): Promise<void> {
   await learnKinds([target], options);
   const { kind, name } = parseTarget(target);
-  const explanation = await inspecting(options, (inspector, namespace) =>
-    isWorkloadKind(kind)
-      ? showWorkload(inspector, { kind, namespace, name })
-      : showSource(inspector, { kind, namespace, name }),
-  );
+  const { inspector, namespace } = await openInspector(options);
+  const explanation = isWorkloadKind(kind)
+    ? await showWorkload(inspector, { kind, namespace, name })
+    : await showSource(inspector, { kind, namespace, name });
+  noteUnverified(inspector);
   print(options, explanation);
 }
 

@@ -4,7 +4,7 @@ import { SOURCE_KINDS } from '../sources/kinds.js';
 import type { ExtraSource } from '../sources/lists.js';
 import { addressOf, isSourceId } from '../sources/source.js';
 
-const PREFIX = 'wave.pusher.com';
+export const WAVE = 'wave.pusher.com';
 
 /** Reads Wave's annotations. Undefined if the workload has no `update-on-config-change`. */
 export function readWave(
@@ -12,11 +12,11 @@ export function readWave(
   sharedNamespaces: readonly string[],
   warn: Warn,
 ): { enabled: boolean; extras: ExtraSource[] } | undefined {
-  const value = annotations[`${PREFIX}/update-on-config-change`];
+  const value = annotations[`${WAVE}/update-on-config-change`];
   if (value === undefined) return undefined;
   if (value !== 'true') return { enabled: false, extras: [] };
   const extras = SOURCE_KINDS.flatMap((kind) => {
-    const name = `${PREFIX}/extra-${kind}s`;
+    const name = `${WAVE}/extra-${kind}s`;
     return readList(annotations, name, warn).flatMap((entry): ExtraSource[] => {
       const id = `${kind}/${entry}`;
       if (!isSourceId(id)) {

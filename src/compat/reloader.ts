@@ -7,10 +7,10 @@ import type { Workload } from '../kinds/workload.js';
 import type { SourceKind } from '../sources/kinds.js';
 import type { Source } from '../sources/source.js';
 
-const DOMAIN = 'reloader.stakater.com';
-export const PAUSE_PERIOD = `deployment.${DOMAIN}/pause-period`;
+export const RELOADER = 'reloader.stakater.com';
+export const PAUSE_PERIOD = `deployment.${RELOADER}/pause-period`;
 
-export const ROLLOUT_STRATEGY = `${DOMAIN}/rollout-strategy`;
+export const ROLLOUT_STRATEGY = `${RELOADER}/rollout-strategy`;
 
 const GO_TRUE = ['1', 't', 'T', 'true', 'True', 'TRUE'];
 const MAX_PATTERN_LENGTH = 253;
@@ -29,9 +29,9 @@ export interface ReloaderTriggers {
 }
 
 export function readReloader(workload: Workload, kind: SourceKind, warn: Warn): ReloaderTriggers {
-  const reload = `${kind}.${DOMAIN}/reload`;
-  const autos = [`${kind}.${DOMAIN}/auto`, `${DOMAIN}/auto`];
-  const search = `${DOMAIN}/search`;
+  const reload = `${kind}.${RELOADER}/reload`;
+  const autos = [`${kind}.${RELOADER}/auto`, `${RELOADER}/auto`];
+  const search = `${RELOADER}/search`;
   const hasTrigger = (annotations: Strings) =>
     [reload, ...autos, search].some((name) => annotations[name] !== undefined);
   const from = hasTrigger(workload.annotations)
@@ -53,7 +53,7 @@ export function readReloader(workload: Workload, kind: SourceKind, warn: Warn): 
       }),
     excluded: readList(
       workload.annotations,
-      `${kind}${kind.endsWith('s') ? 'es' : 's'}.exclude.${DOMAIN}/reload`,
+      `${kind}${kind.endsWith('s') ? 'es' : 's'}.exclude.${RELOADER}/reload`,
       warn,
     ),
   };
@@ -78,7 +78,7 @@ export function matchesPattern({ patterns }: ReloaderTriggers, name: string): bo
 }
 
 export const reloaderIgnores = (source: Source | null) =>
-  source?.annotations[`${DOMAIN}/ignore`] === 'true';
+  source?.annotations[`${RELOADER}/ignore`] === 'true';
 
 export const reloaderMatches = (source: Source | null) =>
-  source?.annotations[`${DOMAIN}/match`] === 'true';
+  source?.annotations[`${RELOADER}/match`] === 'true';

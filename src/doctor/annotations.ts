@@ -1,20 +1,20 @@
 import { groupBy } from '../base/group.js';
 import { problemsOf } from '../reporting/problems.js';
-import { ok, listSome, warning, type Finding } from './finding.js';
+import { describeWorkloads, ok, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
-import { describePlace } from './leftovers.js';
 
 /** Finds invalid annotations. The webhook warns of them too, but GitOps tools hide its warnings. */
 export async function checkAnnotations(installation: Installation): Promise<Finding[]> {
-  const found = (await installation.workloads()).flatMap(({ update, inherited }) =>
-    problemsOf(update, inherited).map((problem) => ({
+  const { annotations } = await installation.namespaces();
+  const found = (await installation.workloads()).flatMap((update) =>
+    problemsOf(update, annotations.get(update.incoming.namespace) ?? {}).map((problem) => ({
       problem,
-      place: describePlace(update.incoming),
+      update,
     })),
   );
   const findings = [...groupBy(found, ({ problem }) => problem)].map(([problem, all]) =>
     warning(
-      `${listSome(all.map(({ place }) => place))}: ${problem}`,
+      `${describeWorkloads(all.map(({ update }) => update))}: ${problem}`,
       'correct the annotation there, or on the namespace',
     ),
   );

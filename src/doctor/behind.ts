@@ -3,7 +3,7 @@
 import pMap from 'p-map';
 import { groupBy } from '../base/group.js';
 import { at } from '../base/json.js';
-import type { SourceObject } from '../base/objects.js';
+import { namespacedId, type SourceObject } from '../base/objects.js';
 import { objectPath } from '../kube/client/paths.js';
 import { asReferenced } from '../pinning/pins.js';
 import { refusedIds } from '../pinning/refusal.js';
@@ -13,9 +13,9 @@ import { valueFields } from '../sources/kinds.js';
 import type { Reference } from '../sources/references.js';
 import { addressOf, digestSource, type SourceAddress } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import { failed, listSome, ok, type Finding } from './finding.js';
+import { describeWorkloads, failed, listNames, ok, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
-import { describeWorkloads, restartAdvice } from './pinning.js';
+import { restartAdvice } from './pinning.js';
 
 /** A ConfigMap that differs from one workload's snapshot of it. */
 interface Behind {
@@ -31,12 +31,12 @@ interface Behind {
 }
 
 export async function checkBehind(installation: Installation): Promise<Finding[]> {
-  const pinned = (await installation.workloads()).flatMap(({ update }) =>
+  const pinned = (await installation.workloads()).flatMap((update) =>
     update.pins ? update.incoming.references.map((reference) => ({ update, reference })) : [],
   );
   const compared = await pMap(pinned, (each) => compare(installation, each), { concurrency: 8 });
   const all = compared.filter((each) => each !== undefined);
-  const bySource = groupBy(all, ({ address }) => `${address.namespace}/${address.name}`);
+  const bySource = groupBy(all, ({ address }) => namespacedId(address));
   const toRestore = [...bySource.values()].filter((readers) => readers.some(needsRestoring));
   // Restarting a reader of bad content would give it that content, so it waits for the restore.
   const covered = new Set(toRestore.flat().map(({ update }) => update));
@@ -91,7 +91,7 @@ function restoreFinding(readers: [Behind, ...Behind[]]): Finding {
       `correct it in your manifests, and in the cluster: kubectl -n ${address.namespace} edit ${source}`,
     );
   return failed(
-    `${names}: the running pods are safe, but ${source} ${problem} (keys: ${listSome(keys)}). Without confighash, every new pod would ${live ? 'read that change' : 'lack it'}`,
+    `${names}: the running pods are safe, but ${source} ${problem} (keys: ${listNames(keys)}). Without confighash, every new pod would ${live ? 'read that change' : 'lack it'}`,
     `revert the change in your manifests, and copy the earlier values back in the cluster. Only pods that took the change will restart: ${restoreCommand(from, snapshot)}`,
   );
 }
@@ -99,10 +99,10 @@ function restoreFinding(readers: [Behind, ...Behind[]]): Finding {
 function rollFinding(sources: [Behind, ...Behind[]]): Finding {
   const [{ update }] = sources;
   const changes = sources.map(
-    ({ address, keys }) => `configmap/${address.name} (keys: ${listSome(keys)})`,
+    ({ address, keys }) => `configmap/${address.name} (keys: ${listNames(keys)})`,
   );
   return failed(
-    `${describeWorkloads([update])}: the running pods are safe, but have not taken a change to ${listSome(changes)}. Without confighash, every new pod would read that change, untested`,
+    `${describeWorkloads([update])}: the running pods are safe, but have not taken a change to ${listNames(changes)}. Without confighash, every new pod would read that change, untested`,
     `revert the change, or roll it out while it can still be taken back: ${restartAdvice(update)}`,
   );
 }

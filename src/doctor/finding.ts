@@ -1,3 +1,7 @@
+import type { NamespacedName } from '../base/objects.js';
+import { listSome } from '../reporting/lists.js';
+import type { WorkloadUpdate } from '../stamping/update.js';
+
 export interface Finding {
   /** `skipped`: the check doesn't apply. `unknown`: the API server denied a request that it needs. */
   status: 'ok' | 'warning' | 'failed' | 'skipped' | 'unknown';
@@ -16,10 +20,12 @@ export const warning = problem('warning');
 export const failed = problem('failed');
 export const unknown = problem('unknown');
 
-const MAX_NAMED = 5;
+/** A finding names more than other messages do, such as `a, b, c, d, e and 3 more`. */
+export const listNames = (names: readonly string[]) => listSome(names, 5);
 
-/** Joins the first few names, such as `a, b, c, d, e and 3 more`. */
-export function listSome(names: readonly string[]): string {
-  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
-  return names.slice(0, MAX_NAMED).join(', ') + more;
-}
+/** Such as `deployment shop/web`. */
+export const describeObject = ({ kind, namespace, name }: NamespacedName & { kind: string }) =>
+  `${kind.toLowerCase()} ${namespace}/${name}`;
+
+export const describeWorkloads = (updates: WorkloadUpdate[]) =>
+  listNames(updates.map(({ incoming }) => describeObject(incoming)));

@@ -3,7 +3,7 @@ import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import { Catalog } from '../kube/catalog.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { DEFAULT_NAMESPACE, readPublished, type PublishedSettings } from '../kube/installation.js';
+import { DEFAULT_NAMESPACE, readPublished } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
 import { whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, podPath, resourcePath } from '../kube/client/paths.js';
@@ -75,9 +75,7 @@ export class Installation {
   }
 
   /** The settings that the leader publishes on its Lease. Undefined if there has been no leader. */
-  readonly settings = once<PublishedSettings | undefined>(async () =>
-    readPublished(await this.readLease()),
-  );
+  readonly settings = once(async () => readPublished(await this.readLease()));
 
   readonly service = once(async () => {
     const reference = this.webhook?.clientConfig.service;
@@ -96,14 +94,14 @@ export class Installation {
 
   /** The labelled namespaces: those that confighash acts in, and the excluded ones with the reason. */
   readonly namespaces = once(async () => {
-    const reach = { own: this.own, only: (await this.settings())?.namespaces ?? [] };
+    const scope = { own: this.own, only: (await this.settings())?.namespaces ?? [] };
     const options = { query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true };
     const enabled: string[] = [];
     const annotations = new Map<string, Strings>();
     const excluded = new Map<string, string>();
     for (const { metadata } of await this.client.collect<KubeObject>(namespacePath(), options)) {
       if (!metadata?.name || metadata.deletionTimestamp) continue;
-      const reason = whyOutOfScope(metadata.name, reach);
+      const reason = whyOutOfScope(metadata.name, scope);
       annotations.set(metadata.name, relevantAnnotations(metadata.annotations));
       if (reason === undefined) enabled.push(metadata.name);
       else excluded.set(metadata.name, reason);
@@ -113,15 +111,14 @@ export class Installation {
 
   readonly snapshotUse = once(() => SnapshotUse.read(this.client, this.scope));
 
-  /** The workloads in enabled namespaces, each with its namespace's annotations. */
+  /** The workloads in enabled namespaces. */
   readonly workloads = once(async () => {
-    const { enabled, annotations } = await this.namespaces();
+    const { enabled } = await this.namespaces();
     const settings = await this.settings();
-    const catalog = settings && new Catalog(this.client, settings);
-    await catalog?.discover();
-    const all = catalog ? await listWorkloads(this.client, catalog, this.scope) : [];
-    return all
-      .filter(({ incoming }) => enabled.includes(incoming.namespace))
-      .map((update) => ({ update, inherited: annotations.get(update.incoming.namespace) ?? {} }));
+    if (!settings) return [];
+    const catalog = new Catalog(this.client, settings);
+    await catalog.discover();
+    const all = await listWorkloads(this.client, catalog, this.scope);
+    return all.filter(({ incoming }) => enabled.includes(incoming.namespace));
   });
 }

@@ -1,7 +1,9 @@
-import type { PodTemplate, WorkloadObject } from '../base/objects.js';
+import type { NamespacedName, PodTemplate, WorkloadObject } from '../base/objects.js';
 import type { Peer } from '../base/settings.js';
+import { WAVE } from '../compat/pusher-wave.js';
+import { RELOADER } from '../compat/reloader.js';
 import { findProviderClasses } from '../sources/csi.js';
-import { failed, warning, type Finding } from './finding.js';
+import { describeObject, failed, warning, type Finding } from './finding.js';
 
 /** A workload, a Job, an Argo Rollout or a CronJob. */
 export type PodOwner = WorkloadObject & {
@@ -9,18 +11,9 @@ export type PodOwner = WorkloadObject & {
 };
 
 /** Identifies an object. The kind is in lower case, as kubectl takes it. */
-export interface Place {
-  kind: string;
-  namespace: string;
-  name: string;
-}
+type ObjectAddress = NamespacedName & { kind: string };
 
-const RELOADER = 'reloader.stakater.com';
-const WAVE = 'wave.pusher.com';
 const RELOADER_TRIGGER = /^(?:[a-z]+\.)?reloader\.stakater\.com\/(?:auto|reload|search)$/;
-
-export const describePlace = ({ kind, namespace, name }: Place) =>
-  `${kind.toLowerCase()} ${namespace}/${name}`;
 
 const podTemplateOf = ({ spec }: PodOwner) => spec?.template ?? spec?.jobTemplate?.spec?.template;
 
@@ -52,22 +45,22 @@ export function hasOldHash(object: PodOwner): boolean {
 }
 
 /** Changes that Reloader or Wave made to a workload, and that nothing else will undo. */
-export function stuckStates(object: PodOwner, place: Place): Finding[] {
+export function stuckStates(object: PodOwner, address: ObjectAddress): Finding[] {
   const { metadata, spec } = object;
   const kubectl = (verb: string) =>
-    `kubectl -n ${place.namespace} ${verb} ${place.kind}/${place.name}`;
+    `kubectl -n ${address.namespace} ${verb} ${address.kind}/${address.name}`;
   const findings: Finding[] = [];
   if (spec?.paused && metadata?.annotations?.[`deployment.${RELOADER}/paused-at`] !== undefined) {
-    const message = `${describePlace(place)} was paused by Reloader, and confighash will not resume it`;
+    const message = `${describeObject(address)} was paused by Reloader, and confighash will not resume it`;
     findings.push(failed(message, kubectl('rollout resume')));
   }
   if (podTemplateOf(object)?.spec?.schedulerName === `${WAVE}/invalid`) {
-    const message = `${describePlace(place)} has Wave's invalid scheduler, so its pods stay Pending`;
+    const message = `${describeObject(address)} has Wave's invalid scheduler, so its pods stay Pending`;
     const fix = `create its missing config, then restore schedulerName with: ${kubectl('edit')}`;
     findings.push(failed(message, fix));
   }
   if (metadata?.finalizers?.includes(`${WAVE}/finalizer`)) {
-    const message = `${describePlace(place)} has Wave's finalizer, which blocks its deletion`;
+    const message = `${describeObject(address)} has Wave's finalizer, which blocks its deletion`;
     const patch = { metadata: { '$deleteFromPrimitiveList/finalizers': [`${WAVE}/finalizer`] } };
     findings.push(failed(message, `${kubectl('patch')} -p '${JSON.stringify(patch)}'`));
   }
@@ -75,12 +68,12 @@ export function stuckStates(object: PodOwner, place: Place): Finding[] {
 }
 
 /** Warns, where `--csi` is off, of SecretProviderClasses that Reloader followed, even by `auto`. */
-export function providerClasses(object: PodOwner, place: Place): Finding[] {
+export function providerClasses(object: PodOwner, address: ObjectAddress): Finding[] {
   const triggers = reloaderTriggers(object);
   const isAuto =
     triggers.includes(`${RELOADER}/auto`) &&
     findProviderClasses(podTemplateOf(object)?.spec).length > 0;
   if (!isAuto && !triggers.some((name) => name.startsWith('secretproviderclass.'))) return [];
-  const message = `${describePlace(place)} follows a SecretProviderClass, which confighash does not watch`;
+  const message = `${describeObject(address)} follows a SecretProviderClass, which confighash does not watch`;
   return [warning(message, "set the chart's csi (--csi)")];
 }

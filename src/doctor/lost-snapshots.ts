@@ -1,13 +1,13 @@
 import { groupBy } from '../base/group.js';
 import { SNAPSHOT } from '../base/names.js';
 import { refusedIds } from '../pinning/refusal.js';
-import { failed, listSome, type Finding } from './finding.js';
+import { failed, listNames, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 
 /** Finds pods whose spec names an absent snapshot, as after restoring a backup that lacks them. */
 export async function checkLostSnapshots(installation: Installation): Promise<Finding[]> {
   const use = await installation.snapshotUse();
-  const workloads = (await installation.workloads()).map(({ update }) => update);
+  const workloads = await installation.workloads();
   const lost = use.pods.flatMap((pod) => {
     const absent = Object.entries(pod.pins.sources).filter(
       ([, name]) => !use.exists(pod.namespace, name),
@@ -25,11 +25,13 @@ export async function checkLostSnapshots(installation: Installation): Promise<Fi
       .filter((id) => absent.some(([source]) => source === id));
 
     const state = isPending ? 'cannot start' : 'run for now, but cannot restart a container';
-    const copies = listSome([...new Set(absent.map(([source, name]) => `${name} (of ${source})`))]);
-    const message = `the pods ${listSome(names)} in ${namespace} ${state}: they read a snapshot, confighash's copy of a ConfigMap, that is absent: ${copies}`;
+    const copies = listNames([
+      ...new Set(absent.map(([source, name]) => `${name} (of ${source})`)),
+    ]);
+    const message = `the pods ${listNames(names)} in ${namespace} ${state}: they read a snapshot, confighash's copy of a ConfigMap, that is absent: ${copies}`;
     const caution =
       refused.length > 0
-        ? `first correct ${listSome([...new Set(refused)])}, whose present content was rolled back, and then `
+        ? `first correct ${listNames([...new Set(refused)])}, whose present content was rolled back, and then `
         : '';
     // Deleting every running pod at once would be an outage.
     const replace = isPending

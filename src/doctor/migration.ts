@@ -3,10 +3,9 @@ import { DEFAULT_SETTINGS, PEERS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
 import { unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
 import { resourcePath } from '../kube/client/paths.js';
-import { ok, listSome, warning, type Finding } from './finding.js';
+import { describeObject, listNames, ok, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import {
-  describePlace,
   hasOldHash,
   peersAskedBy,
   providerClasses,
@@ -36,12 +35,12 @@ const coveredBy = async (installation: Installation) =>
 export async function checkLeftovers(installation: Installation): Promise<Finding[]> {
   const findings: Finding[] = [];
   const hashed: string[] = [];
-  for await (const { object, place } of objectsOf(installation, await coveredBy(installation))) {
-    findings.push(...stuckStates(object, place));
-    if (hasOldHash(object)) hashed.push(describePlace(place));
+  for await (const { object, address } of objectsOf(installation, await coveredBy(installation))) {
+    findings.push(...stuckStates(object, address));
+    if (hasOldHash(object)) hashed.push(describeObject(address));
   }
   if (hashed.length > 0) {
-    findings.push(ok(`leave the old hashes on ${listSome(hashed)}: removing one is a roll`));
+    findings.push(ok(`leave the old hashes on ${listNames(hashed)}: removing one is a roll`));
   }
   return findings.length > 0 ? findings : [ok('none from Reloader or Wave')];
 }
@@ -52,11 +51,11 @@ export async function checkCoverage(installation: Installation): Promise<Finding
   const covered = await coveredBy(installation);
   for (const [kind, fix] of OPTIONAL) {
     if (covered.some((each) => isDeepStrictEqual(each, kind))) continue;
-    for await (const { object, place } of objectsOf(installation, [kind])) {
+    for await (const { object, address } of objectsOf(installation, [kind])) {
       const peers = peersAskedBy(object).join(' and ');
       // A Job is skipped if it has a CronJob, which is reported in its place.
       if (!peers || object.metadata?.ownerReferences?.some((o) => o.kind === 'CronJob')) continue;
-      const message = `${describePlace(place)} is annotated for ${peers}; confighash does not roll ${kind[1]}`;
+      const message = `${describeObject(address)} is annotated for ${peers}; confighash does not roll ${kind[1]}`;
       findings.push(warning(message, fix));
     }
   }
@@ -69,16 +68,16 @@ async function workloadGaps(installation: Installation): Promise<Finding[]> {
   const findings: Finding[] = [];
   const unhonoured = new Map(PEERS.map((peer) => [peer, [] as string[]]));
   const outside = new Set<string>();
-  for await (const { object, place } of objectsOf(installation, await coveredBy(installation))) {
-    if (!csi) findings.push(...providerClasses(object, place));
+  for await (const { object, address } of objectsOf(installation, await coveredBy(installation))) {
+    if (!csi) findings.push(...providerClasses(object, address));
     for (const peer of peersAskedBy(object)) {
-      if (!enabled.includes(place.namespace)) outside.add(place.namespace);
-      if (!compat.includes(peer)) unhonoured.get(peer)?.push(describePlace(place));
+      if (!enabled.includes(address.namespace)) outside.add(address.namespace);
+      if (!compat.includes(peer)) unhonoured.get(peer)?.push(describeObject(address));
     }
   }
   for (const [peer, names] of unhonoured) {
     if (names.length === 0) continue;
-    const message = `the ${peer} annotations on ${listSome(names)} are not honoured`;
+    const message = `the ${peer} annotations on ${listNames(names)} are not honoured`;
     findings.push(warning(message, `add ${peer} to the chart's compat (--compat)`));
   }
   for (const name of outside) {
@@ -99,7 +98,7 @@ async function* objectsOf({ client, scope }: Installation, kinds: Kind[]) {
       for await (const page of client.pages<PodOwner>(resourcePath(apiVersion, resource, scope))) {
         for (const object of page.items) {
           const { namespace = '', name = '' } = object.metadata ?? {};
-          yield { object, place: { kind: resource.slice(0, -1), namespace, name } };
+          yield { object, address: { kind: resource.slice(0, -1), namespace, name } };
         }
       }
     } catch (error) {

@@ -4,7 +4,7 @@ import { DEFAULT_SETTINGS } from '../base/settings.js';
 import { servedKinds, type WorkloadKind } from '../kinds/table.js';
 import { unlessForbidden } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
-import { ok, listSome, warning, type Finding } from './finding.js';
+import { ok, listNames, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { peersAskedBy, type PodOwner } from './leftovers.js';
 
@@ -34,7 +34,7 @@ export async function checkNamespaces(installation: Installation): Promise<Findi
   const unlabelled = listed.filter((name) => !enabled.includes(name) && !excluded.has(name));
   return [
     enabled.length > 0
-      ? ok(`enabled in ${listSome(enabled)}`)
+      ? ok(`enabled in ${listNames(enabled)}`)
       : warning('no namespace is enabled', labelCommand('NAMESPACE')),
     ...(await pMap(
       unlabelled,

@@ -10,9 +10,17 @@ import { isPinnable } from '../pinning/pins.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import { describeRefusal } from '../reporting/waiting.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import { failed, ok, skipped, listSome, warning, type Finding } from './finding.js';
+import {
+  describeObject,
+  describeWorkloads,
+  failed,
+  listNames,
+  ok,
+  skipped,
+  warning,
+  type Finding,
+} from './finding.js';
 import type { Installation } from './installation.js';
-import { describePlace } from './leftovers.js';
 import { checkLostSnapshots } from './lost-snapshots.js';
 
 type ResourceQuota = KubeObject & { status?: { hard?: Strings; used?: Strings } };
@@ -20,8 +28,6 @@ type ResourceQuota = KubeObject & { status?: { hard?: Strings; used?: Strings } 
 const isFull = ({ status: { hard = {}, used = {} } = {} }: ResourceQuota) =>
   ['configmaps', 'count/configmaps'].some((name) => name in hard && hard[name] === used[name]);
 
-export const describeWorkloads = (updates: WorkloadUpdate[]) =>
-  listSome(updates.map(({ incoming }) => describePlace(incoming)));
 export const restartAdvice = ({ incoming }: WorkloadUpdate) =>
   // Restarting an Argo Rollout creates no new revision, so it would not renew the pins.
   (!workloadRow(podOwnerOf(incoming).kind).hasSteps && commandFor(incoming, 'restart')) ||
@@ -31,11 +37,11 @@ export const restartAdvice = ({ incoming }: WorkloadUpdate) =>
 export async function checkPinning(installation: Installation): Promise<Finding[]> {
   const settings = await installation.settings();
   const all = await installation.workloads();
-  const pinned = all.map(({ update }) => update).filter(({ pins }) => pins);
+  const pinned = all.filter(({ pins }) => pins);
   const findings = pinned.flatMap(({ incoming, refusal }) =>
     refusal
       ? warning(
-          `${describePlace(incoming)}: ${describeRefusal(incoming, refusal)}`,
+          `${describeObject(incoming)}: ${describeRefusal(incoming, refusal)}`,
           'fix the ConfigMap',
         )
       : [],
@@ -57,11 +63,12 @@ export async function checkPinning(installation: Installation): Promise<Finding[
         "set the chart's pinning, and not only --pinning",
       ),
     );
+  const { annotations } = await installation.namespaces();
   const waiting = all
     .filter(
-      ({ update, inherited }) => resolvePolicy(update.incoming, inherited, settings).pin.value,
+      ({ incoming }) =>
+        resolvePolicy(incoming, annotations.get(incoming.namespace) ?? {}, settings).pin.value,
     )
-    .map(({ update }) => update)
     .filter(
       ({ pins, baseline, record, action }) =>
         !pins &&
@@ -124,7 +131,7 @@ async function checkNamespace(
   if (unpinned[0])
     findings.push(
       warning(
-        `${listSome(unpinned)} in ${namespace} started without being pinned`,
+        `${listNames(unpinned)} in ${namespace} started without being pinned`,
         `kubectl -n ${namespace} delete pod ${unpinned[0]}`,
       ),
     );

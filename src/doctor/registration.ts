@@ -2,7 +2,7 @@ import { DEFAULT_SETTINGS, type Settings } from '../base/settings.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { unlessForbidden } from '../kube/client/errors.js';
 import { INSTALLATION_SELECTOR, type Webhook } from '../kube/webhook-configuration.js';
-import { failed, ok, listSome, warning, type Finding } from './finding.js';
+import { failed, ok, listNames, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 
 const REINSTALL = 'apply the chart or the kustomization again';
@@ -16,7 +16,7 @@ export async function checkRegistration(installation: Installation): Promise<Fin
   const name = registration.metadata?.name ?? '';
   const findings: Finding[] = [];
   if (registrations.length > 1) {
-    const names = listSome(registrations.map(({ metadata }) => metadata?.name ?? ''));
+    const names = listNames(registrations.map(({ metadata }) => metadata?.name ?? ''));
     const fix = 'delete a stale one, or choose with --confighash-namespace';
     findings.push(warning(`there are several (${names}), and only ${name} is checked`, fix));
   }

@@ -1,21 +1,14 @@
 import { groupBy } from '../base/group.js';
 import { PINNED, SNAPSHOT } from '../base/names.js';
-import type { KubeObject } from '../base/objects.js';
+import { namespacedId, type KubeObject, type NamespacedName } from '../base/objects.js';
 import type { KubeClient } from '../kube/client/client.js';
 import { objectPath, podPath } from '../kube/client/paths.js';
 import { parsePins, type Pins } from '../pinning/pins.js';
 
 /** A pod whose spec names snapshots, and that has not ended. */
-export interface PinnedPod {
-  namespace: string;
-  name: string;
+interface PinnedPod extends NamespacedName {
   isPending: boolean;
   pins: Pins;
-}
-
-export interface Snapshot {
-  namespace: string;
-  name: string;
 }
 
 /** Which snapshots exist, and which pods read them. */
@@ -25,9 +18,9 @@ export class SnapshotUse {
 
   private constructor(
     readonly pods: PinnedPod[],
-    private readonly snapshots: Snapshot[],
+    private readonly snapshots: NamespacedName[],
   ) {
-    this.#existing = new Set(snapshots.map(({ namespace, name }) => `${namespace}/${name}`));
+    this.#existing = new Set(snapshots.map(namespacedId));
     this.#inUse = new Set(
       pods.flatMap(({ namespace, pins }) =>
         Object.values(pins.sources).map((name) => `${namespace}/${name}`),
@@ -43,13 +36,13 @@ export class SnapshotUse {
         { query: { fieldSelector: `status.phase=${phase}` }, metadataOnly: true },
         ({ metadata: { namespace = '', name = '', annotations } = {} }: KubeObject) => {
           const pins = annotations?.[PINNED] === 'true' && parsePins(annotations);
-          return pins ? [{ namespace, name, isPending: phase === 'Pending', pins }] : [];
+          return pins ? { namespace, name, isPending: phase === 'Pending', pins } : undefined;
         },
       );
     // List pending pods, then running pods, then snapshots, so that a pod that starts meanwhile is
     // seen, and so is its snapshot.
-    const listed = [...(await podsIn('Pending')), ...(await podsIn('Running'))].flat();
-    const pods = new Map(listed.map((pod) => [`${pod.namespace}/${pod.name}`, pod]));
+    const listed = [...(await podsIn('Pending')), ...(await podsIn('Running'))];
+    const pods = new Map(listed.map((pod) => [namespacedId(pod), pod]));
     const snapshots = await client.collect(
       objectPath('configmap', scope),
       { query: { labelSelector: `${SNAPSHOT}=true` }, metadataOnly: true },
@@ -67,7 +60,7 @@ export class SnapshotUse {
   }
 
   /** The snapshots that no pod reads, by namespace. */
-  unused(): Map<string, Snapshot[]> {
+  unused(): Map<string, NamespacedName[]> {
     const unused = this.snapshots.filter(({ namespace, name }) => !this.isInUse(namespace, name));
     return groupBy(unused, ({ namespace }) => namespace);
   }

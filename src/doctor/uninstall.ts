@@ -3,20 +3,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../base/group.js';
 import { DUE, ENABLED } from '../base/names.js';
+import { namespacedId } from '../base/objects.js';
 import { LEASE_NAME } from '../kube/lease.js';
 import { INSTALLATION_SELECTOR, serviceNamespace } from '../kube/webhook-configuration.js';
 import { ownerName } from '../pinning/pins.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import { listSome, ok, skipped, warning, type Finding } from './finding.js';
+import { describeWorkloads, listNames, ok, skipped, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
-import { describeWorkloads, restartAdvice } from './pinning.js';
+import { restartAdvice } from './pinning.js';
 
 const AGAIN = 'run this check again';
 
 /** Finds restarts and Jobs that confighash has yet to start, and that nothing else would. */
 export async function checkOwed(installation: Installation): Promise<Finding[]> {
   if (!installation.registration) return [skipped('confighash is not installed')];
-  const findings = (await installation.workloads()).flatMap(({ update }) => owedTo(update) ?? []);
+  const findings = (await installation.workloads()).flatMap((update) => owedTo(update) ?? []);
   return findings.length > 0 ? findings : [ok('no restart or Job is waiting')];
 }
 
@@ -31,7 +32,7 @@ function owedTo(update: WorkloadUpdate): Finding | undefined {
     );
   const { reason, sources = [] } = record?.waiting ?? {};
   // The `pins` check reports pinned ConfigMaps.
-  const changed = listSome(sources.filter((id) => pins?.sources[id] === undefined));
+  const changed = listNames(sources.filter((id) => pins?.sources[id] === undefined));
   if (changed === '') return undefined;
   if (reason === 'halted' || reason === 'missing')
     return warning(
@@ -55,8 +56,8 @@ export async function checkPinnedPods(installation: Installation): Promise<Findi
     byWorkload
       .get(`${incoming.namespace}/${ownerName(incoming)}`)
       ?.some((pod) => !isDeepStrictEqual(pod.pins.sources, pins?.sources));
-  const rolling = (await installation.workloads()).map(({ update }) => update).filter(isRolling);
-  const names = listSome(pods.map(({ namespace, name }) => `${namespace}/${name}`));
+  const rolling = (await installation.workloads()).filter(isRolling);
+  const names = listNames(pods.map(namespacedId));
   return [
     ok(
       `${names} read snapshots, confighash's copies of ConfigMaps. They need no restart: keep those snapshots until the pods are replaced`,
@@ -76,7 +77,7 @@ export async function nextSteps(installation: Installation, isSafe: boolean): Pr
   if (!isSafe) return [skipped(`not yet: fix what is listed above, and ${AGAIN}`)];
   if (scope !== undefined) return [skipped(`only ${scope} was checked; ${AGAIN} without -n`)];
   if (!registration && others.length > 0) {
-    const where = listSome(others.map((each) => serviceNamespace(each) ?? 'another namespace'));
+    const where = listNames(others.map((each) => serviceNamespace(each) ?? 'another namespace'));
     return [skipped(`confighash still runs in ${where}, and may need the snapshots and labels`)];
   }
   if (!registration) return cleanUp(installation);
@@ -98,13 +99,13 @@ async function cleanUp(installation: Installation): Promise<Finding[]> {
   for (const [namespace, snapshots] of (await installation.snapshotUse()).unused()) {
     const unused = snapshots.map(({ name }) => name);
     const fix = `delete them: kubectl -n ${namespace} delete configmap ${unused.join(' ')}`;
-    findings.push(warning(`no pod reads the snapshots ${listSome(unused)} in ${namespace}`, fix));
+    findings.push(warning(`no pod reads the snapshots ${listNames(unused)} in ${namespace}`, fix));
   }
   const { enabled, excluded } = await installation.namespaces();
   const labelled = [...enabled, ...excluded.keys()];
   if (labelled.length > 0) {
     const fix = `remove it: kubectl label namespace ${labelled.join(' ')} ${ENABLED}-`;
-    findings.push(warning(`the label ${ENABLED} on ${listSome(labelled)} does nothing now`, fix));
+    findings.push(warning(`the label ${ENABLED} on ${listNames(labelled)} does nothing now`, fix));
   }
   // Last, because the settings on the Lease tell the other checks which kinds to look at.
   const settings = await installation.settings();

@@ -38,7 +38,8 @@ export interface Verdict {
 /** Whether the manifest has changed since it was applied. */
 type ManifestChange = 'changed' | 'unchanged' | 'unknown';
 
-const pathOf = (...names: string[]) => names.reduce(fieldPath, '');
+/** The path of a field as a Verdict spells it. */
+export const pathOf = (...names: string[]) => names.reduce(fieldPath, '');
 const HASH_PATH = pathOf(...ANNOTATIONS, MANIFEST_HASH);
 const STAMP_PATH = pathOf(...TEMPLATE_ANNOTATIONS, STAMP);
 

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf } from '../base/errors.js';
-import { workloadRow } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Report } from '../reporting/events.js';
 import type { Logger } from '../support/log.js';
@@ -10,6 +9,7 @@ import type { KubeClient } from './client/client.js';
 import { hasStatus } from './client/errors.js';
 import { retryRequest } from './client/retry.js';
 import { resourcePath } from './client/paths.js';
+import { referenceTo } from './workloads.js';
 
 const MAX_QUEUED = 10_000;
 const MAX_MESSAGE_LENGTH = 1000;
@@ -39,7 +39,8 @@ export class EventRecorder {
 
   constructor(private readonly context: { client: KubeClient; log: Logger; metrics: Metrics }) {}
 
-  record({ kind, namespace, name, uid }: Workload, { type, reason, message }: Report): void {
+  record(workload: Workload, { type, reason, message }: Report): void {
+    const { kind, namespace, name } = workload;
     const { client, log, metrics } = this.context;
     log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
     if (this.#queue.pendingCount >= MAX_QUEUED) {
@@ -51,13 +52,7 @@ export class EventRecorder {
       metadata: {
         name: `${name.slice(0, 200).replace(/[-.]+$/, '')}.${randomBytes(8).toString('hex')}`,
       },
-      involvedObject: {
-        apiVersion: workloadRow(kind).apiVersion,
-        kind: workloadRow(kind).kind,
-        namespace,
-        name,
-        uid,
-      },
+      involvedObject: { ...referenceTo(workload), namespace },
       source: { component: 'confighash' },
       reportingComponent: 'confighash',
       ...{ type, reason, message: message.slice(0, MAX_MESSAGE_LENGTH) },

@@ -21,7 +21,7 @@ export async function listPodHealth(
   });
 }
 
-/** A disruption budget that forbids it gives a 429. The uid spares a new pod of the same name. */
+/** Throws a 429 if a PodDisruptionBudget forbids it. The uid protects a new pod of that name. */
 export async function evict(
   client: KubeClient,
   namespace: string,

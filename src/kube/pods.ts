@@ -20,7 +20,7 @@ export interface PodScope {
 
 /** Lists pods as metadata, and reads in full only those that the caller needs, to save memory. */
 export class PodReader {
-  /** The pods that this reader has listed and has whole, by uid. */
+  /** The pods that this reader has read in full, by uid. */
   readonly #whole = new Map<string, ListedPod>();
   readonly #inherited: ReadonlyMap<string, ListedPod>;
 

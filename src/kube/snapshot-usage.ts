@@ -10,7 +10,7 @@ import { parseRecord } from '../stamping/record/record.js';
 import type { KubeClient } from './client/client.js';
 import { unlessAbsent, unlessNotFound } from './client/errors.js';
 import { objectPath, podPath, resourcePath } from './client/paths.js';
-import { ownerReferenceTo } from './snapshots.js';
+import { referenceTo } from './workloads.js';
 
 /** Lists workloads, then revisions, then pods, so that a child created meanwhile is seen. */
 export async function readSnapshotUsage(
@@ -26,7 +26,7 @@ export async function readSnapshotUsage(
   for (const kind of kinds) {
     const take = (object: WorkloadObject) => {
       const workload = describeWorkload(kind, object);
-      if (!workload.deleting) usage.owners.set(ownerName(workload), ownerReferenceTo(workload));
+      if (!workload.deleting) usage.owners.set(ownerName(workload), referenceTo(workload));
       keep(configMapsNamedBy(templateOf(kind, object)));
       const { back, baseline } = parseRecord(workload.annotations[RECORD]) ?? {};
       keep([back, baseline].flatMap((pins) => Object.values(pins?.sources ?? {})));

@@ -3,12 +3,12 @@ import pMap from 'p-map';
 import { SNAPSHOT, SNAPSHOT_FOR, SNAPSHOT_OF, SNAPSHOT_REFUSAL } from '../base/names.js';
 import type { KubeObject, SourceObject, WorkloadObject } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
-import { isServed, isWorkloadKind, workloadRow } from '../kinds/table.js';
-import { describeWorkload, type Workload } from '../kinds/workload.js';
+import { isServed, isWorkloadKind } from '../kinds/table.js';
+import { describeWorkload } from '../kinds/workload.js';
 import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
 import type { Snapshot } from '../pinning/prune.js';
 import { parseRefusalCopy, type RefusalCopy } from '../pinning/refusal-copy.js';
-import { snapshotOf, type OwnerReference } from '../pinning/snapshot.js';
+import { snapshotOf } from '../pinning/snapshot.js';
 import { digestFor } from '../sources/large.js';
 import { addressOf, type Source, type SourceId } from '../sources/source.js';
 import { unmadeSnapshots } from '../stamping/snapshots.js';
@@ -20,8 +20,9 @@ import { objectPath } from './client/paths.js';
 import { watchScopes } from './namespaces.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 import { inSlices } from './sources.js';
+import { referenceTo } from './workloads.js';
 
-/** How long an answer about a snapshot that the watch has not shown serves other pods too. */
+/** Pods that are admitted within this time share one lookup of a snapshot that the watch lacks. */
 const SHARED_MS = 1000;
 
 function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
@@ -35,13 +36,6 @@ function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
     refusal: annotations?.[SNAPSHOT_REFUSAL],
   };
 }
-
-export const ownerReferenceTo = ({ kind, name, uid }: Workload): OwnerReference => ({
-  apiVersion: workloadRow(kind).apiVersion,
-  kind: workloadRow(kind).kind,
-  name,
-  uid,
-});
 
 /** Knows which snapshots there are, and makes those that a stored workload names. */
 export class Snapshots {
@@ -62,7 +56,7 @@ export class Snapshots {
     },
   ) {}
 
-  /** `only` has the namespaces to watch; empty is the whole cluster. */
+  /** Watches the snapshots until `signal` aborts. `only` is `--namespaces`. */
   async follow(only: readonly string[], signal: AbortSignal): Promise<void> {
     const update = (object: KubeObject, known = this.known) => {
       const [namespace = '', snapshot] = [object.metadata?.namespace, describeSnapshot(object)];
@@ -115,7 +109,7 @@ export class Snapshots {
 
   /**
    * Makes the snapshots that a workload such as `Deployment/web` names, of sources that still have
-   * the pinned content. It goes by the stored workload, since anyone can send a review.
+   * the pinned content. It reads the stored workload, since anyone can send an AdmissionReview.
    */
   make(namespace: string, of: string): Promise<void> {
     const { client, settings } = this.context;
@@ -151,10 +145,8 @@ export class Snapshots {
   }
 
   async #makeOne(update: WorkloadUpdate, pins: Pins, id: SourceId): Promise<void> {
-    const {
-      client,
-      keys: { current: key },
-    } = this.context;
+    const { client, keys } = this.context;
+    const key = keys.current;
     const { namespace } = update.incoming;
     const name = pins.sources[id] ?? '';
     if (await this.#metadata(namespace, name)) return;
@@ -171,7 +163,7 @@ export class Snapshots {
       ]),
     };
     for (const { dependency } of unmadeSnapshots(update, facts).slice(0, 1)) {
-      const body = snapshotOf(live, dependency, pins, ownerReferenceTo(update.incoming));
+      const body = snapshotOf(live, dependency, pins, referenceTo(update.incoming));
       await client
         .request('POST', objectPath('configmap', namespace), { body, metadataOnly: true })
         // Another replica may just have made it.

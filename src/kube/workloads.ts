@@ -4,6 +4,7 @@ import { workloadRefOf } from '../kinds/workload-ref.js';
 import { workloadRow, type WorkloadKind } from '../kinds/table.js';
 import type { Workload, WorkloadAddress } from '../kinds/workload.js';
 import { fieldManagerFor, type Intent } from '../pacing/intent.js';
+import type { OwnerReference } from '../pinning/snapshot.js';
 import type { Edits } from '../stamping/patch.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import { Catalog } from './catalog.js';
@@ -37,6 +38,14 @@ export async function listWorkloads(
   const updates = (await Promise.all(catalog.kinds.map(listOf))).flatMap((list) => list ?? []);
   return updates.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
 }
+
+/** How an owner reference or an Event names a workload. */
+export const referenceTo = ({ kind, name, uid }: Workload): OwnerReference => ({
+  apiVersion: workloadRow(kind).apiVersion,
+  kind: workloadRow(kind).kind,
+  name,
+  uid,
+});
 
 /** Reads and writes workloads, until `signal` aborts. */
 export class WorkloadClient {

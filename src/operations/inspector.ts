@@ -24,7 +24,7 @@ import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
 import { findInstallation } from '../kube/installation.js';
 import { KEY_SECRET, readKey } from '../kube/key.js';
 import { describeNamespace, whyOutOfScope, type InstallationScope } from '../kube/namespaces.js';
-import { namespacePath, objectPath } from '../kube/client/paths.js';
+import { namespacePath, objectPath, pathTo } from '../kube/client/paths.js';
 import { PodReader, type PodScope } from '../kube/pods.js';
 import { SourceReader } from '../kube/sources.js';
 import { listWorkloads } from '../kube/workloads.js';
@@ -47,7 +47,7 @@ export class Inspector {
     readonly client: KubeClient,
     readonly catalog: Catalog,
     readonly key: HashKey | undefined,
-    readonly reach: InstallationScope,
+    readonly installation: InstallationScope,
     /** False if the Lease could not be read, so that `settings` are only the defaults. */
     readonly knowsSettings: boolean,
     private readonly pods: PodReader,
@@ -66,18 +66,22 @@ export class Inspector {
     // Without the server's settings, a comparison could differ from the server's own.
     const key =
       published && (await readKey(client, { namespace: own, name }).catch(unlessForbidden));
-    const reach = { own, only: published?.namespaces ?? [] };
+    const installation = { own, only: published?.namespaces ?? [] };
     const catalog = new Catalog(
       client,
       published ?? { ...DEFAULT_SETTINGS, argoRollouts: true, cronjobs: true, csi: true },
     );
     await catalog.discover();
-    return new Inspector(client, catalog, key, reach, published !== undefined, pods);
+    return new Inspector(client, catalog, key, installation, published !== undefined, pods);
   }
 
   /** A new Inspector that reads all again, except pods that have not changed. */
   reopen(): Promise<Inspector> {
-    return Inspector.open(this.client, this.reach.own, new PodReader(this.client, this.pods));
+    return Inspector.open(
+      this.client,
+      this.installation.own,
+      new PodReader(this.client, this.pods),
+    );
   }
 
   /** One workload, with a label selector that its pods and revisions match. */
@@ -117,7 +121,7 @@ export class Inspector {
   async inspect(update: WorkloadUpdate): Promise<StatusInput & { status: WorkloadStatus }> {
     const { incoming } = update;
     const outOfScope = isServed(incoming.kind, this.settings)
-      ? whyOutOfScope(incoming.namespace, this.reach)
+      ? whyOutOfScope(incoming.namespace, this.installation)
       : `confighash is not turned on for a ${incoming.kind}`;
     const namespace = outOfScope ? undefined : await this.#namespace(incoming.namespace);
     const input: StatusInput = namespace
@@ -140,10 +144,10 @@ export class Inspector {
 
   /** When a source was written, from its metadata. Null if it is absent. */
   age(address: SourceAddress): Promise<Age | null | 'unknown'> {
-    const { kind, namespace, name } = address;
+    const { kind } = address;
     if (kind === CSI) return Promise.resolve('unknown');
     const read = () =>
-      readMetadata(this.client, objectPath(kind, namespace, name)).then((object) =>
+      readMetadata(this.client, pathTo(address)).then((object) =>
         object === 'forbidden' ? 'unknown' : object ? ageOf(kind, object.metadata) : null,
       );
     const age = this.#ages.get(addressKey(address)) ?? read();

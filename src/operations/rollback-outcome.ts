@@ -50,14 +50,14 @@ export function rollbackOutcome(before: WorkloadUpdate, after: WorkloadUpdate): 
 
 function whyUnchanged(update: WorkloadUpdate, names: string, refused: SourceId[]): RollbackOutcome {
   const { incoming, record, pins, backPins } = update;
-  const onTrial = proofOf(incoming, record).unproven?.sources ?? [];
+  const unproven = proofOf(incoming, record).unproven?.sources ?? [];
   const isPinned = (id: string) => pins?.sources[id] !== undefined;
-  if (onTrial.length > 0 && !onTrial.some(isPinned)) {
-    const reason = `its last change was to ${onTrial.join(', ')}, of which no copy is kept; restore ${onTrial.join(', ')}`;
+  if (unproven.length > 0 && !unproven.some(isPinned)) {
+    const reason = `its last change was to ${unproven.join(', ')}, of which no copy is kept; restore ${unproven.join(', ')}`;
     return { result: 'failed', reason };
   }
   const isAtLastProven = !backPins || isDeepStrictEqual(backPins.sources, pins?.sources);
-  if (names && (isAtLastProven || onTrial.length === 0))
+  if (names && (isAtLastProven || unproven.length === 0))
     return { result: 'unchanged', reason: `${names} is refused already`, refused };
   return {
     result: 'failed',

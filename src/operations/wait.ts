@@ -1,5 +1,6 @@
 import type { Warn } from '../base/annotations.js';
 import { UserError } from '../base/errors.js';
+import type { NamespacedName } from '../base/objects.js';
 import { nameOf, type Kind } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
@@ -13,11 +14,7 @@ import { findReaders } from './readers.js';
 import { readStatuses } from './status.js';
 
 /** A workload, or a source whose readers to wait for. */
-export interface Target {
-  kind: Kind;
-  namespace: string;
-  name: string;
-}
+export type Target = NamespacedName & { kind: Kind };
 
 /** One workload that is waited for. If it was found as a reader, `source` names what it reads. */
 export interface WaitItem extends Partial<SourceUse> {

@@ -1,11 +1,9 @@
 import type { SourceChange } from '../status/history.js';
 
-const MAX_NAMED = 3;
-
 /** Such as `web-0, web-1, web-2 and 7 more`. */
-export function listSome(names: readonly string[]): string {
-  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
-  return names.slice(0, MAX_NAMED).join(', ') + more;
+export function listSome(names: readonly string[], max = 3): string {
+  const more = names.length > max ? ` and ${names.length - max} more` : '';
+  return names.slice(0, max).join(', ') + more;
 }
 
 /** Such as `secret/db (user, password)`. */

@@ -46,7 +46,7 @@ export class ServingCertificate {
   }
 }
 
-export async function readPem(flag: string, file: string): Promise<string> {
+async function readPem(flag: string, file: string): Promise<string> {
   return readFile(file, 'utf8').catch((error: unknown) => {
     throw new UserError(`cannot read ${file} (${codeOf(error)}); point ${flag} at a PEM file`);
   });

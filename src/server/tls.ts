@@ -5,13 +5,8 @@ import { selfManagedPermissions } from './permissions.js';
 import type { Runtime } from './runtime.js';
 import { SelfManagedTls } from './self-managed.js';
 
-export interface Tls {
-  certificate: ServingCertificate;
-  clientCa: ClientAuthority | undefined;
-}
-
 /** The serving certificate, kept current until the server has stopped. */
-export async function startTls(runtime: Runtime): Promise<Tls> {
+export async function startTls(runtime: Runtime) {
   const { tlsManagedSecret: secret, clientCaFile } = runtime.options;
   return {
     clientCa: clientCaFile

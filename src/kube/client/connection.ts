@@ -12,7 +12,7 @@ const CREDENTIALS_MS = 60_000;
  * Trust an intermediate certificate in a CA file, as kubectl does. By default OpenSSL requires a
  * root.
  */
-export const PARTIAL_CHAIN = { allowPartialTrustChain: true };
+const PARTIAL_CHAIN = { allowPartialTrustChain: true };
 
 export interface Credentials {
   agent: http.Agent;

@@ -7,17 +7,6 @@ import { addressOf, type Source, type SourceAddress, type SourceId } from '../..
 import type { Preview } from './preview.js';
 import { withKeys } from '../../reporting/lists.js';
 
-export const EFFECTS = [
-  'missing',
-  'roll',
-  'wait',
-  'create',
-  'delete',
-  'run',
-  'cancel',
-  'none',
-] as const;
-
 type SourceKeys = SourceAddress & { keys: string[] };
 
 export interface PlanItem {
@@ -29,7 +18,7 @@ export interface PlanItem {
    * - `run`: a Job would start. `none`: later Jobs would read the change.
    * - `cancel`: a roll is owed now, and would no longer be.
    */
-  effect: (typeof EFFECTS)[number];
+  effect: 'missing' | 'roll' | 'wait' | 'create' | 'delete' | 'run' | 'cancel' | 'none';
   /** Why it would roll, now or later. */
   cause?: 'config' | 'template' | 'both';
   reason?: string;

@@ -3,7 +3,7 @@ import { relevantAnnotations } from '../../base/annotations.js';
 import { at, type JsonObject } from '../../base/json.js';
 import { DUE, RECORD, REFUSED } from '../../base/names.js';
 import type { KubeObject, Strings } from '../../base/objects.js';
-import { compare } from '../../drift/compare.js';
+import { compare, pathOf } from '../../drift/compare.js';
 import {
   declaredSubject,
   JOB_TEMPLATE,
@@ -11,7 +11,6 @@ import {
   type Consumer,
 } from '../../drift/declared-workload.js';
 import { asStored } from '../../drift/declared.js';
-import { fieldPath } from '../../drift/differences.js';
 import { ANNOTATIONS } from '../../drift/manifest-hash.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../../kinds/table.js';
 import type { Manifest, ManifestObject } from '../../manifests/objects.js';
@@ -96,9 +95,9 @@ export class Planner {
       PARALLEL_LISTS,
     );
 
-    const stored = new Map<string, WorkloadUpdate | Consumer>([
-      ...updates.map((each) => [idOf(each.incoming), each] as const),
-    ]);
+    const stored = new Map<string, WorkloadUpdate | Consumer>(
+      updates.map((each) => [idOf(each.incoming), each]),
+    );
     for (const each of batch.flat()) if (!stored.has(idOf(each))) stored.set(idOf(each), each);
     const items = await pMap(
       new Set([...stored.keys(), ...declared.keys()]),
@@ -137,20 +136,17 @@ export class Planner {
   async #editOf({ kind, namespace, name }: Consumer, { object: given }: Manifest) {
     const object = { ...given, metadata: { ...given.metadata, namespace } };
     const { live } = await this.#live.read(object);
-    const options = {
-      openapi: live ? await this.#live.openapi(object) : {},
-      fieldManager: this.change.fieldManager,
-    };
-    const { paths } = compare(object, live, options);
-    const under = (...path: readonly string[]) => path.reduce(fieldPath, '');
-    const template = under(
+    const openapi = live ? await this.#live.openapi(object) : {};
+    const { paths } = compare(object, live, { openapi, fieldManager: this.change.fieldManager });
+
+    const template = pathOf(
       ...(isWorkloadKind(kind) ? workloadRow(kind).templatePath : JOB_TEMPLATE),
     );
     const annotations = relevantAnnotations(
       (live as KubeObject | undefined)?.metadata?.annotations,
     );
     const removed = Object.keys(annotations).filter((key) =>
-      paths.includes(under(...ANNOTATIONS, key)),
+      paths.includes(pathOf(...ANNOTATIONS, key)),
     );
     const replicas = at(object, 'spec', 'replicas');
     return {

@@ -24,7 +24,7 @@ import { PARALLEL } from '../concurrency.js';
 import { Inspector } from '../inspector.js';
 import { unlessForbidden } from '../../kube/client/errors.js';
 import type { Orphan } from '../orphans.js';
-import { objectPath, pathTo } from '../../kube/client/paths.js';
+import { pathTo } from '../../kube/client/paths.js';
 
 /** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
 export interface PlannedChange {
@@ -61,9 +61,7 @@ export class PlannedSources {
       const kind = sourceKindOf(target);
       if (!kind) return [];
       const address = { kind, namespace: target.namespace, name: target.name };
-      const live = await this.inspector.client.get<SourceObject>(
-        objectPath(kind, address.namespace, address.name),
-      );
+      const live = await this.inspector.client.get<SourceObject>(pathTo(address));
       const after =
         manifest &&
         afterApply(
@@ -71,10 +69,9 @@ export class PlannedSources {
           declaredSource(address, manifest, dropsNulls(live, fieldManager)),
           fieldManager,
         );
-      const [old, next] = [live, after].map((each) =>
-        each ? digestSource(this.#key, address, each) : null,
-      );
-      return [{ address, before: old ?? null, after: next ?? null }];
+      return [
+        { address, before: this.#digest(address, live), after: this.#digest(address, after) },
+      ];
     };
     const applied = await pMap(
       manifests,
@@ -111,7 +108,7 @@ export class PlannedSources {
   #read(address: SourceAddress): Promise<Versions | undefined> {
     const read = async () => {
       const live = await this.inspector.client.get<SourceObject>(pathTo(address));
-      const source = live ? digestSource(this.#key, address, live) : null;
+      const source = this.#digest(address, live);
       return { before: source, after: source };
     };
     const unread = (error: unknown) => {
@@ -124,6 +121,10 @@ export class PlannedSources {
     const versions = this.#untouched.get(addressKey(address)) ?? read().catch(unread);
     this.#untouched.set(addressKey(address), versions);
     return versions;
+  }
+
+  #digest(address: SourceAddress, object: SourceObject | undefined): Source | null {
+    return object ? digestSource(this.#key, address, object) : null;
   }
 
   /** What the rule makes of the change, for a workload that it watches. */
