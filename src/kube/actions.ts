@@ -67,7 +67,7 @@ async function restart(
   await client.patch(objectPath(kind, workload.namespace, name), patch, { query, signal });
 }
 
-/** `later`: it is suspended, or forbids a second Job. Undefined if the Job was there already. */
+/** `later`: the CronJob is suspended, or forbids a second Job. Undefined if the Job was there already. */
 async function startJob(
   client: KubeClient,
   { metadata = {}, spec, status }: CronJob,

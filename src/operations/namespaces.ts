@@ -14,7 +14,7 @@ export const readMetadata = (client: KubeClient, path: string) =>
 export const hasNamespace = async (client: KubeClient, name: string) =>
   (await readMetadata(client, namespacePath(name))) !== undefined;
 
-/** An empty answer about a misspelt namespace must not pass for good news. */
+/** Throws if there is no such namespace, so that a typo doesn't look like an empty result. */
 export async function requireNamespace(
   client: KubeClient,
   name: string | undefined,

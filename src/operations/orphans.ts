@@ -93,7 +93,7 @@ export async function findOrphans(
   return found.flat();
 }
 
-/** What a controller makes has its owner's labels too, and is not to be pruned. */
+/** Leaves out objects that a controller made: they inherit their owner's labels. */
 function isApplied(metadata: ObjectMeta, manager: string): boolean {
   const { ownerReferences, deletionTimestamp, managedFields = [] } = metadata;
   if (

@@ -6,7 +6,7 @@ import type { SourceId } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 
 export interface RollbackOutcome {
-  /** `refused`: the change had not reached it yet, and now it won't. */
+  /** `refused`: the workload had not rolled for the change yet, and now will not. */
   result: 'rolled-back' | 'refused' | 'unchanged' | 'failed';
   reason: string;
   refused?: SourceId[];

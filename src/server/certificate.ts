@@ -9,7 +9,7 @@ import { sleep } from '../support/time.js';
 
 const POLL_MS = 1000;
 
-export interface CertificateContext {
+interface CertificateContext {
   log: Logger;
   metrics: Metrics;
 }

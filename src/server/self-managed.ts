@@ -1,6 +1,6 @@
 import { hasStatus } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
-import { watchObject, type ReflectorContext } from '../kube/reflector.js';
+import { watchObject } from '../kube/reflector.js';
 import {
   webhookConfigurationPath,
   setCaBundle,
@@ -9,25 +9,18 @@ import {
 import { TlsSecret, type StoredTls, type TlsState } from '../kube/tls-secret.js';
 import { retry } from '../support/retry.js';
 import { sleep } from '../support/time.js';
-import { ServingCertificate, type CertificateContext } from './certificate.js';
+import { ServingCertificate } from './certificate.js';
 import { extendBundle, nextStep, type RenewalStep } from './renewal.js';
+import type { Runtime } from './runtime.js';
 
 /** Check at least this often: a timer can't run for months, and the system clock may be reset. */
 const MAX_SLEEP_MS = 6 * 3_600_000;
 const MAX_BACKOFF_MS = 30_000;
 
-export interface SelfManagedOptions {
-  namespace: string;
-  secret: string;
-  /** The name of the MutatingWebhookConfiguration. It need not exist yet. */
-  webhookConfiguration: string;
-  dnsNames: readonly string[];
-  durationMs: number;
-}
-
 /**
  * Keeps a certificate in a Secret, and its CA in the webhook's caBundle. It runs on every replica,
  * with no leader: each write carries a resourceVersion, so one wins and the others use its result.
+ * The MutatingWebhookConfiguration need not exist yet.
  */
 export class SelfManagedTls {
   readonly #secret: TlsSecret;
@@ -35,18 +28,18 @@ export class SelfManagedTls {
   #changed = new AbortController();
 
   constructor(
-    private readonly context: ReflectorContext & CertificateContext,
-    private readonly options: SelfManagedOptions,
+    private readonly context: Runtime,
+    private readonly secretName: string,
   ) {
-    this.#secret = new TlsSecret(context.client, options.namespace, options.secret);
+    this.#secret = new TlsSecret(context.client, context.options.namespace, secretName);
   }
 
   /** Resolves once there is a pair to serve, and keeps it current until `signal` aborts. */
   async start(signal: AbortSignal): Promise<ServingCertificate> {
-    const { namespace, secret, webhookConfiguration } = this.options;
+    const { namespace, webhookConfiguration } = this.context.options;
     const certificate = new ServingCertificate(this.context, (await this.#renew()).current);
     const wake = () => this.#changed.abort();
-    void watchObject(this.context, objectPath('secret', namespace), secret, wake, signal);
+    void watchObject(this.context, objectPath('secret', namespace), this.secretName, wake, signal);
     void watchObject(this.context, webhookConfigurationPath(), webhookConfiguration, wake, signal);
     void this.#maintain(certificate, signal);
     return certificate;
@@ -73,11 +66,11 @@ export class SelfManagedTls {
 
   /** Returns when the next step is due. */
   async #reconcile(certificate: ServingCertificate): Promise<number> {
-    const { client } = this.context;
+    const { client, options } = this.context;
     // Read this before the Secret. If another replica then publishes a newer bundle, our patch gets
     // a conflict instead of overwriting it.
     const webhookConfiguration = await client.get<WebhookConfiguration>(
-      webhookConfigurationPath(this.options.webhookConfiguration),
+      webhookConfigurationPath(options.webhookConfiguration),
     );
     const state = await this.#renew();
     certificate.replace(state.current);
@@ -109,13 +102,14 @@ export class SelfManagedTls {
     if (step.type === 'promote') return { bundle, current: step.pair };
     const now = Date.now();
     const { issue } = await import('./issue.js');
-    const { ca, ...pair } = await issue(step.dnsNames, now, this.options.durationMs);
+    const { ca, ...pair } = await issue(step.dnsNames, now, this.context.options.tlsDuration);
     const pairs = step.type === 'stage' ? { current, next: pair } : { current: pair };
     return { bundle: extendBundle(bundle, ca, now), ...pairs };
   }
 
   #stepFor(state: TlsState): RenewalStep {
     const publishedAt = this.#published?.bundle === state.bundle ? this.#published.at : undefined;
-    return nextStep(state, { ...this.options, now: Date.now(), publishedAt });
+    const { tlsDnsNames: dnsNames, tlsDuration: durationMs } = this.context.options;
+    return nextStep(state, { dnsNames, durationMs, now: Date.now(), publishedAt });
   }
 }

@@ -25,9 +25,8 @@ function fromFiles(runtime: Runtime): Promise<ServingCertificate> {
 }
 
 async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCertificate> {
-  const { namespace, keySecret, webhookConfiguration } = runtime.options;
-  const { tlsDnsNames: dnsNames, tlsDuration: durationMs } = runtime.options;
-  if (dnsNames.length === 0) {
+  const { namespace, keySecret, tlsDnsNames } = runtime.options;
+  if (tlsDnsNames.length === 0) {
     throw new UserError(
       `--tls-managed-secret needs --tls-dns-names, such as confighash.${namespace}.svc`,
     );
@@ -36,6 +35,5 @@ async function selfManaged(runtime: Runtime, secret: string): Promise<ServingCer
     throw new UserError('--tls-managed-secret and --key-secret must name different Secrets');
   }
   await requirePermissions(runtime.client, selfManagedPermissions(runtime.options, secret));
-  const options = { namespace, secret, webhookConfiguration, dnsNames, durationMs };
-  return new SelfManagedTls(runtime, options).start(runtime.stopped);
+  return new SelfManagedTls(runtime, secret).start(runtime.stopped);
 }

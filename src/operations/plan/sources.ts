@@ -26,7 +26,7 @@ import { unlessForbidden } from '../../kube/client/errors.js';
 import type { Orphan } from '../orphans.js';
 import { pathTo } from '../../kube/client/paths.js';
 
-/** What is to be applied and pruned. Each manifest has its namespace, and of two for one object the later counts. */
+/** What is to be applied and pruned. If two manifests name one object, the later one counts. */
 export interface PlannedChange {
   manifests: (Manifest & { namespace: string; name: string })[];
   orphans: Orphan[];
