@@ -130,7 +130,7 @@ needs('control-plane', 'helm3')('refused config', () => {
     });
 
     test.concurrent(
-      'an adopted StatefulSet keeps its pods, or the limits say that it does not',
+      'an adopted StatefulSet keeps its pods if it is created as ignored, as the limits advise',
       async () => {
         const app = pinned('StatefulSet', 'web', UNPINNED);
         const scene = await healthy(cluster, [app], { enabled: false });
@@ -138,9 +138,13 @@ needs('control-plane', 'helm3')('refused config', () => {
         await waitFor('adoption', async () => recordOf(await scene.get(app)));
         const uids = await scene.uids();
         await scene.kubectl(['delete', 'sts', 'web', '--cascade=orphan']);
+        const annotations = { ...app.metadata.annotations, 'confighash.dev/ignore': 'true' };
+        await scene.deploy({ ...app, metadata: { ...app.metadata, annotations } });
         await scene.deploy(app);
-        const keepsPods = String(await scene.uids()) === String(uids);
-        expect([keepsPods, page('limits').includes('--cascade=orphan')]).toContain(true);
+        expect([recordOf(await scene.get(app)), await scene.uids()]).toEqual([
+          expect.any(Object),
+          uids,
+        ]);
       },
     );
   });

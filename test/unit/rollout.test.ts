@@ -4,6 +4,7 @@ import { PINS, STAMP } from '../../src/base/names.js';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
 import { resolvePolicy } from '../../src/policy/resolve.js';
+import { identifyRevision } from '../../src/rollout/proof.js';
 import { rolloutStatus } from '../../src/rollout/status.js';
 
 /** The revision began at this second. */
@@ -14,7 +15,12 @@ const ALL = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const HALF = { replicas: 2, updatedReplicas: 1, availableReplicas: 1 };
 const partition = (at) => ({ updateStrategy: { rollingUpdate: { partition: at } } });
 
-function statusOf(kind, spec, status, { after = 0, movedAt = START, pods, record, pinned } = {}) {
+function statusOf(
+  kind,
+  spec,
+  status,
+  { after = 0, movedAt = START, pods, record, pinned, proven } = {},
+) {
   const annotations = { [STAMP]: 'new', ...(pinned && { [PINS]: '{}' }) };
   const workload = describeWorkload(kind, {
     metadata: {
@@ -27,6 +33,7 @@ function statusOf(kind, spec, status, { after = 0, movedAt = START, pods, record
   const history = { lastRevision: { at: START }, divergedAt: START };
   const policy = resolvePolicy(workload, {}, { ...DEFAULT_SETTINGS, rolloutTimeout: 60_000 });
   const recorded = { rolls: [], cause: ['configmap/app'], history, ...record };
+  if (proven) recorded.proven = { ...identifyRevision(workload, recorded), ...proven };
   return rolloutStatus(workload, recorded, policy, (START + after) * 1000, { pods });
 }
 
@@ -139,5 +146,51 @@ describe('a crash loop', () => {
       phaseWith([{ ...crashing, stamps: { [STAMP]: 'old' } }]),
       phaseWith([crashing], { record: deployed }),
     ]).toEqual(['rolling', 'rolling']);
+  });
+});
+
+describe('the config of a pinned workload', () => {
+  const DOWN = { ...ALL, availableReplicas: 0, currentRevision: 'b', updateRevision: 'b' };
+  const pods = [{ name: 'a', stamps: { [STAMP]: 'new' }, createdAt: START, isCrashLooping: true }];
+  const unproven = { stamp: 'new', sources: ['configmap/app'] };
+  const stateOf = (status, options, spec = {}) => {
+    const { phase, config } = statusOf('StatefulSet', spec, status, { pinned: true, ...options });
+    return `${phase} ${config}`;
+  };
+
+  test('is unproven until it has pods, and then is proven or fails', () => {
+    const record = { unproven };
+    expect([
+      stateOf({}, { record }, { replicas: 0 }),
+      stateOf(DOWN, { record }),
+      stateOf(ALL, { record }),
+      stateOf(DOWN, { record, pods }),
+      stateOf(DOWN, { record, after: 61 }),
+    ]).toEqual([
+      'complete unproven',
+      'rolling unproven',
+      'complete proven',
+      'failed failed',
+      'failed failed',
+    ]);
+  });
+
+  test('cannot fail once it is proven', () => {
+    expect(stateOf(DOWN, { proven: {}, pods, after: 1000 })).toBe('complete proven');
+  });
+
+  test('stays proven when a deploy of another image fails', () => {
+    expect(stateOf(DOWN, { proven: { revision: 'earlier' }, pods })).toBe('failed proven');
+  });
+
+  test.each([
+    ['has no proof', {}],
+    ['was rolled by a replica that copied the proof', { unproven: { ...unproven, stamp: 'old' } }],
+  ])('that %s counts as proven, unless its rollout is unfinished', (_title, record) => {
+    const unfinished = { ...DOWN, currentRevision: 'a' };
+    expect([stateOf(DOWN, { record, pods }), stateOf(unfinished, { record, pods })]).toEqual([
+      'failed proven',
+      'failed failed',
+    ]);
   });
 });
