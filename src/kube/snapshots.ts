@@ -25,7 +25,7 @@ import { referenceTo } from './workloads.js';
 /** Pods that are admitted within this time share one lookup of a snapshot that the watch lacks. */
 const SHARED_MS = 1000;
 
-function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
+export function describeSnapshot({ metadata = {} }: KubeObject): Snapshot {
   const { name = '', uid = '', annotations, ownerReferences = [] } = metadata;
   return {
     name,

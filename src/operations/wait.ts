@@ -102,7 +102,7 @@ async function verifiedStatus(inspector: Inspector, update: WorkloadUpdate) {
   );
 }
 
-function resultOf(status: WorkloadStatus, needsRollout: boolean): WaitItem['result'] {
+export function resultOf(status: WorkloadStatus, needsRollout: boolean): WaitItem['result'] {
   const { owed, halted, refused, rollout, update } = status;
   if (unknownSourceOf(status)) return 'unknown';
   // An owed roll comes first, since it may be the fix for a rollout that has failed.

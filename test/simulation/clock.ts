@@ -11,15 +11,11 @@ export class Clock {
 
   /** Resolves after `ms` with what `run` then returns. */
   later(ms, run = () => undefined) {
-    return new Promise((resolve, reject) =>
-      this.after(ms, async () => {
-        try {
-          resolve(run());
-        } catch (error) {
-          reject(error);
-        }
+    return new Promise((resolve) =>
+      this.after(ms, () => {
+        resolve((async () => run())());
         // Lets whoever awaits the result go on until its next call of `later`.
-        for (let turn = 0; turn < 12; turn++) await null;
+        return new Promise(setImmediate);
       }),
     );
   }
@@ -35,3 +31,6 @@ export class Clock {
     this.now = end;
   }
 }
+
+/** A time as Kubernetes writes it, in whole seconds. */
+export const timestamp = (ms) => new Date(ms - (ms % 1000)).toISOString().replace('.000', '');

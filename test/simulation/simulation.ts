@@ -1,26 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
-import {
-  allOf,
-  keyOf,
-  recordOf,
-  refusalOf,
-  snapshotIn,
-  stampOf,
-  workload,
-} from '../support/objects.js';
-import { ApiServer, applyEdits } from './api-server.js';
+import { allOf, keyOf, recordOf, workload } from '../support/objects.js';
 import { Clock } from './clock.js';
-import { Leader } from './leader.js';
-import { Oracle } from './oracle.js';
-import { Pods } from './pods.js';
+import { ApiServer, applyEdits, copy, NotFound } from './cluster/api-server.js';
+import { ControllerManager } from './cluster/controller-manager.js';
+import { Kubelet, podFrom } from './cluster/kubelet.js';
+import { locate, nameOf, readsOf } from './cluster/names.js';
+import { Leader } from './confighash/leader.js';
+import { waitResult } from './confighash/wait.js';
+import { Webhook } from './confighash/webhook.js';
+import { Oracle } from './oracle/oracle.js';
 
 const CALM = { delay: () => 5, fails: () => false };
+const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
+/** The longest that the leader backs off from a workload that it can't write. */
+const BACK_OFF_MS = 30_000;
 
-/** A cluster with confighash in it, on virtual time. Tests script it, and run.ts shakes it. */
+/** A container's fields for reads such as `secret/db`, or `secret/db:key` for one key. */
+function referencesFor(reads) {
+  const parts = reads.map((read) => read.split(':'));
+  return copy({
+    env: parts.filter(([, key]) => key).map(([id, key]) => keyOf(id, key)),
+    envFrom: parts.filter(([, key]) => !key).map(([id]) => allOf(id)),
+  });
+}
+
+/** A cluster with confighash in it, on virtual time. Tests script it, and episode.ts shakes it. */
 export class Simulation {
   clock = new Clock();
-  counts = { events: 0, writes: 0, rolls: 0, rollbacks: 0 };
+  counts = { events: 0, writes: 0, rolls: 0, rollbacks: 0, evictions: 0, pods: 0 };
   /** What has happened, for reading after a violation. */
   log = [];
   /** The Events that the leaders have raised. */
@@ -32,49 +40,38 @@ export class Simulation {
   unwritable = new Set();
   /** Gives the offset of a replica's clock. */
   skew = () => 0;
+  /** `delay()` is in milliseconds. */
   network = { ...CALM };
   leader;
-  /** Called when a workload's pods have something to do. */
-  onPending = () => {};
-  /** Whether a workload's pods crash on the config that they were given. */
-  crashes = () => false;
-  /** By name, the pod template before the present one. */
-  #previous = new Map();
   /** What has been thrown, and the bugs that the controller has caught in its jobs. */
   errors = [];
+  /** By the name of a workload, or `*` for all: until when a fault keeps the leader from acting. */
+  #disturbedUntil = new Map();
 
-  constructor({ limit = 50, settleMs = 1000, timeoutMs = 600_000, ...settings } = {}) {
-    this.options = {
-      settings: {
-        ...DEFAULT_SETTINGS,
-        maxConcurrentRollouts: limit,
-        rolloutTimeout: timeoutMs,
-        ...settings,
-      },
-      settleMs,
-      snapshotGraceMs: 60_000,
-      notifies: true,
+  constructor({ limit = 50, settleMs = 1000, timeoutMs = 600_000, ...flags } = {}) {
+    const { clock } = this;
+    const settings = {
+      ...DEFAULT_SETTINGS,
+      maxConcurrentRollouts: limit,
+      rolloutTimeout: timeoutMs,
+      ...flags,
     };
-    this.api = new ApiServer(this.options.settings, () => this.clock.now + this.skew());
-    this.api.onWrite = (...write) => this.#written(...write);
-    this.oracle = new Oracle({ limit, timeoutMs }, this.clock);
-    this.pods = new Pods(this.api, this.clock, (name, how) => {
-      this.note(`${name}: ${how}`);
-      this.oracle.ended(name, how);
+    this.options = { settings, settleMs, snapshotGraceMs: 60_000, notifies: true };
+    const api = (this.api = new ApiServer(clock));
+    this.webhook = api.webhook = new Webhook(api, settings, () => clock.now + this.skew());
+    api.onWrite = (...write) => this.#written(...write);
+    const kubelet = (this.kubelet = new Kubelet(api, clock, (...news) =>
+      this.#podChanged(...news),
+    ));
+    this.manager = new ControllerManager({
+      api,
+      kubelet,
+      clock,
+      delay: () => this.network.delay(),
+      onSync: (name) => this.oracle.observe(name, this.manager.controllers.get(name).hasTimedOut),
     });
+    this.oracle = new Oracle(this, { limit, timeoutMs, evicts: settings.evict });
     this.start();
-  }
-
-  start() {
-    this.leader = new Leader(this, this.network, this.skew());
-  }
-
-  stop() {
-    this.leader.stop();
-  }
-
-  calm() {
-    Object.assign(this.network, CALM);
   }
 
   note(text) {
@@ -91,34 +88,79 @@ export class Simulation {
     if (this.errors.length > 0) throw new Error(this.errors[0].stack ?? this.errors[0].message);
   }
 
-  /** Changes some keys of a source such as `secret/db`. */
-  set(id, data) {
-    this.api.putSource(id, { ...this.api.sources.get(id)?.data, ...data });
+  // Faults.
+
+  start() {
+    this.note('the leader is up');
+    this.disturb(0);
+    this.leader = new Leader(this, this.skew());
   }
 
-  /** `reads` has `secret/db` for all of a source, or `secret/db:key` for one key. */
-  create(
-    name,
-    reads,
-    {
-      kind = 'Deployment',
-      replicas = 2,
-      annotations = undefined,
-      podManagementPolicy = 'Parallel',
-    } = {},
-  ) {
-    const parts = reads.map((read) => read.split(':'));
-    const env = parts.filter(([, key]) => key).map(([id, key]) => keyOf(id, key));
-    const envFrom = parts.filter(([, key]) => !key).map(([id]) => allOf(id));
-    this.oracle.created(name, reads, this.api.snapshot());
+  stop() {
+    this.note('the leader is down');
+    this.leader.stop();
+  }
+
+  calm() {
+    Object.assign(this.network, CALM);
+  }
+
+  /** The key's Secret is deleted, and confighash makes a new key. */
+  loseKey() {
+    this.webhook.replaceKey();
+    this.oracle.keyLost();
+    this.disturb(0);
+    this.leader.send({ type: 'key', key: this.webhook.key });
+  }
+
+  refuseWrites(name, ms) {
+    this.unwritable.add(name);
+    this.disturb(ms + BACK_OFF_MS, name);
+    this.clock.after(ms, () => this.unwritable.delete(name));
+  }
+
+  disturb(ms, name = '*') {
+    const until = Math.max(this.#disturbedUntil.get(name) ?? 0, this.clock.now + ms);
+    this.#disturbedUntil.set(name, until);
+  }
+
+  /** Since when nothing has kept the leader from seeing and writing this workload. */
+  undisturbedSince(name) {
+    if (!this.leader.alive || this.unwritable.has(name)) return Infinity;
+    return Math.max(this.#disturbedUntil.get('*'), this.#disturbedUntil.get(name) ?? 0);
+  }
+
+  // What users do.
+
+  /** Changes some keys of a source such as `secret/db`. */
+  set(id, data) {
+    this.put(id, { ...this.api.sources.get(id)?.data, ...data });
+  }
+
+  /** Without `data` it deletes the source. */
+  put(id, data) {
+    this.note(`${id} = ${JSON.stringify(data)}`);
+    this.api.putSource(id, data);
+    this.oracle.sourceChanged(id);
+  }
+
+  /** `spec` has more fields of the workload, such as `strategy`. */
+  create(name, reads, { kind = 'Deployment', annotations = undefined, ...spec } = {}) {
+    const { namespace, name: own } = locate(name);
+    this.note(`${name} is a ${kind} that reads ${reads} ${JSON.stringify([spec, annotations])}`);
     this.api.create(
-      workload(kind, name, { env, envFrom, annotations, spec: { replicas, podManagementPolicy } }),
+      workload(kind, own, {
+        ...referencesFor(reads),
+        annotations,
+        metadata: { namespace },
+        spec: { replicas: 2, podManagementPolicy: 'Parallel', revisionHistoryLimit: 1, ...spec },
+      }),
     );
   }
 
   delete(name) {
-    this.api.delete(name);
     this.oracle.deleted(name);
+    this.api.delete(name);
   }
 
   edit(name, edit) {
@@ -126,36 +168,35 @@ export class Simulation {
   }
 
   annotate(name, annotations) {
+    this.note(`${name} is annotated ${JSON.stringify(annotations)}`);
     this.edit(name, (object) => applyEdits(object, { workload: annotations }));
   }
 
   /** Only a Deployment can be paused. `OnDelete` does the same to the others. */
   pause(name, paused = true) {
+    this.note(`${name} is ${paused ? 'paused' : 'resumed'}`);
     this.edit(name, ({ kind, spec }) => {
       if (kind === 'Deployment') spec.paused = paused;
       else spec.updateStrategy = { type: paused ? 'OnDelete' : 'RollingUpdate' };
     });
   }
 
-  isPaused(name) {
-    const { spec } = this.api.get(name);
-    return spec.paused === true || spec.updateStrategy?.type === 'OnDelete';
+  restart(name) {
+    const template = { [RESTARTED_AT]: String(this.clock.now) };
+    this.edit(name, (object) => applyEdits(object, { template }));
   }
 
-  restart(name) {
-    this.edit(
-      name,
-      ({ spec }) =>
-        (spec.template.metadata.annotations['kubectl.kubernetes.io/restartedAt'] = String(
-          this.clock.now,
-        )),
-    );
+  /** Applies a manifest with another image, or other references. */
+  deploy(name, { image = undefined, reads = undefined }) {
+    const changes = { ...(image && { image }), ...(reads && referencesFor(reads)) };
+    const edit = ({ spec }) => Object.assign(spec.template.spec.containers[0], changes);
+    this.note(`${name} gets ${image ?? reads}`);
+    this.api.update(name, edit, { type: 'apply' });
   }
 
   scale(name, replicas) {
+    this.note(`${name} is scaled to ${replicas}`);
     this.api.update(name, ({ spec }) => (spec.replicas = replicas));
-    if (replicas === 0) this.oracle.scaledToZero(name);
-    this.pods.report(name);
   }
 
   apply(name) {
@@ -163,7 +204,6 @@ export class Simulation {
   }
 
   release(name) {
-    this.oracle.released(name);
     this.api.update(name, () => {}, { type: 'release' });
   }
 
@@ -172,92 +212,88 @@ export class Simulation {
   }
 
   undo(name) {
-    const template = this.#previous.get(name);
+    const { template } = this.manager.controllers.get(name).revisions.at(-2) ?? {};
     if (template)
-      this.api.update(name, ({ spec }) => (spec.template = JSON.parse(JSON.stringify(template))), {
-        type: 'undo',
-      });
+      this.api.update(name, ({ spec }) => (spec.template = copy(template)), { type: 'undo' });
   }
 
-  makeSnapshots(name) {
-    for (const snapshot of this.api.makeSnapshots(name)) this.oracle.pins.made(snapshot);
+  /** Deletes all the snapshots that a workload owns. */
+  deleteSnapshots(name) {
+    const { uid } = this.api.get(name).metadata;
+    this.oracle.snapshotsDeleted(name);
+    for (const [id, { object }] of this.api.sources)
+      if (object.metadata.ownerReferences?.[0].uid === uid) this.put(id, undefined);
   }
 
-  inspect(name) {
-    const crashes = this.crashes(name);
-    if (crashes) this.oracle.ended(name, 'failed');
-    return [
-      {
-        name: `${name}-0`,
-        stamps: { 'confighash.dev/config-hash': stampOf(this.api.get(name)) },
-        createdAt: Infinity,
-        isCrashLooping: crashes,
-      },
-    ];
-  }
-
-  /** A workload needs the snapshots of its two revisions, and those on its record. */
-  snapshotUsage() {
-    const needs = [...this.api.workloads].map(([name, each]) => [each, this.#previous.get(name)]);
-    const text = JSON.stringify(needs);
-    const names = [...this.api.sources.keys()].flatMap(
-      (id) => /^configmap\/(.+-\w{12})$/.exec(id)?.[1] ?? [],
-    );
-    return {
-      namespace: 'shop',
-      snapshots: names.map((name) => ({
-        name,
-        uid: name,
-        source: 'configmap/app',
-        of: 'any',
-        isOwned: true,
-      })),
-      named: new Set(names.filter((name) => text.includes(name))),
-      owners: new Map(),
-    };
-  }
-
-  deleteSnapshot(name) {
-    this.note(`${name} is pruned`);
-    this.api.putSource(`configmap/${name}`, undefined);
+  /** One look of `confighash wait`. */
+  wait(name) {
+    const result = waitResult(this, name);
+    if (this.oracle.couldFoolWait(name)) this.oracle.count('a wait beside old or unready pods');
+    if (result === 'done') this.oracle.waitPassed(name);
+    return result;
   }
 
   waiting(name) {
     return recordOf(this.api.get(name))?.waiting;
   }
 
-  #written(before, after, { intent, seen }) {
-    const { name, generation, annotations } = after.metadata;
-    const own = (object) =>
-      object && {
-        ...object.spec.template.metadata.annotations,
-        'confighash.dev/config-hash': '',
-        'confighash.dev/pins': '',
-      };
-    const isDeployed = !isDeepStrictEqual(own(before), own(after));
-    const isRolled = !isDeployed && stampOf(before) !== stampOf(after);
-    if (before && (isDeployed || isRolled)) this.#previous.set(name, before.spec.template);
-    const isReturn = this.oracle.repinned(name, {
-      seen,
-      intent,
-      isNew: isDeployed || isRolled,
-      snapshots: [before, after].map((each) => each && snapshotIn(each)),
-      isRefusing: refusalOf(after) !== undefined,
-    });
-    if (isReturn) {
-      this.counts.rollbacks++;
-      this.note(`${name} went back (${intent.type})`);
-    } else if (isDeployed && before) this.oracle.deployed(name, seen);
-    else if (isRolled) {
-      this.counts.rolls++;
-      this.rolled.push(name);
-      this.note(`${name} rolled (${intent.type})`);
-      const isIdle = after.spec.replicas === 0 || this.isPaused(name);
-      this.oracle.rolled(name, { seen, byEdit: intent.type === 'edit', isIdle, annotations });
-    }
-    if (isDeployed || isRolled) this.pods.templateChanged(name);
-    if (generation === before?.metadata.generation) return;
-    this.clock.after(this.network.delay(), () => this.pods.report(name));
-    this.onPending(name);
+  // What the leader does, apart from writing to workloads.
+
+  report(name, report) {
+    this.note(`${name}: Event ${report.reason}: ${report.message}`);
+    this.reports.push({ name, ...report });
+    this.oracle.reported(name, report);
   }
+
+  evict(name, uid) {
+    const pod = this.api.podsOf(name).find((each) => each.uid === uid);
+    if (!pod) throw new NotFound();
+    this.counts.evictions++;
+    this.oracle.evicted(pod);
+    this.kubelet.delete(pod);
+  }
+
+  prune(id, uid) {
+    if (this.api.sources.get(id)?.object.metadata.uid !== uid) return;
+    this.note(`${id} is pruned`);
+    this.api.putSource(id, undefined);
+  }
+
+  /** What a new pod would read, with the names of snapshots where the pod webhook puts those. */
+  readsOfNewPod(object) {
+    const pod = this.webhook.pin(podFrom(object, { template: object.spec.template }));
+    return readsOf(pod, object.metadata.namespace);
+  }
+
+  #podChanged(pod, news) {
+    const values = news === 'running' ? ` on ${pod.values.join(' ')}` : '';
+    this.note(`${pod.owner}: pod ${pod.name} (${pod.revision.hash}) is ${news}${values}`);
+    this.counts.pods += Number(news === 'creating');
+    this.oracle.podChanged(pod, news);
+    this.manager.wake(pod.owner);
+  }
+
+  #written(before, after, write) {
+    const name = nameOf(after.metadata);
+    const kind = kindOfWrite(before, after, write.intent);
+    if (kind === 'roll') this.rolled.push(name);
+    this.counts.rolls += Number(kind === 'roll');
+    this.counts.rollbacks += Number(kind === 'rollback' || kind === 'undo');
+    if (write.intent) {
+      const how = [write.intent.type, write.seen ? [] : 'unseen', write.warnings].flat();
+      this.note(`${name}: ${kind ?? 'no new revision'} (${how.join('; ')})`);
+    }
+    this.oracle.written(name, { ...write, kind, isStored: !isDeepStrictEqual(before, after) });
+  }
+}
+
+/** Why the pod template has changed. Undefined if it hasn't. */
+function kindOfWrite(before, after, intent) {
+  if (!before) return 'create';
+  const [old, template] = [before.spec.template, after.spec.template];
+  if (isDeepStrictEqual(old, template)) return undefined;
+  if (intent.type === 'undo' || intent.type === 'rollback') return intent.type;
+  if (!isDeepStrictEqual(old.spec, template.spec)) return 'deploy';
+  const restartedAt = ({ metadata }) => metadata.annotations?.[RESTARTED_AT];
+  return restartedAt(old) === restartedAt(template) ? 'roll' : 'restart';
 }

@@ -1,14 +1,19 @@
+import { behaviourOn } from '../simulation/cluster/kubelet.js';
+import { locate } from '../simulation/cluster/names.js';
 import { Simulation } from '../simulation/simulation.js';
 
-/** A simulation in which healthy workloads run, and rollouts end only when the test says so. */
+const SOURCES = ['secret/db', 'secret/tls', 'configmap/app', 'configmap/flags'];
+
+/** A simulation in which healthy workloads run, and new pods get ready only when the test says so. */
 export async function story(workloads, options = {}) {
   const sim = new Simulation(options);
-  for (const id of ['secret/db', 'secret/tls', 'configmap/app']) sim.set(id, { x: '0', y: '0' });
+  for (const id of SOURCES) sim.set(id, { x: '0', y: '0' });
+  await sim.run(2000);
   for (const [name, [reads, extra]] of Object.entries(workloads)) {
     sim.create(name, reads.split(' '), extra);
-    sim.pods.end(name, 'complete');
+    sim.manager.complete(name);
   }
-  await sim.run(5000);
+  await sim.run(3000);
   return Object.assign(sim, {
     /** Lets time pass, and returns who has rolled since it was last asked. */
     async after(ms = 3000) {
@@ -17,8 +22,8 @@ export async function story(workloads, options = {}) {
       return sim.rolled.splice(0).sort().join(' ');
     },
     change: (id, data) => (sim.set(id, data), sim.after()),
-    complete: (name) => (sim.pods.end(name, 'complete'), sim.after()),
-    fail: (name) => (sim.pods.end(name, 'failed'), sim.after()),
+    complete: (name) => (sim.manager.complete(name), sim.after()),
+    fail: (name) => (sim.manager.fail(name), sim.after()),
     async failOver(ms = 0) {
       sim.stop();
       await sim.run(ms);
@@ -27,9 +32,24 @@ export async function story(workloads, options = {}) {
     },
     phase(name) {
       const { rolls, cluster } = sim.leader.controller;
-      return rolls.phaseOf(cluster.workloads.get(`${sim.api.get(name).kind}/shop/${name}`)).name;
+      const id = [sim.api.get(name).kind, ...Object.values(locate(name))].join('/');
+      return rolls.phaseOf(cluster.workloads.get(id)).name;
     },
+    /** What its pods run, such as `ready 0 0` for each: the state, and the values of the key `x`. */
+    pods: (name) =>
+      sim.api.podsOf(name).map(({ state, values = [] }) => {
+        const xs = values.flatMap((value) => /:x=(.*)/.exec(value)?.[1] ?? []);
+        return [state, ...xs].join(' ');
+      }),
+    reasons: (name) => sim.reports.filter((each) => each.name === name).map(({ reason }) => reason),
   });
+}
+
+/** The same, but a pod gets ready by itself after a second, crashes on `bad` and hangs on `hang`. */
+export async function liveStory(workloads, options = {}) {
+  const sim = await story(workloads, options);
+  Object.assign(sim.kubelet, { behaviourOn, startMs: () => 1000 });
+  return sim;
 }
 
 /** Workloads with one-letter names that all read the same. */

@@ -145,7 +145,7 @@ test('a digest that was read under the old key is not used under the new one (L3
   const key = testKey(2);
   const [again] = controller.step({ type: 'key', key }, sim.clock.now);
   controller.step(
-    { type: 'read', read: reading.reads[0], value: sim.api.read('secret/db') },
+    { type: 'read', read: reading.reads[0], value: sim.webhook.read('secret/db') },
     sim.clock.now,
   );
   expect([sim.phase('a'), again.type, again.key]).toEqual(['reading', 'read', key]);
@@ -238,7 +238,7 @@ test.each(['roll events', 'rollout events', 'pods', 'snapshots', 'sweep', 'chang
     sim.leader.controller.jobs.set(name, broken);
     sim.set('secret/db', { x: '1' });
     await sim.clock.advance(3000);
-    sim.pods.end('a', 'complete');
+    sim.manager.complete('a');
     await sim.clock.advance(3000);
     expect(sim.rolled).toEqual(['a', 'b']);
     expect(sim.errors).toContainEqual({ type: 'error', job: name, message: 'a bug' });

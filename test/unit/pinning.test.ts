@@ -50,14 +50,14 @@ test('a failure after a ConfigMap and a Secret have changed takes back the Confi
   sim.set('secret/db', { x: '1' });
   await sim.change('configmap/app', { x: '1' });
   await sim.fail('a');
-  expect(Object.keys(refusalOf(sim.api.get('a')).sources)).toEqual(['configmap/app']);
+  expect(Object.keys(JSON.parse(refusalOf(sim.api.get('a'))).sources)).toEqual(['configmap/app']);
 });
 
 test('a rollback while a Secret is missing restarts nothing, and loses no change to it', async () => {
   const sim = await open('a', 'configmap/app secret/db');
   const good = stampOf(sim.api.get('a'));
   await sim.change('configmap/app', { x: 'bad' });
-  sim.api.putSource('secret/db', undefined);
+  sim.put('secret/db', undefined);
   sim.rollBack('a');
   expect([stampOf(sim.api.get('a')), recordOf(sim.api.get('a')).missing]).toEqual([
     good,

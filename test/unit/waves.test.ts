@@ -97,7 +97,7 @@ describe('a change is known by its content', () => {
     sim.set('configmap/app', { x: '1' });
     expect(await sim.after(2000)).toBe('a');
     sim.stop();
-    sim.pods.end('a', 'failed');
+    sim.manager.fail('a');
     expect([await sim.failOver(60_000), await sim.after(60_000)]).toEqual(['', '']);
     expect(sim.waiting('c').reason).toBe('halted');
   });
@@ -114,7 +114,7 @@ describe('a change is known by its content', () => {
     const sim = await story(alike('abc'));
     await sim.change('secret/db', { x: '1' });
     sim.annotate('a', { [HOLD]: 'true' });
-    sim.pods.end('a', 'complete');
+    sim.manager.complete('a');
     expect(await sim.change('secret/db', { x: '2' })).toBe('b');
   });
 

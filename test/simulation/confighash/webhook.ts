@@ -1,0 +1,106 @@
+import jsonPatchLibrary from 'fast-json-patch';
+import { describeWorkload } from '../../../src/kinds/workload.js';
+import { referenceTo } from '../../../src/kube/workloads.js';
+import { pinningPatch, pinsOfPod } from '../../../src/pinning/pod.js';
+import { snapshotOf } from '../../../src/pinning/snapshot.js';
+import { withEviction } from '../../../src/policy/eviction.js';
+import { HashKey } from '../../../src/sources/key.js';
+import { digestSource, originOf } from '../../../src/sources/source.js';
+import { editsFor } from '../../../src/stamping/patch.js';
+import { evaluate } from '../../../src/stamping/rule.js';
+import { unmadeSnapshots } from '../../../src/stamping/snapshots.js';
+import { WorkloadUpdate } from '../../../src/stamping/update.js';
+import { applyEdits, copy } from '../cluster/api-server.js';
+import { inNamespace, locateSource, nameOf } from '../cluster/names.js';
+
+/** The same few digests are asked for again and again, and would take a fifth of a run's time. */
+class CachingKey extends HashKey {
+  digest(purpose, fields, bytes) {
+    if (bytes) return super.digest(purpose, fields, bytes);
+    const [known, id] = [(this.known ??= new Map()), [purpose, ...fields].join('\n')];
+    if (!known.has(id)) known.set(id, super.digest(purpose, fields));
+    return known.get(id);
+  }
+}
+
+/** The real rule and the real pinning of pods, on what the model's API server holds. */
+export class Webhook {
+  #keys = 1;
+  key = new CachingKey(Buffer.alloc(32, this.#keys));
+  #digests = new WeakMap();
+
+  /** `now` gives the clock of whichever replica answers. */
+  constructor(api, settings, now) {
+    Object.assign(this, { api, settings, now });
+  }
+
+  replaceKey() {
+    this.key = new CachingKey(Buffer.alloc(32, ++this.#keys));
+    this.#digests = new WeakMap();
+  }
+
+  describe(object) {
+    return object && withEviction(describeWorkload(object.kind, object), this.settings);
+  }
+
+  unchanged(name) {
+    return WorkloadUpdate.unchanged(this.describe(this.api.get(name)), this.settings);
+  }
+
+  namespace(name) {
+    return { annotations: this.api.namespaces[name], enabledAt: 0 };
+  }
+
+  read(id) {
+    const { object } = this.api.sources.get(id) ?? {};
+    if (!object) return null;
+    if (!this.#digests.has(object))
+      this.#digests.set(object, digestSource(this.key, originOf(locateSource(id), object), object));
+    return this.#digests.get(object);
+  }
+
+  readFor(update) {
+    const { namespace } = update.incoming;
+    const ids = update.sourcesToRead();
+    const sources = new Map(ids.map((id) => [id, this.read(inNamespace(namespace, id))]));
+    return { key: this.key, sources, namespace: this.namespace(namespace), now: this.now() };
+  }
+
+  /** Edits `object`. Undefined if it lets the write pass without reading the sources. */
+  admit(stored, object, intent) {
+    const update = new WorkloadUpdate(this.describe(stored), this.describe(object), this.settings);
+    const isEdit = intent.type === 'edit' || intent.type === 'undo';
+    if (isEdit && update.changesNothing && update.record?.keyId === this.key.id) return undefined;
+    const { decision } = evaluate(update, { ...this.readFor(update), intent });
+    applyEdits(object, editsFor(update, decision));
+    return { warnings: decision.warnings };
+  }
+
+  /** A pod is pinned to all of its snapshots, or to none. */
+  admitPod(pod) {
+    const pins = pinsOfPod(pod);
+    if (!pins) return pod;
+    const { namespace } = pod.metadata;
+    const isThere = (name) => this.api.sources.has(inNamespace(namespace, `configmap/${name}`));
+    const hasAll = () => Object.values(pins.sources).every(isThere);
+    if (!hasAll()) this.makeSnapshots(nameOf({ namespace, name: pins.of.split('/')[1] }));
+    return hasAll() ? this.pin(pod) : pod;
+  }
+
+  /** The pod as it would be admitted if all its snapshots were there. */
+  pin(pod) {
+    const pins = pinsOfPod(pod);
+    return pins ? jsonPatchLibrary.applyPatch(copy(pod), pinningPatch(pod, pins)).newDocument : pod;
+  }
+
+  makeSnapshots(name) {
+    const update = this.unchanged(name);
+    const { namespace } = update.incoming;
+    for (const { dependency, pins } of unmadeSnapshots(update, this.readFor(update))) {
+      const live = this.api.sources.get(inNamespace(namespace, dependency.id))?.object;
+      const owner = referenceTo(update.incoming);
+      const { metadata, data } = snapshotOf(live, dependency, pins, owner);
+      this.api.putSource(inNamespace(namespace, `configmap/${metadata.name}`), data, metadata);
+    }
+  }
+}

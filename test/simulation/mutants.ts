@@ -1,0 +1,71 @@
+const IN_WAVES = /a second canary|more rollouts than the limit/;
+
+/**
+ * Each takes one fix out of the source, and names the violation that must follow. `firstEpisode` only
+ * saves time: if that episode no longer finds it, a later one does.
+ */
+export const MUTANTS = {
+  'a paused canary counts as gone': {
+    file: 'src/pacing/wave-rollout.ts',
+    from: "status.reason === 'NoPods'",
+    to: "status.reason === 'NoPods' || progress.frozen",
+    violation: IN_WAVES,
+    firstEpisode: 0,
+  },
+  'a restarted canary is forgotten': {
+    file: 'src/stamping/deploy.ts',
+    from: 'if (unfinished && isInWaves',
+    to: 'if (false && isInWaves',
+    violation: IN_WAVES,
+    firstEpisode: 0,
+  },
+  'an old failure halts nothing': {
+    file: 'src/pacing/waves.ts',
+    from: 'rollout.failed &&\n',
+    to: 'rollout.failed && rollout.at >= waiting.since - 60 &&\n',
+    violation: /a second canary|which \S+ refuses/,
+    firstEpisode: 0,
+  },
+  'a rollout proves keys that it does not read': {
+    file: 'src/controller/waves/job.ts',
+    from: 'readsOf(WorkloadUpdate.unchanged(observed.workload, settings))(value)',
+    to: 'true',
+    violation: IN_WAVES,
+    firstEpisode: 0,
+  },
+  'the way back is guessed from the status at the next roll': {
+    file: 'src/stamping/proof.ts',
+    from: 'return isProven && ',
+    to: 'return isProven && update.stored?.progress.isAvailable && ',
+    violation: /a rollback to .* not the last proven|a rollback by hand to|a rollback is due/,
+    firstEpisode: 0,
+  },
+  'a rollout that had no pods counts as complete': {
+    file: 'src/rollout/status.ts',
+    from: 'proof.unproven || !isUniform(progress) || available === 0 ||',
+    to: '!isUniform(progress) ||',
+    violation: /no pod has ever been ready|a rollback is due|not the last proven/,
+    firstEpisode: 0,
+  },
+  'a new key voids the proof': {
+    file: 'src/stamping/proof.ts',
+    from: 'isSure && (proof.proven ?? proof.unproven) ?',
+    to: '!context.isRecorded ? {} : isSure && (proof.proven ?? proof.unproven) ?',
+    violation: /a rollback is due|not the last proven/,
+    firstEpisode: 0,
+  },
+  'a new key voids the canary': {
+    file: 'src/stamping/context.ts',
+    from: ', rollout: update.record?.rollout }',
+    to: ' }',
+    violation: IN_WAVES,
+    firstEpisode: 0,
+  },
+  'an innocent ConfigMap stays refused when the bad one is fixed': {
+    file: 'src/stamping/refusal.ts',
+    from: '.filter((group) => group.every(isAsRefused))',
+    to: '.map((group) => group.filter(isAsRefused))',
+    violation: /neither refused nor halted|never came/,
+    firstEpisode: 0,
+  },
+};

@@ -1,0 +1,106 @@
+// What waves promise. A workload's `trial` is its unfinished rollout for config: the new `values` that
+// it tries out, and the `deadline` before which it can't have failed.
+import { NOTICE_MS } from './proof.js';
+import { refusedValues } from './refusals.js';
+import { isSecret, sourceOf, sourcesOf, without } from './values.js';
+
+export class Waves {
+  /** The values with which some rollout has completed, and those with which one may have failed. */
+  #proven = new Set();
+  #suspect = new Set();
+
+  constructor(oracle, limit) {
+    Object.assign(this, { oracle, limit, clock: oracle.clock });
+  }
+
+  observe(workload) {
+    if (workload.readyPods.length > 0) {
+      workload.trial = undefined;
+      for (const value of workload.config.values) this.#proven.add(value);
+    }
+    if (workload.config.mayHaveFailed && workload.config.proof !== 'certain') {
+      if (workload.trial) workload.trial.deadline = 0;
+      for (const value of workload.config.values) this.#suspect.add(value);
+    }
+    if (workload.refusal) for (const value of refusedValues(workload)) this.#suspect.add(value);
+    if (workload.object.spec.replicas === 0) workload.trial = undefined;
+  }
+
+  /** A new revision that is no roll goes on trying what it keeps. */
+  revised({ trial, config }) {
+    if (trial) trial.values = trial.values.filter((value) => config.values.includes(value));
+  }
+
+  /** Whether a failure elsewhere may have halted the workload, which then keeps its snapshots. */
+  mayBeHalted(workload, live, differing) {
+    const isSuspect = (value) => differing.includes(sourceOf(value)) && this.#suspect.has(value);
+    return this.limit > 0 && workload.isPinned && live.some(isSuspect);
+  }
+
+  /** A roll for config has taken the workload from the config `before` to its present one. */
+  rolled(workload, before, sources, deadlineMs) {
+    const change = without(workload.config.values, before.values);
+    const wasPinned = Object.keys(before.snapshots).length > 0;
+    const { paused, replicas } = workload.object.spec;
+    const isEvicted = workload.setting('evict') === 'true' && this.oracle.evicts;
+    // Limit: a workload whose pods a roll would not replace takes no turn.
+    const isFrozen = paused || (workload.isOnDelete && !isEvicted) || workload.isStuck;
+    // Limit: without pins it would read the live sources when it wakes, whatever its stamp says.
+    const isAsleep = replicas === 0 && !wasPinned;
+    if (this.limit > 0 && !isFrozen && !isAsleep) this.#checkTurn(workload, change, sources);
+    this.revised(workload);
+    const values = [...(workload.trial?.values ?? []), ...change];
+    workload.trial =
+      isFrozen || replicas === 0 ? undefined : { values, deadline: this.clock.now + deadlineMs };
+    workload.isReleased = false;
+  }
+
+  #checkTurn(workload, change, sources) {
+    const expect = this.oracle.expecting(workload, 'a turn in a wave');
+    const others = [...this.oracle.workloads.values()].filter((each) => each !== workload);
+    const running = others.filter((each) => this.#isRunning(each));
+    expect(
+      workload.object.spec.replicas === 0 || running.length < this.limit,
+      `more rollouts than the limit, beside ${running.map(({ name }) => name)}`,
+    );
+    for (const value of change.filter((each) => !this.#proven.has(each))) {
+      const canary = others.find(
+        (each) =>
+          each.trial?.values.includes(value) &&
+          !this.#mayPass(workload, each, value, change, sources),
+      );
+      expect(!canary, `a second canary for ${value}, beside ${canary?.name}`);
+      const refuser = !workload.isReleased && others.find((each) => this.refuses(each, value));
+      expect(!refuser, `a roll for ${value}, which ${refuser?.name} refuses`);
+    }
+  }
+
+  /** Whether the workload has kept that value out for long enough that the leader must know. */
+  refuses(workload, value) {
+    const { isCertain, at } = workload.refusal ?? {};
+    return (
+      isCertain &&
+      this.clock.now - Math.max(at, this.oracle.undisturbedSince(workload)) > NOTICE_MS &&
+      without(refusedValues(workload), workload.config.values).includes(value)
+    );
+  }
+
+  /** Whether a Secret's value may be what keeps some other workload's rollout from completing. */
+  isSuspectSecret(value) {
+    return this.limit > 0 && isSecret(value) && this.#suspect.has(value);
+  }
+
+  #isRunning({ trial }) {
+    return trial?.deadline > this.clock.now;
+  }
+
+  /** Whether a workload may roll with a value that the canary has not proven. */
+  #mayPass(workload, canary, value, change, sources) {
+    const newer = sourcesOf(without(canary.live(sources), canary.config.values));
+    // Limit: when the source has changed again, a leader may not know which of its keys have.
+    const isInDoubt = newer.includes(sourceOf(value));
+    if (this.#isRunning(canary)) return isInDoubt && workload.trial !== undefined;
+    const bringsFix = change.some((each) => newer.includes(sourceOf(each)));
+    return workload.isReleased || bringsFix || isInDoubt;
+  }
+}
