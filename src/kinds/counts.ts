@@ -38,8 +38,9 @@ export function countStatefulSet({ metadata, spec = {}, status = {} }: WorkloadO
   // It updates from the last pod down, and `OrderedReady` waits for each to be ready.
   const isUnready =
     podManagementPolicy !== 'Parallel' && (status.readyReplicas ?? availableReplicas) < wanted;
-  const stuckPod =
-    isUnready && updated > 0 ? podAt({ metadata, spec }, wanted - updated) : undefined;
+  // While it is scaled up, it makes no pod after the one that is unready.
+  const stuckAt = Math.min(wanted - updated, (total || wanted) - 1);
+  const stuckPod = isUnready && updated > 0 ? podAt({ metadata, spec }, stuckAt) : undefined;
   const isBlocked = isUnready && updated < total && updateStrategy?.type !== 'OnDelete';
   return {
     wanted,

@@ -33,6 +33,13 @@ export const podStuck = (workload: WorkloadAddress, pod: string, trouble: PodTro
     `A pod is down, and nothing will replace it: ${pod}, ${TROUBLES[trouble]}. Its replacement would get other config. If it stays down, run: ${deletion(workload, pod)}`,
   );
 
+/** For a StatefulSet whose pods confighash does not list. */
+export const somePodStuck = ({ namespace }: WorkloadAddress) =>
+  warning(
+    'PodStuck',
+    `A pod is down, and a StatefulSet replaces no pod while one is not ready, so none has the new pod template. Delete the pod that is not ready. To find it, run: kubectl get pods -n ${namespace}`,
+  );
+
 export const podStranded = (workload: WorkloadAddress, pod: string) =>
   warning(
     'PodStuck',

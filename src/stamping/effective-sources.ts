@@ -66,6 +66,7 @@ export function effectiveSourcesOf(
     inputs,
     [...groups, newGroup].map((group) => group.filter(isKept)),
     by,
+    target,
   );
   return {
     ...effective,

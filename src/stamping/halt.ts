@@ -42,17 +42,26 @@ export function haltOf(inputs: Inputs): Halt | undefined {
 }
 
 /** Sources that were halted together are tried again together, when any of them changes. */
-function recordedHalt({ update, facts, pinned, changed }: Inputs, wholeConfig: string): SourceId[] {
+function recordedHalt(inputs: Inputs, wholeConfig: string): SourceId[] {
+  const { update, facts, pinned, changed } = inputs;
   const waiting = storedWait(update, facts);
   if (waiting?.kept) {
     const ids = Object.keys(waiting.kept) as SourceId[];
     const isAsHalted = (id: SourceId) =>
       [MISSING, waiting.kept?.[id]].includes(pinned.liveDigest(id));
-    return ids.every(isAsHalted) ? ids.filter((id) => changed.includes(id)) : [];
+    const kept = ids.filter((id) => changed.includes(id));
+    return ids.every(isAsHalted) && !hasRestChanged(inputs, waiting, kept) ? kept : [];
   }
   // A release without `kept` halts the change as a whole.
   const isHalted = waiting?.reason === 'halted' && waiting.change === wholeConfig;
   return isHalted && waiting.sources.every((id) => update.pins?.sources[id]) ? changed : [];
+}
+
+/** Whether a Secret that is halted too has changed since. It may have been the only one at fault. */
+function hasRestChanged({ pinned, configKeeping }: Inputs, waiting: Waiting, kept: SourceId[]) {
+  const rest = waiting.sources.filter((id) => waiting.kept?.[id] === undefined) as SourceId[];
+  if (waiting.reason !== 'halted' || rest.length === 0) return false;
+  return rest.every((id) => pinned.live(id)) && waiting.change !== configKeeping(kept);
 }
 
 const storedWait = ({ record }: WorkloadUpdate, { key }: Facts) =>

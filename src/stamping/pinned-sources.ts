@@ -1,5 +1,6 @@
 import { asReferenced, pinnedIds, type Pins } from '../pinning/pins.js';
 import { pinnedView } from '../pinning/snapshot.js';
+import { revisionStartOf } from '../rollout/record.js';
 import { digestDependency, type Dependency } from '../sources/dependency.js';
 import type { Source, SourceId } from '../sources/source.js';
 import type { Facts } from './facts.js';
@@ -8,6 +9,7 @@ import type { WorkloadUpdate } from './update.js';
 
 /** What `digest` gives for a source that is absent, or lacks a key that pods need. */
 export const MISSING = 'missing';
+const NO_CONTENT = '0'.repeat(16);
 
 /** What each question about a pinned workload starts from. */
 export interface PinnedInputs {
@@ -101,6 +103,25 @@ export function correctedBySnapshots(
     const isNews = digest !== MISSING && digest !== record.entries.get(id)?.digest;
     return isNews ? [[id, { ...dependency, digest }] as const] : [];
   });
+  corrections.push(...unknownUnderNewKey(update, facts, pinned));
   if (corrections.length === 0) return record;
   return { ...record, entries: new Map([...record.entries, ...corrections]) };
+}
+
+/**
+ * With neither the old key nor the snapshot, nothing tells what the pods were given. If the source may
+ * have changed since, it gets a digest that no content has, so that the workload rolls.
+ */
+function unknownUnderNewKey(update: WorkloadUpdate, { key }: Facts, pinned: PinnedSources) {
+  const { record, pins, incoming } = update;
+  if (!record || record.keyId === key.id) return [];
+  const pinnedAt = revisionStartOf(record).at || incoming.deployedAt;
+  return pinnedIds(pins).flatMap((id) => {
+    const dependency = pinned.dependency(id);
+    if (!dependency || pinned.snapshot(pins, id) !== undefined) return [];
+    const mayHaveChanged =
+      record.waiting?.sources.includes(id) === true ||
+      (pinned.live(id)?.writtenAt ?? Infinity) >= pinnedAt;
+    return mayHaveChanged ? [[id, { ...dependency, digest: NO_CONTENT }] as const] : [];
+  });
 }

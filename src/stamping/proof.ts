@@ -84,7 +84,7 @@ function wayBack(context: DecisionContext, pins: Pins): Pins | undefined {
   const { update, live, proof } = context;
   const back = update.record?.back;
   // A rollback leaves `back` on the very pins that it puts back, so a second one changes nothing.
-  if (beginsRefusal(context)) return back;
+  if (beginsRefusal(context) && isDeepStrictEqual(back?.sources, pins.sources)) return back;
   const present = update.baseline ?? update.pins;
   if (!present || isDeepStrictEqual(present.sources, pins.sources)) return back;
   const isProven = !pinnedIds(present).some((id) => proof.unproven?.sources.includes(id));

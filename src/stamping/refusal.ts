@@ -41,13 +41,24 @@ export function refusalOf(
   { update, facts, pinned }: PinnedInputs,
   groups: SourceId[][],
   begun: 'undo' | 'command' | 'failure' | undefined,
+  target: Pins | undefined,
 ): Refusal | undefined {
   const digestOf = (id: SourceId) => {
     const digest = pinned.liveDigest(id);
+    if (digest !== MISSING) return digest;
     // A source that is deleted stays refused if it comes back as it was.
-    return (digest === MISSING ? update.refusal?.sources[id] : undefined) ?? digest;
+    const isTakenBack = target && pinned.differBetween(update.pins, target, id);
+    const taken = isTakenBack ? update.record?.entries.get(id)?.digest : undefined;
+    return update.refusal?.sources[id] ?? taken ?? MISSING;
   };
-  const filled = groups.filter((group) => group.length > 0);
+  // Any other deleted source is a group of its own, or its return would let the others in.
+  const isOnlyDeleted = (id: SourceId) => digestOf(id) === MISSING;
+  const filled = groups
+    .flatMap((group) => [
+      group.filter((id) => !isOnlyDeleted(id)),
+      ...group.filter(isOnlyDeleted).map((id) => [id]),
+    ])
+    .filter((group) => group.length > 0);
   if (filled.length === 0) return undefined;
   const { at = seconds(facts.now), failed = begun === 'failure' || undefined } =
     (begun ? undefined : update.refusal) ?? {};

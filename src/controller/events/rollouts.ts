@@ -1,10 +1,18 @@
 // Follows each rollout that brings new config, and emits an Event when it completes, fails or stalls.
+import { somePodStuck } from '../../reporting/pod-events.js';
 import { rolloutReport } from '../../reporting/rollout-events.js';
-import { bringsConfig, revisionStartOf, type RevisionStart } from '../../rollout/record.js';
+import {
+  bringsConfig,
+  revisionStartOf,
+  stampOf,
+  type RevisionStart,
+} from '../../rollout/record.js';
 import type { RolloutPhase } from '../../rollout/status.js';
+import { looksAfterPods } from '../eviction/choose.js';
 import type { Host } from '../host.js';
 import type { Job } from '../job.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
+import { Warnings } from '../warnings.js';
 import type { RollEventsJob } from './rolls.js';
 
 interface Followed {
@@ -15,11 +23,14 @@ interface Followed {
 
 export class RolloutEventsJob implements Job {
   readonly #followed = new Map<string, Followed>();
+  readonly #warnings: Warnings;
 
   constructor(
     private readonly host: Host,
     private readonly rollEvents: RollEventsJob,
-  ) {}
+  ) {
+    this.#warnings = new Warnings(host);
+  }
 
   /** The workload's rollout for config, until that completes. */
   followed(id: string): Readonly<Followed> | undefined {
@@ -37,6 +48,7 @@ export class RolloutEventsJob implements Job {
   onAssessed(view: WorkloadView): void {
     const { id, workload, rollout } = view;
     const { phase, reason } = rollout;
+    if (isStuckUnseen(view)) this.#warnings.raise(workload, somePodStuck(workload));
     if (view.isFirst) this.#resume(view);
     const followed = this.#followed.get(id) ?? this.#followFailure(view);
     if (!followed || followed.phase === phase || reason === 'NotObserved') return;
@@ -57,6 +69,7 @@ export class RolloutEventsJob implements Job {
   }
 
   onGone({ id }: Observed): void {
+    this.#warnings.forget(id);
     this.#followed.delete(id);
   }
 
@@ -77,4 +90,14 @@ export class RolloutEventsJob implements Job {
     const hasFailedToo = phase === 'failed' && (config === 'failed' || start.isUndo);
     if (bringsConfig(start) || hasFailedToo) this.#followed.set(id, { start, phase });
   }
+}
+
+/** Whether a stamped StatefulSet has run out of time behind an unready pod that no other job will name. */
+function isStuckUnseen(view: WorkloadView): boolean {
+  const { workload, update, rollout, assessment } = view;
+  const { isBlocked, updated } = workload.progress;
+  if (!isBlocked || updated !== 0 || rollout.phase !== 'failed' || looksAfterPods(view))
+    return false;
+  const isServed = assessment !== undefined && assessment.state !== 'left-out';
+  return isServed && stampOf(workload, update.record) !== undefined;
 }

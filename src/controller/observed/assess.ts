@@ -139,6 +139,15 @@ export function dueProof(
   return intent && needsEdit(update, decide(update, { ...facts, intent })) ? intent : undefined;
 }
 
+/** A pod that missed its pins reads the live ConfigMaps. Where those differ, its crash says nothing of the pins. */
+export function onPinnedConfig(pods: PodHealth[], evaluation: Evaluation | undefined): PodHealth[] {
+  const pinned = pods.filter((pod) => pod.pinned !== null);
+  if (!evaluation) return pinned;
+  const { update, decision } = evaluation;
+  const differing = [...decision.changed, ...refusedIds(decision.refused)];
+  return differing.some((id) => update.pins?.sources[id] !== undefined) ? pinned : pods;
+}
+
 function hasNoStalePod(evaluation: Evaluation, pods: PodHealth[]): boolean {
   const { update, facts } = evaluation;
   const status = workloadStatus({ update, namespace: facts.namespace, evaluation }, facts.now);

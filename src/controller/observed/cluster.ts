@@ -16,7 +16,14 @@ import { WorkloadUpdate } from '../../stamping/update.js';
 import type { Host } from '../host.js';
 import type { Job } from '../job.js';
 import type { ControllerEvent, Reply } from '../messages.js';
-import { assessmentOf, dueProof, dueRollback, evaluateCached, leftOutFor } from './assess.js';
+import {
+  assessmentOf,
+  dueProof,
+  dueRollback,
+  evaluateCached,
+  leftOutFor,
+  onPinnedConfig,
+} from './assess.js';
 import { SourceCache, type Consumer } from './sources.js';
 import { changeOf, hasSameTemplate, type Observed, type WorkloadView } from './workload.js';
 
@@ -232,7 +239,9 @@ export class Cluster {
     const inherited = this.#namespaces.get(workload.namespace)?.annotations ?? {};
     const policy = evaluation?.facts.policy ?? resolvePolicy(workload, inherited, options.settings);
     const record = withOutcome(workload, update.record, entry.outcome, now);
-    const rollout = rolloutStatus(workload, record, policy, now, { pods });
+    const rollout = rolloutStatus(workload, record, policy, now, {
+      pods: pods && onPinnedConfig(pods, evaluation),
+    });
     if (rollout.config) entry.outcome = unrecordedOutcome(workload, update.record, rollout);
 
     const assessment = evaluation && assessmentOf(evaluation, entry.previousSources);

@@ -133,5 +133,7 @@ export class WavesJob implements Job {
 function wasStartedWithRecord({ update, evaluation, assessment }: WorkloadView): boolean {
   const { record, action } = update;
   if (!evaluation || !record || assessment?.state === 'left-out') return false;
+  // Without its snapshot the rule compares nothing, so every new value would look like the recorded one.
+  if (assessment?.refused?.isLost) return false;
   return action ? record.cause.length > 0 : isStampOf(record, update, evaluation.facts.key);
 }

@@ -1,0 +1,122 @@
+import { describe, expect, test } from '@jest/globals';
+import { HOLD, ON_FAILURE, PIN } from '../../src/base/names.js';
+import { alike, liveStory } from '../support/story.js';
+
+const BOTH = 'configmap/app configmap/flags';
+const MINUTE = 60_000;
+const automatic = { annotations: { [PIN]: 'true', [ON_FAILURE]: 'rollback' } };
+const open = (workloads, options = {}) =>
+  liveStory(workloads, { pinning: ['configmaps'], limit: 0, ...options });
+const one = (reads = 'configmap/app', extra = {}) =>
+  open({ a: [reads, { ...automatic, ...extra }] });
+
+async function write(sim, id, x) {
+  sim.set(id, { x });
+  return sim.after(MINUTE);
+}
+
+describe('a rollback while a ConfigMap is deleted', () => {
+  test.each([
+    ['the bad one', 'configmap/app'],
+    ['another', 'configmap/flags'],
+  ])('still refuses the bad content when %s is back', async (_title, id) => {
+    const sim = await one(BOTH);
+    await sim.change('configmap/app', { x: 'bad' });
+    const { data } = sim.api.sources.get(id);
+    sim.put(id, undefined);
+    sim.rollBack('a');
+    sim.put(id, data);
+    expect([await sim.after(10_000), sim.phase('a')]).toEqual(['', 'refused']);
+    expect(sim.pods('a')).toEqual(['ready 0 0', 'ready 0 0']);
+  });
+});
+
+test('an undo to a revision that never ran fails back to the last proven config', async () => {
+  const sim = await one();
+  await sim.change('configmap/app', { x: 'bad' });
+  await write(sim, 'configmap/app', 'fixed');
+  sim.undo('a');
+  await sim.after(MINUTE);
+  expect(sim.pods('a')).toEqual(['ready fixed', 'ready fixed']);
+});
+
+test('a held change outlasts the loss of both the snapshot and the key', async () => {
+  const sim = await one();
+  sim.annotate('a', { [HOLD]: 'true' });
+  await write(sim, 'configmap/app', '1');
+  sim.deleteSnapshots('a');
+  sim.loseKey();
+  expect([await sim.after(), sim.wait('a')]).toEqual(['', 'waiting']);
+  sim.annotate('a', { [HOLD]: undefined });
+  expect([await sim.after(MINUTE), sim.pods('a')]).toEqual(['a', ['ready 1', 'ready 1']]);
+});
+
+test('the loss of both restarts nothing if the ConfigMap is as it was', async () => {
+  const sim = await one();
+  sim.deleteSnapshots('a');
+  sim.loseKey();
+  expect([await sim.after(), sim.wait('a')]).toEqual(['', 'done']);
+});
+
+test('a pod that missed its pins and crashes on newer content does not fail them', async () => {
+  const sim = await one(BOTH, { kind: 'StatefulSet' });
+  sim.set('configmap/app', { x: '1' });
+  await sim.after(1500);
+  sim.annotate('a', { [HOLD]: 'true' });
+  sim.api.webhookIsUp = false;
+  await write(sim, 'configmap/flags', 'bad');
+  expect([sim.pods('a'), sim.counts.rollbacks]).toEqual([['ready 1 0', 'crashed 1 bad'], 0]);
+});
+
+describe('in waves', () => {
+  test('a workload that refuses without its snapshot proves no new Secret', async () => {
+    const sim = await open(
+      { a: ['configmap/app secret/db', automatic], ...alike('bc') },
+      { limit: 5 },
+    );
+    await write(sim, 'configmap/app', 'bad');
+    sim.deleteSnapshots('a');
+    expect(await write(sim, 'secret/db', 'bad')).toBe('b');
+  });
+
+  test('a ConfigMap that was halted with a bad Secret goes on with the fix to that', async () => {
+    const sim = await open(
+      { a: ['secret/db'], b: ['configmap/app secret/db', automatic] },
+      { limit: 5 },
+    );
+    await write(sim, 'secret/db', 'bad');
+    await write(sim, 'configmap/app', '1');
+    expect(sim.phase('b')).toBe('halted');
+    expect(await write(sim, 'secret/db', 'fixed')).toBe('a b');
+    expect(sim.pods('b')).toEqual(['ready 1 fixed', 'ready 1 fixed']);
+  });
+});
+
+describe('a StatefulSet that is stuck, and whose pods may not be listed', () => {
+  const ordered = { kind: 'StatefulSet', podManagementPolicy: 'OrderedReady', replicas: 1 };
+  const advice = (sim) =>
+    sim.reports.filter(({ reason }) => reason === 'PodStuck').map(({ message }) => message);
+  async function broken() {
+    const sim = await open({ a: ['secret/db', ordered] }, { pinning: [], timeoutMs: MINUTE });
+    await write(sim, 'secret/db', 'hang');
+    return sim;
+  }
+
+  test('is told which pod to delete, even if it was scaled up', async () => {
+    const sim = await broken();
+    sim.scale('a', 3);
+    await sim.after();
+    await sim.change('secret/db', { x: 'fixed' });
+    expect(advice(sim)).toEqual([expect.stringContaining('kubectl delete pod a-0 ')]);
+  });
+
+  test('is told at its deadline, if no leader saw the fix', async () => {
+    const sim = await broken();
+    sim.stop();
+    sim.set('secret/db', { x: 'fixed' });
+    sim.apply('a');
+    await sim.failOver(1000);
+    await sim.after(MINUTE);
+    expect(advice(sim)).toEqual([expect.stringContaining('Delete the pod that is not ready')]);
+  });
+});
