@@ -110,7 +110,7 @@ function rollFinding(sources: [Behind, ...Behind[]]): Finding {
 /**
  * Copies the differing keys from the snapshot to the ConfigMap, in one write so that no workload
  * rolls for half of it. The values go through a pipe, since they can be large. Go's `%q` is a valid
- * YAML string, and the leading `---` keeps kubectl from reading the patch as JSON.
+ * YAML string, and the leading `---` keeps kubectl from reading them as JSON.
  */
 function restoreCommand({ address, live, keys }: Behind, snapshot: SourceObject): string {
   const maps = valueFields('configmap').flatMap(([field]) => {
@@ -122,7 +122,9 @@ function restoreCommand({ address, live, keys }: Behind, snapshot: SourceObject)
     return entries.length > 0 ? `${field}: { ${entries.join(', ')} }` : [];
   });
   const kubectl = `kubectl -n ${address.namespace}`;
-  const create = live ? '' : `${kubectl} create configmap ${address.name} && `;
-  const get = `${kubectl} get configmap ${snapshot.metadata?.name ?? ''} -o go-template='--- { ${maps.join(', ')} }'`;
-  return `${create}${get} | ${kubectl} patch configmap ${address.name} --patch-file /dev/stdin`;
+  const header = `apiVersion: v1, kind: ConfigMap, metadata: { name: "${address.name}" }`;
+  const fields = (live ? maps : [header, ...maps]).join(', ');
+  const get = `${kubectl} get configmap ${snapshot.metadata?.name ?? ''} -o go-template='---{{println}}{ ${fields} }'`;
+  const write = live ? `patch configmap ${address.name} --patch-file /dev/stdin` : 'create -f -';
+  return `${get} | ${kubectl} ${write}`;
 }

@@ -25,7 +25,7 @@ export const podEvicted = (pod: string, trouble: PodTrouble): Report => ({
 });
 
 export const evictionFailed = (pod: string, cause: string) =>
-  warning('EvictionFailed', `Cannot evict ${pod}, and will try again: ${cause}`);
+  warning('EvictionFailed', `Cannot evict ${pod}: ${cause} (it is tried again)`);
 
 export const podStuck = (workload: WorkloadAddress, pod: string, trouble: PodTrouble) =>
   warning(

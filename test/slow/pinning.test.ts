@@ -288,18 +288,24 @@ needs('control-plane', 'helm3')('pins and snapshots', () => {
       pinned('Deployment', 'web'),
       pinned('Deployment', 'late', { annotations: { [PIN]: 'false' } }),
     ];
-    const scene = await open(web, late);
+    const idle = pinned('Deployment', 'idle', {
+      annotations: { [PIN]: 'false' },
+      spec: { replicas: 0 },
+    });
+    const scene = await open(web, late, idle);
     const uids = await scene.uids();
     await scene.annotate(web, { [PIN]: null });
-    await scene.annotate(late, { [PIN]: 'true' });
+    for (const app of [late, idle]) await scene.annotate(app, { [PIN]: 'true' });
+    // Only a workload whose pods have run its config gets a baseline.
+    await waitFor('the baseline', async () => (await scene.snapshots()).length === 2);
     expect((await scene.run('doctor')).stdout).toMatch(
-      /pin has not taken effect on deployment .*late/,
+      /pin has not taken effect on deployment [\w-]+\/idle, so/,
     );
     await serve({});
     await scene.put(web, late);
     await scene.settled();
     expect([await scene.uids(), await scene.rolls([web, late])]).toEqual([uids, [0, 0]]);
-    expect(await scene.snapshots()).toHaveLength(1);
+    expect(await scene.snapshots()).toHaveLength(2);
     await scene.deletePod((await scene.pods('web'))[0]);
     await scene.until('one one', 'web');
 
