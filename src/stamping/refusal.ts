@@ -62,10 +62,13 @@ export function refusalOf(
   if (filled.length === 0) return undefined;
   const { at = seconds(facts.now), failed = begun === 'failure' || undefined } =
     (begun ? undefined : update.refusal) ?? {};
+  // A deleted source can't be digested under a new key, so the refusal stays under the old one for now.
+  const isCarried = (id: SourceId) =>
+    pinned.liveDigest(id) === MISSING && update.refusal?.sources[id];
   return {
     at,
     failed,
-    key: facts.key.id,
+    key: (filled.flat().some(isCarried) ? update.refusal?.key : undefined) ?? facts.key.id,
     sources: Object.fromEntries(filled.flat().map((id) => [id, digestOf(id)])),
     groups: filled.length > 1 ? filled : undefined,
   };

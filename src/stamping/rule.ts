@@ -52,7 +52,7 @@ export function decide(update: WorkloadUpdate, facts: Facts): Decision {
   const refused = refusal && { ...refusal, isLost: isSnapshotLost };
 
   const chosen = isSnapshotLost ? undefined : chooseStamp(context);
-  if (!chosen) return { ...carryForward(update), refused };
+  if (!chosen) return { ...carryForward(update), ...underNewKey(context), refused };
   const draft = withHalt(context, chosen);
 
   const isNewRevision = update.startsPods || context.isReturn || isRoll(context, draft);
@@ -86,6 +86,12 @@ function leaveAlone(update: WorkloadUpdate, facts: Facts): Decision {
   const stamps = update.stampsOn(update.stored);
   const record = serializeRecord(update, facts.key, blankRecord(update, facts), stamps);
   return { ...leftOut(update), record };
+}
+
+/** A refusal moves to a new key even if nothing else can be recorded, or no change could ever end it. */
+function underNewKey({ update, effective: { refusal } }: DecisionContext) {
+  const hasMoved = refusal && update.refusal && refusal.key !== update.refusal.key;
+  return hasMoved ? { refusal: formatRefusal(refusal) } : {};
 }
 
 /** Undefined if the stored annotations must stay as they are. */

@@ -51,6 +51,27 @@ test('a held change outlasts the loss of both the snapshot and the key', async (
   expect([await sim.after(MINUTE), sim.pods('a')]).toEqual(['a', ['ready 1', 'ready 1']]);
 });
 
+test('a fix ends a refusal that has lost both its snapshot and its key', async () => {
+  const sim = await one();
+  await write(sim, 'configmap/app', 'bad');
+  sim.deleteSnapshots('a');
+  sim.loseKey();
+  await sim.after();
+  await write(sim, 'configmap/app', 'fixed');
+  expect(sim.pods('a')).toEqual(['ready fixed', 'ready fixed']);
+});
+
+test('a refusal outlasts a new key while its ConfigMap is deleted', async () => {
+  const sim = await one();
+  await write(sim, 'configmap/app', 'bad');
+  const { data } = sim.api.sources.get('configmap/app');
+  sim.put('configmap/app', undefined);
+  sim.loseKey();
+  await sim.after();
+  sim.put('configmap/app', data);
+  expect([await sim.after(10_000), sim.phase('a')]).toEqual(['', 'refused']);
+});
+
 test('the loss of both restarts nothing if the ConfigMap is as it was', async () => {
   const sim = await one();
   sim.deleteSnapshots('a');

@@ -49,6 +49,7 @@ export class RolloutEventsJob implements Job {
     const { id, workload, rollout } = view;
     const { phase, reason } = rollout;
     if (isStuckUnseen(view)) this.#warnings.raise(workload, somePodStuck(workload));
+    else if (!workload.progress.isBlocked) this.#warnings.forget(id);
     if (view.isFirst) this.#resume(view);
     const followed = this.#followed.get(id) ?? this.#followFailure(view);
     if (!followed || followed.phase === phase || reason === 'NotObserved') return;

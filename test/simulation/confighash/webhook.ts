@@ -1,4 +1,5 @@
-import jsonPatchLibrary from 'fast-json-patch';
+// Without the file's name, tsx would load the package's TypeScript entry, which is incomplete.
+import { applyPatch } from 'fast-json-patch/index.mjs';
 import { describeWorkload } from '../../../src/kinds/workload.js';
 import { referenceTo } from '../../../src/kube/workloads.js';
 import { pinningPatch, pinsOfPod } from '../../../src/pinning/pod.js';
@@ -90,7 +91,7 @@ export class Webhook {
   /** The pod as it would be admitted if all its snapshots were there. */
   pin(pod) {
     const pins = pinsOfPod(pod);
-    return pins ? jsonPatchLibrary.applyPatch(copy(pod), pinningPatch(pod, pins)).newDocument : pod;
+    return pins ? applyPatch(copy(pod), pinningPatch(pod, pins)).newDocument : pod;
   }
 
   makeSnapshots(name) {

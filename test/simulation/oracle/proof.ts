@@ -29,7 +29,9 @@ export function updateProof(workload, now, undisturbedSince) {
     workload.hasSnapshots;
   config.steadySince = isSteady ? (config.steadySince ?? now) : undefined;
 
-  if (config.proof || !workload.readyPods.some((pod) => workload.runsConfigMaps(pod))) return;
+  // Limit: a pod that missed its pins counts as proof of its revision, whatever it has read.
+  const isProof = (pod) => workload.runsConfigMaps(pod) || (workload.isPinned && !pod.isAdmitted);
+  if (config.proof || !workload.readyPods.some(isProof)) return;
   config.proof = 'likely';
   workload.proven.push(config);
 }

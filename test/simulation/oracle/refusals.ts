@@ -24,7 +24,7 @@ export function refuseAsFound(workload, sources) {
   const asFound = (group) =>
     sourcesOf(group).flatMap((id) => from(id, sources.has(id) ? live : group));
   refusal.groups = refusal.groups.map(asFound);
-  refusal.isUnderLostKey = !workload.hasSnapshots;
+  refusal.isUnderLostKey = sourcesOf(refusedValues(workload)).some((id) => !sources.has(id));
 }
 
 const holds = (values, refused, id) => areSame(from(id, values), from(id, refused));

@@ -47,7 +47,7 @@ export function followWrite(oracle, workload, write) {
 function recordAsFound(workload, sources, kind) {
   const found = [...workload.unrecorded].filter((id) => sources.has(id));
   for (const id of found) workload.unrecorded.delete(id);
-  if (found.length === 0 || kind) return;
+  if (found.length === 0 || (kind && kind !== 'roll')) return;
   const { config } = workload;
   const isFound = (value) => found.includes(sourceOf(value));
   const kept = config.values.filter((value) => !isFound(value));
@@ -108,6 +108,8 @@ function followReturn(oracle, workload, before, { kind, intent, seen }) {
   // ConfigMaps that have run are a way back at once, in place of those that were just left.
   if (kind && workload.proven.some((each) => workload.hasSameConfigMaps(each, config)))
     workload.proven.push({ ...config, proof: 'likely' });
+
+  if (kind) oracle.waves.returned(workload, seen.sources);
 
   // Content that is newer than a failure is not refused. If it may be the fix, nothing is.
   const live = workload.live(seen.sources);

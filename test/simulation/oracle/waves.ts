@@ -31,6 +31,14 @@ export class Waves {
     if (trial) trial.values = trial.values.filter((value) => config.values.includes(value));
   }
 
+  /** After a rollback it is the canary only for what did not go back, such as a Secret. */
+  returned(workload, sources) {
+    const { trial } = workload;
+    const keptOut = workload.differing(sources);
+    const values = trial?.values.filter((value) => !keptOut.includes(sourceOf(value)));
+    workload.trial = values?.length ? { ...trial, values } : undefined;
+  }
+
   /** Whether a failure elsewhere may have halted the workload, which then keeps its snapshots. */
   mayBeHalted(workload, live, differing) {
     const isSuspect = (value) => differing.includes(sourceOf(value)) && this.#suspect.has(value);
