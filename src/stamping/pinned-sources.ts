@@ -121,6 +121,7 @@ function unknownUnderNewKey(update: WorkloadUpdate, { key }: Facts, pinned: Pinn
     if (!dependency || pinned.snapshot(pins, id) !== undefined) return [];
     const mayHaveChanged =
       record.waiting?.sources.includes(id) === true ||
+      update.refusal?.sources[id] !== undefined ||
       (pinned.live(id)?.writtenAt ?? Infinity) >= pinnedAt;
     return mayHaveChanged ? [[id, { ...dependency, digest: NO_CONTENT }] as const] : [];
   });

@@ -61,6 +61,18 @@ test('a fix ends a refusal that has lost both its snapshot and its key', async (
   expect(sim.pods('a')).toEqual(['ready fixed', 'ready fixed']);
 });
 
+test('so does a release, and the lost snapshot is not made from the refused content', async () => {
+  const sim = await one();
+  await write(sim, 'configmap/app', '1');
+  sim.rollBack('a');
+  await sim.after(MINUTE);
+  sim.deleteSnapshots('a');
+  sim.loseKey();
+  await sim.after();
+  sim.release('a');
+  expect([await sim.after(MINUTE), sim.pods('a')]).toEqual(['a', ['ready 1', 'ready 1']]);
+});
+
 test('a refusal outlasts a new key while its ConfigMap is deleted', async () => {
   const sim = await one();
   await write(sim, 'configmap/app', 'bad');

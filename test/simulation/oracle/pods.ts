@@ -36,19 +36,25 @@ export function checkEviction(oracle, workload, pod) {
   );
 }
 
+/**
+ * Limit: a change that is taken back before confighash has acted on it leaves no trace. And times are
+ * whole seconds, so a container from the very second of such a change seems older than it.
+ */
+function leftNoTrace(workload, pod, value) {
+  if (!workload.isOnConfig(pod) || workload.differing().length > 0) return false;
+  const changedAt = pod.changedAt[sourceOf(value)];
+  const isActedOn = workload.actedOn.get(value) >= changedAt;
+  return !isActedOn || Math.floor(pod.startedAt / 1000) === Math.floor(changedAt / 1000);
+}
+
 export function checkWaitPassed(oracle, workload) {
   const expect = oracle.expecting(workload, 'a wait that passes');
   const live = workload.live();
   for (const pod of workload.pods.filter(({ state }) => state === 'running' || state === 'ready')) {
     const old = without(readBy(workload.config.reads, pod.values), live);
-    // Limit: a change that is taken back before confighash has acted on it leaves no trace.
-    const left = old.filter(
-      (value) => workload.actedOn.get(value) >= pod.changedAt[sourceOf(value)],
-    );
-    const isTraceless =
-      left.length === 0 && workload.isOnConfig(pod) && workload.differing().length === 0;
-    if (old.length > 0 && isTraceless) oracle.count('limit: a change left no trace');
-    expect(old.length === 0 || isTraceless, `wait passed while ${pod.name} runs on ${old}`);
+    const isExcused = old.length > 0 && old.every((value) => leftNoTrace(workload, pod, value));
+    if (isExcused) oracle.count('limit: a reverted change left no trace');
+    expect(old.length === 0 || isExcused, `wait passed while ${pod.name} runs on ${old}`);
   }
   expect(
     workload.object.spec.replicas === 0 ||
