@@ -111,7 +111,10 @@ function failedContent(
     pinned.snapshot(update.pins, id) === undefined
       ? ![MISSING, recorded?.get(id)?.digest].includes(pinned.liveDigest(id))
       : pinned.changed().includes(id);
-  const newer = ids.filter(isNewer);
+  // Deleting a source is no fix, and what it held stays refused if it comes back.
+  const isDeleted = (id: SourceId) =>
+    pinned.liveDigest(id) === MISSING && unproven?.sources.includes(id);
+  const newer = ids.filter((id) => isNewer(id) && !isDeleted(id));
   const mayBeFixed = newer.some((id) => unproven?.sources.includes(id));
   return mayBeFixed ? [] : ids.filter((id) => !newer.includes(id));
 }

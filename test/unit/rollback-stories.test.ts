@@ -29,6 +29,16 @@ describe('a rollback while a ConfigMap is deleted', () => {
     expect([await sim.after(10_000), sim.phase('a')]).toEqual(['', 'refused']);
     expect(sim.pods('a')).toEqual(['ready 0 0', 'ready 0 0']);
   });
+
+  test('does so after a failure too', async () => {
+    const sim = await one();
+    await sim.change('configmap/app', { x: 'bad' });
+    const { data } = sim.api.sources.get('configmap/app');
+    sim.put('configmap/app', undefined);
+    await sim.after(MINUTE);
+    sim.put('configmap/app', data);
+    expect([await sim.after(10_000), sim.phase('a')]).toEqual(['', 'refused']);
+  });
 });
 
 test('an undo to a revision that never ran fails back to the last proven config', async () => {
