@@ -67,16 +67,18 @@ function hasRestChanged({ pinned, configKeeping }: Inputs, waiting: Waiting, kep
 const storedWait = ({ record }: WorkloadUpdate, { key }: Facts) =>
   record?.keyId === key.id ? record.waiting : undefined;
 
-/** The wait to record under a halt. `rest` is the wait for the other changes, if there is one. */
+/** The wait to record under a halt. `rest` is the wait for the `changed` other sources, if there is one. */
 export function waitUnderHalt(
   update: WorkloadUpdate,
   facts: Facts,
   { sources: kept, wholeConfig }: Halt,
-  rest: Waiting | undefined,
+  { waiting: rest, changed }: { waiting?: Waiting; changed: SourceId[] },
 ): Waiting {
   const stored = storedWait(update, facts);
   const by = facts.intent.type === 'halt' ? facts.intent.by : stored?.by;
-  const sources = [...new Set([...Object.keys(kept), ...(rest?.sources ?? [])])];
+  // A wait names the sources that it began with, but a halt must name all that it keeps out.
+  const others = [...(rest?.sources ?? []), ...(rest?.reason === 'halted' ? changed : [])];
+  const sources = [...new Set([...Object.keys(kept), ...others])];
   if (rest) return { ...rest, by: rest.by ?? by, sources, kept };
   if (stored?.reason === 'halted' && stored.change === wholeConfig) return stored;
   const { since = seconds(facts.now), released } = stored ?? {};

@@ -103,7 +103,7 @@ function chooseStamp(context: DecisionContext): Draft | undefined {
 /** A pinned workload stays halted for its ConfigMaps, whatever else the write does. */
 function withHalt({ update, facts, effective: { halt } }: DecisionContext, draft: Draft): Draft {
   if (!halt) return draft;
-  const waiting = waitUnderHalt(update, facts, halt, draft.waiting);
+  const waiting = waitUnderHalt(update, facts, halt, draft);
   return {
     ...draft,
     outcome: draft.outcome === 'kept' ? 'deferred' : draft.outcome,

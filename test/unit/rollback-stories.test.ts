@@ -111,7 +111,30 @@ test('a pod that missed its pins and crashes on newer content does not fail them
   expect([sim.pods('a'), sim.counts.rollbacks]).toEqual([['ready 1 0', 'crashed 1 bad'], 0]);
 });
 
+test('wait does not pass if a Secret that was missing under a new key is back with other content', async () => {
+  const sim = await open({ a: ['secret/db'] });
+  sim.put('secret/db', undefined);
+  await sim.after();
+  sim.loseKey();
+  await sim.after();
+  await write(sim, 'secret/db', '1');
+  expect([sim.pods('a'), sim.wait('a')]).toEqual([['ready 0', 'ready 0'], 'waiting']);
+});
+
 describe('in waves', () => {
+  test('a ConfigMap that waited before a bad Secret came goes on with the fix to that', async () => {
+    const sim = await open(
+      { a: ['secret/db'], b: ['configmap/app secret/db', automatic] },
+      { limit: 5 },
+    );
+    sim.annotate('b', { [HOLD]: 'true' });
+    await write(sim, 'configmap/app', '1');
+    await write(sim, 'secret/db', 'bad');
+    sim.annotate('b', { [HOLD]: undefined });
+    await sim.after();
+    await write(sim, 'secret/db', 'fixed');
+    expect(sim.pods('b')).toEqual(['ready 1 fixed', 'ready 1 fixed']);
+  });
   test('a workload that refuses without its snapshot proves no new Secret', async () => {
     const sim = await open(
       { a: ['configmap/app secret/db', automatic], ...alike('bc') },

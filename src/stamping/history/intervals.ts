@@ -16,12 +16,15 @@ type Inputs = Pick<DecisionContext, 'update' | 'facts' | 'current' | 'before'>;
 
 /** When a container may have started with other values than its stamp stands for. */
 export function uncertainIntervals(inputs: Inputs, isRollOwed: boolean): Interval[] {
-  const { facts, before } = inputs;
+  const { update, facts, current, before } = inputs;
   const { uncertainIntervals: recorded = [], owedAt } = before.history ?? {};
   const intervals = [...recorded];
   // The change for which a roll waited has been reverted.
   if (owedAt !== undefined && !isRollOwed) intervals.push([owedAt, Math.floor(facts.now / 1000)]);
   const times = newlyWatched(inputs).map((id) => unchangedSince(facts.sources.get(id), facts));
+  // Nothing tells what running containers have read of a source that is missing at adoption.
+  if (update.record?.keyId !== facts.key.id && times.length > 0 && current.missing.length > 0)
+    times.push(Math.floor(facts.now / 1000) - 1);
   return times.some(Boolean) ? [...intervals, [0, Math.max(...times)]] : intervals;
 }
 
