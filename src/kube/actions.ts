@@ -9,7 +9,7 @@ import type { Workload } from '../kinds/workload.js';
 import { fieldManagerFor } from '../pacing/intent.js';
 import { parseDue } from '../stamping/action.js';
 import { KubeClient } from './client/client.js';
-import { unlessNotFound, unlessStatus } from './client/errors.js';
+import { hasStatus, unlessNotFound } from './client/errors.js';
 import { objectPath, pathTo, resourcePath } from './client/paths.js';
 
 /** A Job's name is a label's value, and so has at most 63 characters. */
@@ -49,8 +49,11 @@ export async function performDue(
     { op: 'remove', path: pointer },
   ];
   const query = { fieldManager: fieldManagerFor({ type: 'done' }) };
-  // The test fails with a 422 if newer config has fallen due meanwhile.
-  await client.patch(path, patch, { type: 'json', query, signal }).catch(unlessStatus(422));
+  await client.patch(path, patch, { type: 'json', query, signal }).catch(async (error: unknown) => {
+    // The test fails with a 422 if newer config has fallen due meanwhile, but so does a policy's denial.
+    const now = hasStatus(error, 422) ? await client.get<KubeObject>(path, { signal }) : object;
+    if (now?.metadata?.annotations?.[DUE] === text) throw error;
+  });
   return job?.name;
 }
 

@@ -96,8 +96,8 @@ export class WorkloadClient {
     const query = { fieldManager: fieldManagerFor({ type: 'wait' }) };
     await this.#patch(address, patch, { type: 'json', query }).catch(async (error: unknown) => {
       // The entries are sorted by time, so another manager's write can move ours.
-      if (!hasStatus(error, 422)) throw error;
-      if (retries > 0) await this.#disown(address, manager, await this.#get(address), retries - 1);
+      if (!hasStatus(error, 422) || retries === 0) throw error;
+      await this.#disown(address, manager, await this.#get(address), retries - 1);
     });
   }
 

@@ -21,7 +21,7 @@ import { sleep } from '../../src/support/time.js';
 import { chartAccount } from '../support/chart.js';
 import { QUICK, useCluster } from '../support/cluster.js';
 import { startHoldingProxy } from '../support/holding-proxy.js';
-import { needs } from '../support/needs.js';
+import { needs, withPolicies } from '../support/needs.js';
 import {
   allOf,
   base64,
@@ -127,11 +127,6 @@ needs('control-plane', 'helm3')('under load', () => {
     await rolled(healthy, app('web'));
     expect(hanging.every((each) => silent.held.has(each))).toBe(true);
   });
-
-  // Kubernetes 1.29 has no admission policies yet.
-  const withPolicies = process.env.CONFIGHASH_TEST_KUBERNETES?.startsWith('1.29')
-    ? test.skip
-    : test;
 
   withPolicies('a write that a policy denies is told in an Event and by status (L2)', async () => {
     const scene = await cluster.scene();

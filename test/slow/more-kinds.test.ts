@@ -5,7 +5,7 @@ import { sleep } from '../../src/support/time.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { CRDS, custom, installCrd, playCloneSets } from '../support/custom-kinds.js';
-import { needs } from '../support/needs.js';
+import { needs, withPolicies } from '../support/needs.js';
 import { reading, recordOf, stampOf, workload } from '../support/objects.js';
 import { config, pinnedScene } from '../support/pinned.js';
 
@@ -147,6 +147,55 @@ needs('control-plane', 'helm3')('more kinds', () => {
       expect(
         (await scene.get(all[2])).spec.jobTemplate.spec.template.metadata.annotations,
       ).toBeUndefined();
+    });
+
+    withPolicies('that a policy keeps from being marked as done gets an Event', async () => {
+      const job = cron('report', asks);
+      const scene = await open(job);
+      const named = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'keep' } };
+      const rule = {
+        apiGroups: ['batch'],
+        apiVersions: ['v1'],
+        operations: ['UPDATE'],
+        resources: ['cronjobs'],
+      };
+      const policy = [
+        {
+          ...named,
+          kind: 'ValidatingAdmissionPolicy',
+          spec: {
+            matchConstraints: { resourceRules: [rule] },
+            validations: [
+              {
+                expression:
+                  'oldObject.metadata.annotations.all(name, name in object.metadata.annotations)',
+                message: 'annotations must stay',
+              },
+            ],
+          },
+        },
+        {
+          ...named,
+          kind: 'ValidatingAdmissionPolicyBinding',
+          spec: { policyName: 'keep', validationActions: ['Deny'] },
+        },
+      ];
+      await scene.kubectl(['apply', '-f-'], ...policy);
+      await waitFor('the policy', async () => {
+        const args = ['annotate', 'cronjob', 'report', `${ON_CHANGE}-`, '--dry-run=server'];
+        return scene.kubectl(args).then(
+          ({ code }) => code !== 0,
+          () => true,
+        );
+      });
+      await scene.put(config('two'));
+      expect((await scene.event(job, 'WriteFailed')).message).toContain('annotations must stay');
+      await scene.kubectl(['delete', '-f-'], ...policy);
+      await waitFor(
+        'the mark to go',
+        async () => !(await scene.get(job)).metadata.annotations[DUE],
+      );
+      expect(await jobs(scene)).toBe('report');
     });
 
     test('keeps to suspend and concurrencyPolicy', async () => {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { describe } from '@jest/globals';
+import { describe, test } from '@jest/globals';
 
 /** Other projects' manifests. They are not part of this repository. */
 export const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/corpus');
@@ -18,3 +18,8 @@ export function needs(...wanted) {
   return (title, body) =>
     lacking ? describe.skip(`${title} [skipped: ${lacking}]`, body) : describe(title, body);
 }
+
+/** Kubernetes 1.29 has no admission policies yet. */
+export const withPolicies = process.env.CONFIGHASH_TEST_KUBERNETES?.startsWith('1.29')
+  ? test.skip
+  : test;
