@@ -11,11 +11,11 @@ export interface Counts {
   updated: number;
   /** An unready pod that the controller won't replace, even for a newer template. */
   stuckPod?: string;
-  /** It has pods to replace, and replaces none until all that it has are ready. */
+  /** The controller has pods to replace, but replaces none until all pods are ready. */
   isBlocked?: boolean;
-  /** Its status says that the rollout has failed, whatever the conditions' reasons are. */
+  /** The status says that the rollout has failed, whatever the conditions' reasons are. */
   isFailed?: boolean;
-  /** It is in the middle of something that its last completed rollout says nothing of. */
+  /** Something is under way, such as a restart, so an earlier completion no longer counts. */
   isBusy?: boolean;
 }
 
@@ -35,10 +35,10 @@ export function countStatefulSet({ metadata, spec = {}, status = {} }: WorkloadO
   const { replicas: wanted = 1, updateStrategy, podManagementPolicy } = spec;
   const { replicas: total = 0, updatedReplicas: updated = 0, availableReplicas = 0 } = status;
   const due = wanted - (updateStrategy?.rollingUpdate?.partition ?? 0);
-  // It updates from the last pod down, and `OrderedReady` waits for each to be ready.
+  // A StatefulSet updates from the last pod down, and `OrderedReady` waits for each to be ready.
   const isUnready =
     podManagementPolicy !== 'Parallel' && (status.readyReplicas ?? availableReplicas) < wanted;
-  // While it is scaled up, it makes no pod after the one that is unready.
+  // In a scale-up, it makes no pod after the one that is unready.
   const stuckAt = Math.min(wanted - updated, (total || wanted) - 1);
   const stuckPod = isUnready && updated > 0 ? podAt({ metadata, spec }, stuckAt) : undefined;
   const isBlocked = isUnready && updated < total && updateStrategy?.type !== 'OnDelete';

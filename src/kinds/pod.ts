@@ -28,7 +28,7 @@ export interface Pod {
   pinned?: SourceId[] | null;
   /** Undefined if only its metadata was read. */
   containers?: Container[];
-  /** It has no node yet, so it has read nothing. */
+  /** The pod has no node yet, so it has read nothing. */
   isUnscheduled?: boolean;
 }
 

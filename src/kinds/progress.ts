@@ -19,7 +19,7 @@ export interface Progress {
   /** How many pods are from its pod template. Undefined until its controller has seen that. */
   updated: number | undefined;
   available: number;
-  /** It has all its pods, they are all from its pod template, and they are available. */
+  /** The workload has all its pods, they are all from its pod template, and they are available. */
   isAvailable: boolean;
   /** All its pods are from its pod template, and its controller has no rollout under way. Some may be down. */
   hasFinished: boolean;

@@ -26,11 +26,11 @@ export interface WorkloadRow extends CustomKind {
   equality: 'text' | 'amounts' | 'types';
   /** The objects that keep its earlier pod templates. */
   revisions: 'replicasets' | 'controllerrevisions';
-  /** Its ReplicaSets own its pods. Each is named by this label, and numbered by this annotation. */
+  /** Set if ReplicaSets own the pods. Each is named by this label, and numbered by this annotation. */
   replicaSets?: { label: string; annotation: string };
-  /** It has a `progressDeadlineSeconds`. The others have `--rollout-timeout`. */
+  /** The kind has a `progressDeadlineSeconds`. The others have `--rollout-timeout`. */
   hasDeadline: boolean;
-  /** Its rollouts pause at steps for as long as they like, so not even a wave times them out. */
+  /** A rollout may pause at a step for any length of time, so `--rollout-timeout` never applies. */
   hasSteps?: boolean;
   /** What a change can do in place of a new revision: always `run` a Job, or `restart` if asked. */
   action?: 'run' | 'restart';

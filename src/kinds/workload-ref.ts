@@ -40,27 +40,27 @@ export function describeReferencingRollout(object: WorkloadObject): ReferencingR
   };
 }
 
-/** A workload under that driver, or under none. The driver's annotations count where it has none of its own. */
+/** A Deployment as this Rollout runs it, or as none does. The Rollout's annotations fill in for its own. */
 export function withReferencingRollout(
   workload: Workload,
-  driver: ReferencingRollout | undefined,
+  rollout: ReferencingRollout | undefined,
 ): Workload {
-  if (!driver && !workload.referencedBy) return workload;
+  if (!rollout && !workload.referencedBy) return workload;
   const { progress, annotations } = workload.referencedBy?.own ?? workload;
   const own = { progress, annotations };
   // Until the Rollout has been scaled up, as early in a migration, the Deployment runs the pods.
-  if (!driver || (driver.progress.wanted === 0 && progress.wanted > 0))
+  if (!rollout || (rollout.progress.wanted === 0 && progress.wanted > 0))
     return { ...workload, ...own, referencedBy: undefined };
-  const isSeen = driver.observed >= workload.generation && !(DUE in annotations);
+  const isSeen = rollout.observed >= workload.generation && !(DUE in annotations);
   return {
     ...workload,
-    annotations: { ...driver.annotations, ...annotations },
-    progress: isSeen ? driver.progress : asPending(driver.progress),
-    referencedBy: { kind: ARGO_ROLLOUT, name: driver.name, uid: driver.uid, own },
+    annotations: { ...rollout.annotations, ...annotations },
+    progress: isSeen ? rollout.progress : asPending(rollout.progress),
+    referencedBy: { kind: ARGO_ROLLOUT, name: rollout.name, uid: rollout.uid, own },
   };
 }
 
-/** What runs a workload's pods: its driver, or else itself. */
+/** What runs a workload's pods: the Rollout that refers to it, or else the workload itself. */
 export const podOwnerOf = (workload: Workload): Pick<Workload, 'kind' | 'name' | 'uid'> =>
   workload.referencedBy ?? workload;
 

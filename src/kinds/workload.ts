@@ -36,9 +36,9 @@ export interface Workload {
   generation: number;
   /** The SecretProviderClasses that its pods mount. */
   classes?: string[];
-  /** It starts Jobs, and has no pods of its own. */
+  /** The workload starts Jobs, and has no pods of its own. */
   runsJobs?: true;
-  /** Its controller may give running pods a new stamp, and not replace them. */
+  /** The workload's controller may give running pods a new stamp, and not replace them. */
   updatesInPlace?: true;
   /** confighash evicts its stale pods. */
   isEvicted?: true;

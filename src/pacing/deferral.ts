@@ -44,9 +44,9 @@ export interface OwedRoll {
   config: string;
   missing: boolean;
   adopt: boolean;
-  /** It brings back the config that the workload last ran healthily. */
+  /** The roll brings back the config that the workload last ran healthily. */
   isFix: boolean;
-  /** It would restart no pod, and could keep no bad config out, so it needs no turn in a wave. */
+  /** The roll would restart no pod, and could keep no bad config out, so it needs no turn in a wave. */
   needsNoTurn: boolean;
   /** Set while its only change is to versions that change at every refresh, in Unix seconds. */
   unstableUntil?: number;

@@ -42,11 +42,11 @@ export interface Candidate {
   waiting: Waiting;
   /** `recovering`: its last rollout for config has not completed. */
   health: 'recovering' | 'healthy' | 'unhealthy';
-  /** It goes back to the config that it last ran healthily. */
+  /** The roll goes back to the config that it last ran healthily. */
   isFix: boolean;
-  /** It is paused in mid-rollout, so it can't take a turn until it is resumed. */
+  /** The workload is paused in mid-rollout, so it can't take a turn until it is resumed. */
   frozen: boolean;
-  /** Its roll would replace no pod, so it takes no slot, and goes last. */
+  /** The roll would replace no pod, so it takes no slot, and goes last. */
   isIdle: boolean;
 }
 

@@ -23,7 +23,7 @@ const Short = v.pipe(v.string(), v.regex(/^[0-9a-z]{1,24}$/));
 export const PinsFormat = v.object({
   /** The workload that they are for. */
   of: v.pipe(v.string(), v.regex(/^[-.\w]{1,317}\/[-.a-z0-9]{1,253}$/)),
-  /** They are void under another stamp, or if the pinned sources are read in another way. */
+  /** Pins are void under another stamp, or if the pinned sources are read in another way. */
   stamp: Short,
   refs: Short,
   /** The id of the key under which the snapshots were named. */
@@ -50,7 +50,7 @@ export const snapshotId = (name: string): SourceId => `${PREFIX}${name}`;
 
 export const ownerName = ({ kind, name }: { kind: string; name: string }) => `${kind}/${name}`;
 
-/** It needs no key, since it covers only names that the pod shows anyway. */
+/** A digest of how the pinned sources are read. It needs no key, since it covers only names that the pod shows anyway. */
 export function digestReferences(references: readonly Reference[], ids: readonly string[]): string {
   const covered = references
     .filter(({ id }) => ids.includes(id))

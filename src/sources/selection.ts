@@ -33,7 +33,7 @@ interface Choices {
 
 /** What Reloader's and Wave's annotations ask for one workload, under `--compat`. */
 export interface PeerRules {
-  /** They turn restarts on, which counts as opting in. */
+  /** The annotations turn restarts on, which counts as opting in. */
   enabled: boolean;
   extras: ExtraSource[];
   /** Sources that they name. Those that a pattern matches are found by listing `listedKinds`. */

@@ -53,7 +53,7 @@ export function proofForNewPods(
   const isProven =
     stamp === proven?.stamp && !(update.action && (changed.length > 0 || proof.unproven));
   if (isProven) return { ...fields, proven };
-  // A source that is back on a snapshot which has run is not on trial.
+  // A source that is back on a snapshot which has run is not unproven.
   const hasRun = (id: string) =>
     pins?.sources[id] !== undefined && pins.sources[id] === back?.sources[id];
   const sources = [...new Set([...(proof.unproven?.sources ?? []), ...changed])].filter(

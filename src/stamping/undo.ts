@@ -84,12 +84,12 @@ const canGoTo = (other: Pins | undefined, { update, pinned }: UndoInputs) =>
   !isDeepStrictEqual(other.sources, update.pins?.sources) &&
   pinned.hasAllSnapshots(other);
 
-/** If only a Secret is on trial, the present pins are proven, and going back would not help. */
+/** If only a Secret is unproven, the present pins are proven, and going back would not help. */
 function canUndoUnproven(inputs: UndoInputs): boolean {
   const { update, pinned, proof } = inputs;
-  const isOnTrial = (id: SourceId) =>
+  const isUnproven = (id: SourceId) =>
     proof.unproven?.sources.includes(id) && pinned.differBetween(update.pins, update.backPins, id);
-  return canGoTo(update.backPins, inputs) && pinnedIds(update.backPins).some(isOnTrial);
+  return canGoTo(update.backPins, inputs) && pinnedIds(update.backPins).some(isUnproven);
 }
 
 /** The leader names the stamp whose rollout it saw fail, which must still be the present one. */
