@@ -1,5 +1,4 @@
 import { parseArgs } from 'node:util';
-import { simulate } from '../simulation/run.js';
 import { runModel } from './run.js';
 
 const number = (fallback) => ({ type: 'string', default: String(fallback) });
@@ -12,9 +11,15 @@ const { values } = parseArgs({
   },
 });
 
-const { log, ...simulated } = await simulate({ seed: values.seed, events: Number(values.events) });
-console.log([...log, JSON.stringify({ seed: values.seed, ...simulated })].join('\n'));
-if (simulated.violations.length > 0) process.exit(1);
+if (values.events !== '0') {
+  const { simulate } = await import('../simulation/run.js');
+  const { log, ...simulated } = await simulate({
+    seed: values.seed,
+    events: Number(values.events),
+  });
+  console.log([...log, JSON.stringify({ seed: values.seed, ...simulated })].join('\n'));
+  if (simulated.violations.length > 0) process.exit(1);
+}
 if (values.operations === '0') process.exit(0);
 
 const startedAt = Date.now();

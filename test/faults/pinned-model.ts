@@ -27,13 +27,18 @@ export class PinnedExpectation {
   #resting = [];
   /** Pods that read refused config from the live ConfigMaps, which the user must be told. */
   #toBeNamed = new Set();
-  /** By source: the value that it had when the key was replaced. */
+  /** By source: a value that may be on record though no pod has it. */
   #adopted = {};
   /** The sources whose last change its pods may still lack. */
   #written = new Set();
 
-  /** `sources` are the names that it reads. */
-  constructor(sources, image) {
+  /** It was created during a fault, and `hasMetWebhook` once that is over. */
+  #mayBeAdopted;
+  #hasMetWebhook = false;
+
+  /** `sources` are the names that it reads. `certain` is false if the webhook may not see it created. */
+  constructor(sources, image, certain = true) {
+    this.#mayBeAdopted = !certain;
     this.sources = sources;
     this.configMaps = sources.filter((name) => name !== SECRET);
     this.image = image;
@@ -76,9 +81,16 @@ export class PinnedExpectation {
     this.#resting = [];
   }
 
-  /** Limit: a new key takes it that pods have the config of that moment, so a roll that is owed is lost. */
+  /** Limit: a new key drops a roll that is owed, unless it is for pinned config. */
   keyReplaced(live) {
-    for (const source of this.#written) this.#adopted[source] = live[source];
+    const isPinned = [...this.#pods.values()].every((pod) => pod.isPinned) || !this.#mayBeAdopted;
+    this.#adopt(live, isPinned ? [SECRET] : this.sources);
+  }
+
+  /** Limit: adoption takes it that pods have the config of that moment. */
+  webhookIsBack(live) {
+    if (this.#mayBeAdopted && !this.#hasMetWebhook) this.#adopt(live, this.sources);
+    this.#hasMetWebhook = true;
   }
 
   /** Returns what is wrong with this start of a container, if anything. */
@@ -176,9 +188,16 @@ export class PinnedExpectation {
     // Limit: nothing is taken back if nothing was proven, or if a new template came with new config.
     if (this.#wasProven && !this.#hasNewTemplate)
       return { problem: `${name} crashes on ${content}, and a rollback or an eviction is due` };
+    // Limit: the config that a workload is adopted with is not on trial, so its crashes raise no Event.
+    if (this.#mayBeAdopted && !this.#wasProven) return { outcome: 'failed' };
     return warnings.some(({ reason }) => reason === 'RolloutFailed')
       ? { outcome: 'failed' }
       : { problem: `${name} crashes on ${content}, and no Event says so` };
+  }
+
+  #adopt(live, sources) {
+    for (const source of sources)
+      if (this.#written.has(source)) this.#adopted[source] = live[source];
   }
 
   #isCurrent(read, current, source) {

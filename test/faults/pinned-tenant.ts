@@ -80,6 +80,7 @@ export class PinnedTenant {
     this.#note('the fault has ended');
     this.#isFaulty = false;
     this.#faultEndedAt = Date.now();
+    for (const { model } of this.#apps.values()) model.webhookIsBack(this.#live);
   }
 
   keyReplaced() {
@@ -135,8 +136,9 @@ export class PinnedTenant {
       verdicts.push({ app, ...verdict });
     }
     // One workload's failure can halt or free another, so confighash must be done with all at once.
+    // One without pods goes last, and so may stay queued for as long as the others are halted.
     for (const { app, stored } of verdicts)
-      if (!(await isIdle(this.#scene, stored)))
+      if (!(await isIdle(this.#scene, stored, { mayQueue: app.wanted === 0 })))
         return notYet(app, 'confighash still owes it a write');
     const { outcomes } = this.#result;
     const states = verdicts.map(({ app, outcome, pods }) => {
@@ -218,7 +220,7 @@ export class PinnedTenant {
 
   async #create() {
     const { pick, weighted } = this.#random;
-    const model = new PinnedExpectation(pick(READS), 'app:0');
+    const model = new PinnedExpectation(pick(READS), 'app:0', !this.#isFaulty);
     const app = { name: this.#value('app'), ...weighted(SHAPES), wanted: 1, model };
     this.#apps.set(app.name, app);
     this.#note(`create ${app.kind} ${app.name} ${JSON.stringify([model.sources, app.spec])}`);

@@ -8,7 +8,7 @@ import { Scene } from '../support/scene.js';
 import { startBalancer, startProxy } from './proxy.js';
 
 const ARGS = [
-  ...['--settle=200ms', '--flap-limit=0', '--lease-duration=4s', '--watch-timeout=3s'],
+  ...['--settle=400ms', '--flap-limit=0', '--lease-duration=4s', '--watch-timeout=3s'],
   ...['--max-concurrent-rollouts=4', '--pinning=configmaps', '--evict'],
 ];
 export const LONGEST_WATCH_MS = 5500;
@@ -26,6 +26,8 @@ export class Rig {
   #scene;
 
   async start() {
+    // The control plane inherits these. It has memory to spare, and no fault touches etcd's disk.
+    Object.assign(process.env, { GOGC: '400', ETCD_UNSAFE_NO_FSYNC: 'true' });
     const sizes = UNCACHED.map((resource) => `${resource}#0`).join(',');
     const apiServerArgs = [`--watch-cache-sizes=${sizes}`, '--etcd-compaction-interval=0'];
     const plane = (this.plane = await ControlPlane.start({ apiServerArgs }));

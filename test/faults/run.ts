@@ -8,11 +8,11 @@ import { seeded } from './random.js';
 import { LONGEST_WATCH_MS, Rig } from './rig.js';
 import { Tenant } from './tenant.js';
 
-const OPERATIONS_PER_CHECK = 30;
+const OPERATIONS_PER_CHECK = 40;
 const MAX_VIOLATIONS = 10;
 const PINNED_TENANTS = 4;
 /** A namespace with pods that is not at rest after this long holds up the next fault. */
-const OVERDUE_MS = 25_000;
+const OVERDUE_MS = 50_000;
 /** If it is not at rest this long after the last fault and its last operation, that is a violation. */
 const PATIENCE_MS = 60_000;
 
@@ -75,6 +75,8 @@ export const FAULTS = {
     });
     for (const tenant of pinned) tenant.keyReplaced();
     await operate(15);
+    // The replicas may have met the new key only after those operations.
+    for (const tenant of pinned) tenant.keyReplaced();
   },
 };
 
