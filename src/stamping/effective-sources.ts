@@ -61,7 +61,9 @@ export function effectiveSourcesOf(
   const added = [...new Set(ids)].filter(
     (id) => !refused.includes(id) && !stillHalted.includes(id),
   );
-  const newGroup = by === 'failure' ? failedContent(inputs, proof, added) : added;
+  // A halted source is not refused, but its newer content may be the fix all the same.
+  const failed = by === 'failure' ? failedContent(inputs, proof, ids) : ids;
+  const newGroup = added.filter((id) => failed.includes(id));
   const refusal = refusalOf(
     inputs,
     [...groups, newGroup].map((group) => group.filter(isKept)),

@@ -122,6 +122,22 @@ test('wait does not pass if a Secret that was missing under a new key is back wi
 });
 
 describe('in waves', () => {
+  test('an innocent ConfigMap is not refused if the bad one has changed, and is halted', async () => {
+    const sim = await open(
+      { a: [BOTH, automatic], b: ['configmap/flags:y'] },
+      { limit: 5, timeoutMs: 2 * MINUTE },
+    );
+    sim.set('configmap/app', { x: '1' });
+    await sim.change('configmap/flags', { x: 'hang' });
+    sim.annotate('a', { [HOLD]: 'true' });
+    sim.set('configmap/flags', { x: '0', y: 'bad' });
+    await sim.after(MINUTE);
+    sim.annotate('a', { [HOLD]: undefined });
+    await sim.after();
+    expect(sim.phase('a')).toBe('halted');
+    await sim.after(3 * MINUTE);
+    expect(sim.pods('a')).toEqual(['ready 1 0', 'ready 1 0']);
+  });
   test('a ConfigMap that waited before a bad Secret came goes on with the fix to that', async () => {
     const sim = await open(
       { a: ['secret/db'], b: ['configmap/app secret/db', automatic] },
