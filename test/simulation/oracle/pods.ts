@@ -59,6 +59,8 @@ export function checkWaitPassed(oracle, workload) {
   expect(
     workload.object.spec.replicas === 0 ||
       workload.pods.some(isReady) ||
+      // Limit: adoption takes it that the pods have run on the config of that moment.
+      workload.config.hasRunAsOther ||
       workload.proven.some(({ values }) => areSame(values, workload.config.values)),
     'wait passed, though no pod has ever been ready on this config',
   );

@@ -53,7 +53,8 @@ function recordAsFound(workload, sources, kind) {
   const kept = config.values.filter((value) => !isFound(value));
   const values = [...kept, ...workload.live(sources).filter(isFound)];
   if (areSame(values, config.values)) return;
-  workload.use({ ...config, values, proof: undefined, steadySince: undefined });
+  const hasRunAsOther = config.hasRunAsOther || config.proof !== undefined;
+  workload.use({ ...config, values, hasRunAsOther, proof: undefined, steadySince: undefined });
 }
 
 function configAfter(oracle, workload, { kind, seen }) {
