@@ -36,6 +36,7 @@ export const PinsFormat = v.object({
 });
 
 export type Pins = v.InferOutput<typeof PinsFormat>;
+export type SnapshotNames = Pick<Pins, 'sources'>;
 
 export const parsePins = (annotations: Strings | undefined) =>
   parseAs(PinsFormat, annotations?.[PINS]);
@@ -43,7 +44,8 @@ export const parsePins = (annotations: Strings | undefined) =>
 export const formatPins = ({ of, stamp, key, refs, sources }: Pins) =>
   JSON.stringify({ of, stamp, key, refs, sources });
 
-export const pinnedIds = (pins: Pins | undefined) => Object.keys(pins?.sources ?? {}) as SourceId[];
+export const pinnedIds = (pins: SnapshotNames | undefined) =>
+  Object.keys(pins?.sources ?? {}) as SourceId[];
 
 /** The id under which a source's snapshot is read, such as `configmap/app-3f9c2b71d0aa`. */
 export const snapshotId = (name: string): SourceId => `${PREFIX}${name}`;

@@ -4,7 +4,7 @@ import { groupBy } from '../base/group.js';
 import { REFUSED } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { SourceId } from '../sources/source.js';
-import { isPinnable } from './pins.js';
+import { isPinnable, PinsFormat } from './pins.js';
 
 const Digest = v.pipe(v.string(), v.regex(/^[0-9a-z]{1,16}$/));
 
@@ -19,6 +19,8 @@ export const RefusalFormat = v.object({
     v.minEntries(1),
     v.maxEntries(1000),
   ),
+  /** The snapshot that holds the refused content, where pods have tried it. It tells that content under any key. */
+  snapshots: v.fallback(v.optional(PinsFormat.entries.sources), undefined),
   /** The sources that were refused together, if not all of them were. */
   groups: v.fallback(v.optional(v.array(v.array(v.string()))), undefined),
 });
@@ -29,8 +31,8 @@ export type Refusal = v.InferOutput<typeof RefusalFormat>;
 export const parseRefusal = (annotations: Strings | undefined) =>
   parseAs(RefusalFormat, annotations?.[REFUSED]);
 
-export const formatRefusal = ({ at, key, failed, sources, groups }: Refusal) =>
-  JSON.stringify({ at, key, failed, sources, groups });
+export const formatRefusal = ({ at, key, failed, sources, snapshots, groups }: Refusal) =>
+  JSON.stringify({ at, key, failed, sources, snapshots, groups });
 
 export const refusedIds = (refusal: Refusal | undefined) =>
   Object.keys(refusal?.sources ?? {}) as SourceId[];
@@ -47,3 +49,7 @@ export const movedTo = (
   from: string | undefined,
   refusal: Refusal | undefined,
 ) => (refusal && (from ?? namespace) !== namespace ? { ...refusal, key: 'elsewhere' } : refusal);
+
+/** The snapshots of the refused content, in the shape of pins. */
+export const refusedPins = (refusal: Refusal | undefined) =>
+  refusal?.snapshots && { sources: refusal.snapshots };

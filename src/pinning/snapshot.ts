@@ -2,7 +2,7 @@ import { SNAPSHOT, SNAPSHOT_ABSENT, SNAPSHOT_FOR, SNAPSHOT_OF } from '../base/na
 import type { ObjectMeta, SourceObject, Strings } from '../base/objects.js';
 import { watchesKey, type Dependency } from '../sources/dependency.js';
 import type { Source, SourceId, Sources } from '../sources/source.js';
-import { requiredKeys, snapshotId, type Pins } from './pins.js';
+import { requiredKeys, snapshotId, type Pins, type SnapshotNames } from './pins.js';
 
 export type OwnerReference = NonNullable<ObjectMeta['ownerReferences']>[number];
 
@@ -45,7 +45,7 @@ export function snapshotOf(
 /** A source as pods with these pins see it. Undefined if its snapshot is absent, or was not read. */
 export function pinnedView(
   sources: Sources,
-  pins: Pins | undefined,
+  pins: SnapshotNames | undefined,
   id: SourceId,
 ): Source | null | undefined {
   const name = pins?.sources[id];

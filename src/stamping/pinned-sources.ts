@@ -1,4 +1,4 @@
-import { asReferenced, pinnedIds, type Pins } from '../pinning/pins.js';
+import { asReferenced, pinnedIds, type Pins, type SnapshotNames } from '../pinning/pins.js';
 import { pinnedView } from '../pinning/snapshot.js';
 import { revisionStartOf } from '../rollout/record.js';
 import { digestDependency, type Dependency } from '../sources/dependency.js';
@@ -30,7 +30,7 @@ export class PinnedSources {
   }
 
   /** The source as pods with these pins see it. Undefined if its snapshot is gone. */
-  snapshot(pins: Pins | undefined, id: SourceId): Source | null | undefined {
+  snapshot(pins: SnapshotNames | undefined, id: SourceId): Source | null | undefined {
     return pinnedView(this.facts.sources, pins, id);
   }
 
@@ -52,7 +52,11 @@ export class PinnedSources {
   }
 
   /** Whether the snapshot differs from the live source in what is watched. */
-  differs(pins: Pins | undefined, id: SourceId, dependency = this.dependency(id)): boolean {
+  differs(
+    pins: SnapshotNames | undefined,
+    id: SourceId,
+    dependency = this.dependency(id),
+  ): boolean {
     const snapshot = this.snapshot(pins, id);
     if (!dependency || snapshot === undefined) return false;
     return this.digest(dependency, snapshot) !== this.digest(dependency);

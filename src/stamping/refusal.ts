@@ -1,7 +1,7 @@
 // Which live content stays out of a workload because it was taken back.
 import { seconds } from '../pacing/deferral.js';
-import type { Pins } from '../pinning/pins.js';
-import { refusedGroups, type Refusal } from '../pinning/refusal.js';
+import type { Pins, SnapshotNames } from '../pinning/pins.js';
+import { refusedGroups, refusedPins, type Refusal } from '../pinning/refusal.js';
 import type { SourceId } from '../sources/source.js';
 import { MISSING, type PinnedInputs } from './pinned-sources.js';
 
@@ -19,9 +19,14 @@ export function stillRefused(
   const { refusal } = update;
   if (!refusal || facts.intent.type === 'release') return [];
   const isAsRefused = (id: SourceId) => {
-    // Digests under another key can't be compared, so all that differs from the snapshot stays out.
-    if (refusal.key !== facts.key.id)
+    if (refusal.key !== facts.key.id) {
+      // Digests under another key can't be compared, but a snapshot of the refused content can.
+      const refused = refusedPins(refusal);
+      if (pinned.snapshot(refused, id) !== undefined)
+        return pinned.liveDigest(id) === MISSING || !pinned.differs(refused, id);
+      // Without one, all that differs from the pinned content stays out.
       return pinned.snapshot(pins, id) === undefined || pinned.differs(pins, id);
+    }
     const digests = update.dependenciesOn(id).map((each) => pinned.digest(each));
     return digests.some((digest) => digest === MISSING || digest === refusal.sources[id]);
   };
@@ -70,6 +75,20 @@ export function refusalOf(
     failed,
     key: (filled.flat().some(isCarried) ? update.refusal?.key : undefined) ?? facts.key.id,
     sources: Object.fromEntries(filled.flat().map((id) => [id, digestOf(id)])),
+    snapshots: snapshotsOf({ update, facts, pinned }, filled.flat()),
     groups: filled.length > 1 ? filled : undefined,
   };
+}
+
+/** For each refused source, a snapshot with just its live content: the failed revision's, if there is one. */
+function snapshotsOf({ update, pinned }: PinnedInputs, ids: SourceId[]): Refusal['snapshots'] {
+  const entries = ids.flatMap((id) => {
+    const holdsIt = (names: SnapshotNames | undefined) =>
+      pinned.snapshot(names, id) !== undefined && !pinned.differs(names, id);
+    const known = refusedPins(update.refusal);
+    const names = pinned.liveDigest(id) === MISSING ? known : [known, update.pins].find(holdsIt);
+    const name = names?.sources[id];
+    return name === undefined ? [] : [[id, name] as const];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

@@ -12,9 +12,10 @@ import {
   snapshotId,
   validPins,
   type Pins,
+  type SnapshotNames,
 } from '../pinning/pins.js';
 import type { RefusalCopy } from '../pinning/refusal-copy.js';
-import { movedTo, parseRefusal, type Refusal } from '../pinning/refusal.js';
+import { movedTo, parseRefusal, refusedPins, type Refusal } from '../pinning/refusal.js';
 import { resolveWatchPolicy, whyLeftOut } from '../policy/resolve.js';
 import type { Dependency } from '../sources/dependency.js';
 import { isProviderClass, type SourceKind } from '../sources/kinds.js';
@@ -97,7 +98,13 @@ export class WorkloadUpdate {
     this.backPins = this.pins && usable(this.record?.back);
     this.baseline = unlessCovered(usable(this.record?.baseline), this.pins);
     this.refusal = refusalOn(stored ?? incoming, orphaned);
-    this.snapshots = snapshotsOf([this.pins, this.sentPins, this.backPins, this.baseline]);
+    this.snapshots = snapshotsOf([
+      this.pins,
+      this.sentPins,
+      this.backPins,
+      this.baseline,
+      refusedPins(this.refusal),
+    ]);
   }
 
   /** A write that changes nothing. Deciding it shows whether a stored workload is owed a roll. */
@@ -198,7 +205,7 @@ export class WorkloadUpdate {
   }
 }
 
-const snapshotsOf = (all: (Pins | undefined)[]) =>
+const snapshotsOf = (all: (SnapshotNames | undefined)[]) =>
   new Map(
     all.flatMap((pins) =>
       pinnedIds(pins).map((id) => [snapshotId(pins?.sources[id] ?? ''), id] as const),

@@ -202,3 +202,17 @@ describe('a StatefulSet that is stuck, and whose pods may not be listed', () => 
     expect(advice(sim)).toEqual([expect.stringContaining('Delete the pod that is not ready')]);
   });
 });
+
+test.each([
+  ['a fix ends the refusal', 'fixed', 'ready fixed'],
+  ['the same content stays refused', 'bad', 'ready 0'],
+])('when the key is lost while no leader runs, %s', async (_title, x, pod) => {
+  const sim = await one();
+  await write(sim, 'configmap/app', 'bad');
+  sim.stop();
+  sim.set('configmap/app', { x });
+  sim.loseKey();
+  sim.start();
+  await sim.after(MINUTE);
+  expect(sim.pods('a')).toEqual([pod, pod]);
+});
