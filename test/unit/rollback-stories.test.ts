@@ -148,6 +148,7 @@ describe('in waves', () => {
     await write(sim, 'secret/db', 'bad');
     sim.annotate('b', { [HOLD]: undefined });
     await sim.after();
+    sim.annotate('a', { [HOLD]: 'true' });
     await write(sim, 'secret/db', 'fixed');
     expect(sim.pods('b')).toEqual(['ready 1 fixed', 'ready 1 fixed']);
   });
@@ -169,7 +170,8 @@ describe('in waves', () => {
     await write(sim, 'secret/db', 'bad');
     await write(sim, 'configmap/app', '1');
     expect(sim.phase('b')).toBe('halted');
-    expect(await write(sim, 'secret/db', 'fixed')).toBe('a b');
+    sim.annotate('a', { [HOLD]: 'true' });
+    expect(await write(sim, 'secret/db', 'fixed')).toBe('b');
     expect(sim.pods('b')).toEqual(['ready 1 fixed', 'ready 1 fixed']);
   });
 });
