@@ -15,13 +15,17 @@ type Fields = Proof & Pick<WorkloadRecord, 'back' | 'baseline' | 'undone'>;
 
 /** The fields after a write that starts no rollout. */
 export function proofAtRest(context: DecisionContext, draft: Draft): Fields {
-  const { update, facts, proof, rollout } = context;
-  // Proof that is only inferred is not stored while the status may be about an earlier revision.
+  const { update, facts, proof, isRecorded } = context;
+  // What can be inferred from an older record is not worth a write. A crash loop can't be, and a new
+  // key drops the fields that it is inferred from.
   const isInferred = proof.unproven !== undefined && proof.unproven !== update.record?.unproven;
-  const isSure =
-    keepsProof(update.incoming, facts.policy) && !(isInferred && rollout?.reason === 'NotObserved');
+  const isNews =
+    !isInferred ||
+    proof.failed?.pod !== undefined ||
+    (!isRecorded && context.rollout?.reason !== 'NotObserved');
+  const isStored = isNews && keepsProof(update.incoming, facts.policy);
   const { proven, unproven, failed } =
-    isSure && (proof.proven ?? proof.unproven) ? proof : (update.record ?? {});
+    isStored && (proof.proven ?? proof.unproven) ? proof : (update.record ?? {});
   return {
     proven,
     unproven,

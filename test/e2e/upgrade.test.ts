@@ -105,7 +105,14 @@ needs('control-plane', 'helm3')('an upgrade from the first release with pinning'
       if (before.metadata.name === 'rolled') expect(recordOf(now)).toEqual(recordOf(before));
     }
     const snapshots = ofKind(/^ConfigMap$/).filter(({ immutable }) => immutable);
-    expect(await scene.snapshots()).toMatchObject(snapshots);
+    // A snapshot that stands in for refused content gains an annotation with a copy of the refusal.
+    const content = ({ metadata: { name, annotations, ownerReferences }, data }) => ({
+      name,
+      annotations,
+      ownerReferences,
+      data,
+    });
+    expect((await scene.snapshots()).map(content)).toMatchObject(snapshots.map(content));
   });
 
   test('keeps refused and halted config out, also from pods that are replaced', async () => {
