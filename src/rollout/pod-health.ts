@@ -13,7 +13,7 @@ export interface PodHealth extends Pod {
   /** In Unix seconds, if it is not ready. */
   unreadySince: number;
   isCrashLooping: boolean;
-  /** The pod has never worked, and its replacement would be made from a newer pod template. */
+  /** The pod has never worked or keeps failing, and its replacement would be made from a newer pod template. */
   isStuck: boolean;
 }
 
@@ -34,7 +34,8 @@ export function healthOf(pod: PodObject, owner: WorkloadObject = {}): PodHealth 
   const wasReady = unixTime(ready?.lastTransitionTime) > scheduledAt + FIRST_STATUS_S;
   const hasRestarted = containerStatuses.some(({ restartCount = 0 }) => restartCount > 0);
   const { isSuperseded, hasNeverCompleted } = revisionOf(pod, owner);
-  const isBroken = !isReady && (!wasReady || isCrashLooping || (hasRestarted && hasNeverCompleted));
+  const keepsFailing = isCrashLooping || containerStatuses.some(lacksConfig);
+  const isBroken = !isReady && (!wasReady || keepsFailing || (hasRestarted && hasNeverCompleted));
   const isStuck = isSuperseded && isBroken && !terminating;
   const unreadySince = unixTime(ready?.lastTransitionTime) || createdAt;
   return { ...described, isReady, unreadySince, isCrashLooping, isStuck };
@@ -43,6 +44,10 @@ export function healthOf(pod: PodObject, owner: WorkloadObject = {}): PodHealth 
 const keepsExiting = ({ restartCount = 0, state }: ContainerStatus) =>
   restartCount >= CRASH_LOOP_RESTARTS &&
   (state?.waiting?.reason === 'CrashLoopBackOff' || state?.terminated?.reason === 'Error');
+
+/** The container can't start again, as when its snapshot has been deleted. */
+const lacksConfig = ({ state }: ContainerStatus) =>
+  state?.waiting?.reason === 'CreateContainerConfigError';
 
 /** What a StatefulSet's status says about the revision that a pod was made from. */
 function revisionOf(pod: PodObject, { metadata, spec, status = {} }: WorkloadObject) {
