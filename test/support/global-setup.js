@@ -11,12 +11,17 @@ export default async function setup() {
   );
   const { nodeBinaries } = await tsImport('../../dev/node/requirements.ts', import.meta.url);
   const { findEarlierRelease } = await tsImport('./earlier-release.ts', import.meta.url);
+  const { findNeighbour, NEIGHBOUR_NAMES } = await tsImport(
+    '../../dev/interop/neighbours.ts',
+    import.meta.url,
+  );
   const unavailable = {};
   const finders = {
     'control-plane': controlPlaneBinaries,
     'real-node': nodeBinaries,
     'earlier-release': findEarlierRelease,
     ...Object.fromEntries(TOOL_NAMES.map((name) => [name, () => toolBinary(name)])),
+    ...Object.fromEntries(NEIGHBOUR_NAMES.map((name) => [name, () => findNeighbour(name)])),
   };
   for (const [name, find] of Object.entries(finders)) {
     try {

@@ -8,8 +8,9 @@ export const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/c
 const unavailable = JSON.parse(process.env.CONFIGHASH_TEST_UNAVAILABLE ?? '{}');
 
 /**
- * A `describe` for tests that need 'control-plane', 'real-node', 'earlier-release', 'corpus' or a tool
- * of dev/cluster/binaries.ts. Without it they are skipped, and the run says so.
+ * A `describe` for tests that need 'control-plane', 'real-node', 'earlier-release', 'corpus', a tool of
+ * dev/cluster/binaries.ts or a project of dev/interop/neighbours.ts. Without it they are skipped, and the
+ * run says so.
  */
 export function needs(...wanted) {
   const lacking = wanted.find((need) =>
