@@ -1,15 +1,8 @@
+import { asArgoWritesIt, TLS } from './argocd-config.js';
 import type { DocumentReader } from './document.js';
-import {
-  canonical,
-  Literal,
-  ConfigError,
-  type Fields,
-  type ClusterParts,
-  type Value,
-} from './value.js';
+import { ConfigError, type Fields, type ClusterParts, type Value } from './value.js';
 
 const CREDENTIALS = ['username', 'password', 'bearerToken', 'awsAuthConfig', 'execProviderConfig'];
-const TLS = 'tlsClientConfig';
 const TLS_CREDENTIALS = ['certData', 'keyData'];
 
 /** The keys of the Secret that Argo CD reads. */
@@ -44,7 +37,8 @@ export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentRea
     .map((name) => name.trim());
   return {
     server,
-    config: [server, text('name'), config],
+    // Argo CD names a cluster after its server when it writes a Secret that has no name.
+    config: [server, text('name') || server, config],
     // An unknown field counts as part of the connection, since it may point the client elsewhere.
     connection: [server, rest, tlsRest],
     credentials: [credentials, tlsCredentials],
@@ -52,37 +46,17 @@ export function readArgoCd(bytesOf: (key: string) => Buffer, reader: DocumentRea
       [...new Set(namespaces)].filter(Boolean).sort(),
       text('project'),
       String(text('clusterResources') === 'true'),
-      text('shard'),
+      shardOf(text('shard')),
     ],
   };
 }
 
-/** The fields of each part of the config that Argo CD leaves out when they are empty. */
-const OMITTED_IF_EMPTY: Record<string, readonly string[]> = {
-  '': ['username', 'password', 'bearerToken', 'disableCompression', 'proxyUrl', TLS],
-  [TLS]: ['serverName', 'certData', 'keyData', 'caData', 'insecure'],
-  awsAuthConfig: ['clusterName', 'roleARN', 'profile'],
-  execProviderConfig: ['command', 'args', 'env', 'apiVersion', 'installHint'],
-};
-
-/** Argo CD rewrites the config when it invalidates its cache, so both spellings must hash alike. */
-function asArgoWritesIt(config: Fields): Fields {
-  const isEmpty = (value: Value) => ['null', '""', 'false', '[]', '{}'].includes(canonical(value));
-  const trimmed = (fields: Fields, part: string): Fields =>
-    new Map(
-      [...fields].filter(
-        ([name, value]) => !(OMITTED_IF_EMPTY[part]?.includes(name) && isEmpty(value)),
-      ),
-    );
-  const result = trimmed(config, '');
-  for (const part of Object.keys(OMITTED_IF_EMPTY).filter(Boolean)) {
-    const fields = result.get(part) ?? (part === TLS ? new Map<string, Value>() : undefined);
-    if (fields === undefined) result.delete(part);
-    else if (fields instanceof Map) result.set(part, trimmed(fields, part));
-  }
-  const tls = result.get(TLS);
-  if (tls instanceof Map && !tls.has('insecure')) tls.set('insecure', new Literal('false'));
-  return result;
+/** The shard as Argo CD writes it back. It ignores one that is not a 64-bit integer. */
+function shardOf(text: string): string {
+  const [, sign = '', digits] = /^([+-]?)0*(\d{1,19})$/.exec(text) ?? [];
+  if (digits === undefined) return '';
+  const shard = BigInt(sign + digits);
+  return BigInt.asIntN(64, shard) === shard ? String(shard) : '';
 }
 
 /** Splits a map into the named fields and the rest. */

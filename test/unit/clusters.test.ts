@@ -115,6 +115,23 @@ describe('an Argo CD cluster', () => {
       '{"execProviderConfig":{"command":"c","args":[],"env":{}}}',
       '{"execProviderConfig":{"command":"c"}}',
     ],
+    [
+      '{"tlsClientConfig":{"caData":"Y2Fj\\r\\nYQ==\\n"}}',
+      '{"tlsClientConfig":{"caData":"Y2FjYQ=="}}',
+    ],
+    [
+      '{"tlsClientConfig":{"certData":"Y2\\nE=","keyData":"Y2F=","caData":"\\n"}}',
+      '{"tlsClientConfig":{"certData":"Y2E=","keyData":"Y2E="}}',
+    ],
+    [
+      '{"BearerToken":"t","proxyURL":"p","TLSClientConfig":{"CAData":"Y2E=","Insecure":true}}',
+      '{"bearerToken":"t","proxyUrl":"p","tlsClientConfig":{"caData":"Y2E=","insecure":true}}',
+    ],
+    ['{"awsAuthConfig":{"roleArn":"r"}}', '{"awsAuthConfig":{"roleARN":"r"}}'],
+    [
+      '{"execProviderConfig":{"args":[null],"env":{"A":null},"provideClusterInfo":false,"config":null}}',
+      '{"execProviderConfig":{"args":[""],"env":{"A":""}}}',
+    ],
   ])('%s hashes as %s, which is how Argo CD would write it back (C4)', (a, b) => {
     expect(argo(a)).toEqual(argo(b));
   });
@@ -122,6 +139,10 @@ describe('an Argo CD cluster', () => {
   test.each([
     ['{"tlsClientConfig":{"insecure":true}}', '{}'],
     ['{"awsAuthConfig":{}}', '{}'],
+    ['{"execProviderConfig":{"config":{}}}', '{"execProviderConfig":{}}'],
+    ['{"execProviderConfig":{"env":{"a":"1"}}}', '{"execProviderConfig":{"env":{"A":"1"}}}'],
+    ['{"tlsClientConfig":{"caData":"Y2 E="}}', '{"tlsClientConfig":{"caData":"Y2E="}}'],
+    ['{"bearerToken":"Y2E=\\n"}', '{"bearerToken":"Y2E="}'],
     ['{"n":9007199254740993}', '{"n":9007199254740992}'],
     ['{"n":1}', '{"n":"1"}'],
     ['{"n":null}', '{}'],
@@ -132,6 +153,22 @@ describe('an Argo CD cluster', () => {
   ])('%s differs from %s', (a, b) => {
     expect([argo(a).error, argo(b).error]).toEqual([undefined, undefined]);
     expect(argo(a).configHash).not.toBe(argo(b).configHash);
+  });
+
+  test('one without a name hashes as if named after its server, as Argo CD would write it', () => {
+    const server = 'https://a.example.com';
+    const named = (name) => argo(undefined, { name, server: `${server}/` });
+    expect(named('')).toEqual(named(server));
+    expect(named('')).not.toEqual(named('a'));
+  });
+
+  test.each([
+    ['+02', '2'],
+    ['-0', '0'],
+    ['2\n', ''],
+    ['9223372036854775808', ''],
+  ])('the shard %j hashes as %j', (a, b) => {
+    expect(argo(undefined, { shard: a })).toEqual(argo(undefined, { shard: b }));
   });
 
   test('a broken one follows its other keys too', () => {
@@ -208,6 +245,7 @@ describe('what cannot be read gets a cause and a hash', () => {
     ['not a JSON object', () => argo('[]')],
     ['tlsClientConfig is not an object', () => argo('{"tlsClientConfig":1}')],
     ['same key twice', () => argo('{"a":{"b":1},"a":{}}')],
+    ['same key twice', () => argo('{"password":"a","Password":"b"}')],
     ['has no data', () => hash(secret('prod', {}, { labels: MARKED }))],
   ])('%s', (cause, compute) => {
     expect(compute()).toEqual({
