@@ -1,5 +1,7 @@
 import { ownersOf } from '../base/managers.js';
+import { LAST_APPLIED } from '../base/names.js';
 import type { ManagedFields, SourceObject, Strings } from '../base/objects.js';
+import { ANNOTATIONS } from './manifest-hash.js';
 import { DEFAULT_MANAGER, lastAppliedOf } from './ownership.js';
 
 /**
@@ -11,9 +13,12 @@ export function afterApply(
   manifest: SourceObject,
   manager: string,
 ): SourceObject {
-  // Only kubectl uses the last-applied-configuration annotation.
+  const isClientSide = appliesClientSide(live, manager);
+  // kubectl's own server-side apply keeps the annotation up to date. Other managers leave it stale.
   const last =
-    manager === DEFAULT_MANAGER ? (lastAppliedOf(live) as SourceObject | undefined) : undefined;
+    isClientSide || manager === DEFAULT_MANAGER
+      ? (lastAppliedOf(live) as SourceObject | undefined)
+      : undefined;
   const merge = (
     path: string[],
     before: Strings | undefined,
@@ -21,7 +26,8 @@ export function afterApply(
     wanted: Strings | undefined,
   ) => {
     const stays = (key: string) =>
-      !Object.hasOwn(applied ?? {}, key) && !ownedOnlyBy(manager, live, [...path, key]);
+      !Object.hasOwn(applied ?? {}, key) &&
+      (isClientSide || !ownedOnlyBy(manager, live, [...path, key]));
     return {
       ...Object.fromEntries(Object.entries(before ?? {}).filter(([key]) => stays(key))),
       ...wanted,
@@ -52,9 +58,14 @@ function ownedOnlyBy(manager: string, live: SourceObject | undefined, path: stri
   return owners.length > 0 && owners.every((owner) => owner.manager === manager);
 }
 
-/** Whether the apply is client-side, which drops a null in a map. Server-side apply stores "". */
-export function dropsNulls(live: SourceObject | undefined, manager: string): boolean {
-  const isApplier = ({ manager: name, operation }: ManagedFields) =>
-    name === manager && operation === 'Apply';
-  return manager === DEFAULT_MANAGER && !live?.metadata?.managedFields?.some(isApplier);
+/** Whether a manager applies as `kubectl apply` does without `--server-side`, as Argo CD can. */
+function appliesClientSide(live: SourceObject | undefined, manager: string): boolean {
+  const isOwn = (entry: ManagedFields) => entry.manager === manager;
+  const entries = live?.metadata?.managedFields ?? [];
+  if (entries.some((entry) => isOwn(entry) && entry.operation === 'Apply')) return false;
+  const owners = ownersOf(live?.metadata, [...ANNOTATIONS, LAST_APPLIED]);
+  return manager === DEFAULT_MANAGER || owners.some(isOwn);
 }
+
+/** A client-side apply drops a null in a map. A server-side apply stores "". */
+export const dropsNulls = appliesClientSide;

@@ -14,7 +14,7 @@ import {
 } from './manifest-hash.js';
 import { DEFAULT_MANAGER, Ownership } from './ownership.js';
 import { findSchema } from './schema.js';
-import { toolMetadataPaths } from './tool-marks.js';
+import { toolMetadataPaths, withoutToolMetadata } from './tool-marks.js';
 
 export interface CompareOptions {
   /** The server's answer to `GET /openapi/v3/apis/GROUP/VERSION`, or `/openapi/v3/api/v1`. */
@@ -58,7 +58,7 @@ export function compare(
   const manager = options.fieldManager ?? DEFAULT_MANAGER;
   const ownership = new Ownership(actual, schema.root, manager);
   const addedByTools = toolMetadataPaths(declared, actual, manager);
-  const detected = detectManifestChange(declared, actual, ownership.lastApplied);
+  const detected = detectManifestChange(declared, actual, ownership.lastApplied, addedByTools);
   const skipped = [...addedByTools, ...skippedPaths(declared, actual, schema.separateStatus)];
   const comparable = (object: JsonObject) =>
     skipped.reduce((rest, path) => withValue(rest, path, undefined), declaredPart(object));
@@ -158,6 +158,7 @@ function detectManifestChange(
   declared: JsonObject,
   live: JsonObject,
   lastApplied: JsonObject | undefined,
+  addedByTools: string[][],
 ) {
   const [declaredHash, liveHash] = [declared, live].map((each) =>
     at(each, ...ANNOTATIONS, MANIFEST_HASH),
@@ -173,7 +174,11 @@ function detectManifestChange(
   const change = (isSame: boolean): ManifestChange => (isSame ? 'unchanged' : 'changed');
   let manifest: ManifestChange = isStale ? 'changed' : 'unknown';
   if (sameHash || newHash) manifest = change(sameHash);
-  else if (lastApplied) manifest = change(manifestHash(lastApplied) === hash);
+  else if (lastApplied) {
+    // Argo CD adds its marks before it applies, so they are in last-applied-configuration.
+    const hashOf = (each: JsonObject) => manifestHash(withoutToolMetadata(each, addedByTools));
+    manifest = change(hashOf(lastApplied) === hashOf(declared));
+  }
 
   let secretValues: ManifestChange = manifest === 'changed' ? manifest : 'unknown';
   if (manifest === 'unchanged' && lastApplied && isSecret(declared)) {

@@ -1,6 +1,8 @@
 // Labels and annotations that Helm, Flux, Argo CD and others add on every apply. They are not
 // drift.
-import { at, type JsonObject } from '../base/json.js';
+import { at, withValue, type JsonObject } from '../base/json.js';
+import { ownersOf } from '../base/managers.js';
+import type { KubeObject } from '../base/objects.js';
 import { ANNOTATIONS } from './manifest-hash.js';
 
 const TOOL_METADATA: { label?: RegExp; annotation?: RegExp }[] = [
@@ -33,17 +35,43 @@ export function toolMetadataPaths(
           at(declared, ...path, name) === undefined,
       )
       .map((name) => [...path, name]);
-  // Helm overwrites `managed-by`. Argo CD sets `instance` unless it tracks by annotation.
+  // Helm overwrites `managed-by`.
   const isFromHelm = at(live, ...ANNOTATIONS, 'meta.helm.sh/release-name') !== undefined;
-  const isTrackedByLabel =
-    manager.startsWith('argocd') &&
-    at(live, ...ANNOTATIONS, 'argocd.argoproj.io/tracking-id') === undefined;
   return [
     ...added(LABELS, 'label'),
     ...added(ANNOTATIONS, 'annotation'),
     ...(isFromHelm ? [[...LABELS, 'app.kubernetes.io/managed-by']] : []),
-    ...(isTrackedByLabel ? [[...LABELS, 'app.kubernetes.io/instance']] : []),
+    ...argoTrackingLabels(declared, live, manager).map((name) => [...LABELS, name]),
   ];
+}
+
+const INSTANCE = 'app.kubernetes.io/instance';
+
+/** The label that Argo CD sets to its Application's name, unless it tracks by annotation alone. */
+function argoTrackingLabels(declared: JsonObject, live: JsonObject, manager: string): string[] {
+  const id = at(live, ...ANNOTATIONS, 'argocd.argoproj.io/tracking-id');
+  if (typeof id !== 'string') {
+    const owners = ownersOf((live as KubeObject).metadata, [...LABELS, INSTANCE]);
+    const managers = [manager, ...owners.map((owner) => owner.manager)];
+    return managers.some((name) => name?.startsWith('argocd')) ? [INSTANCE] : [];
+  }
+  // The annotation starts with the name, which Argo CD cuts to fit in a label.
+  const application = id
+    .split(':')[0]
+    ?.slice(0, 63)
+    .replace(/[_.-]+$/, '');
+  // `application.instanceLabelKey` can name another label, such as `example.com/app`.
+  const isCustom = (name: string) =>
+    /(?<!kubernetes\.io)\//.test(name) && at(declared, ...LABELS, name) === undefined;
+  return namesAt(live, LABELS).filter(
+    (name) => at(live, ...LABELS, name) === application && (name === INSTANCE || isCustom(name)),
+  );
+}
+
+/** An object without the labels and annotations at these paths, nor a map of labels left empty. */
+export function withoutToolMetadata(object: JsonObject, paths: string[][]): JsonObject {
+  const rest = paths.reduce((each, path) => withValue(each, path, undefined), object);
+  return namesAt(rest, LABELS).length > 0 ? rest : withValue(rest, LABELS, undefined);
 }
 
 /** Helm may delete a hook after running it, so a hook is not expected to exist in the cluster. */
