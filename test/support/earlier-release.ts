@@ -15,6 +15,13 @@ export function findEarlierRelease() {
   throw new Unavailable(`This clone lacks the commit ${COMMIT}. Run: git fetch --unshallow`);
 }
 
+/** Copies that release's chart and kustomization into a folder. */
+export async function copyEarlierManifests(cwd) {
+  const output = `--output=${join(cwd, 'manifests.tar')}`;
+  await mustRun('git', ['archive', output, COMMIT, 'charts', 'deploy', 'certs']);
+  await mustRun('tar', ['-xf', 'manifests.tar'], { cwd });
+}
+
 /** The path of that release's command. The first call builds it, and keeps it in the cache. */
 export async function earlierRelease() {
   if (!existsSync(folder())) {

@@ -5,7 +5,7 @@ import { toolBinary } from '../../dev/cluster/binaries.js';
 import { createAuthority } from '../../dev/cluster/pki.js';
 import { mustRun, waitFor } from '../../dev/cluster/process.js';
 import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
-import { webhookConfigurationPath, setCaBundle } from '../../src/kube/webhook-configuration.js';
+import { webhookConfigurationPath } from '../../src/kube/webhook-configuration.js';
 import { CHART } from './chart.js';
 import { ChartPods } from './chart-pods.js';
 import { CORPUS } from './needs.js';
@@ -111,7 +111,7 @@ export class Release {
     if (!signer.spec.selfSigned) throw new Error('the root has no self-signed issuer');
     const authority = await createAuthority();
     await this.putTlsSecret(spec.secretName, authority, { hosts: spec.dnsNames });
-    await setCaBundle(client, registration, authority.cert);
+    await injectCa(this.plane, 'confighash', authority.cert);
   }
 
   /** The stamp that a dry run gets in a namespace. */
@@ -125,6 +125,25 @@ export class Release {
   reachable(scene) {
     return waitFor('the webhook to be called', () => this.probe(scene), 60_000);
   }
+}
+
+/**
+ * Does what cert-manager 1.21's CA injector does to a MutatingWebhookConfiguration that asks for it:
+ * it adds the CA to the bundle of every entry, by a forced server-side apply. So it co-owns each entry.
+ */
+export async function injectCa({ client }, name, pem) {
+  const path = webhookConfigurationPath(name);
+  const { apiVersion, kind, metadata, webhooks } = await client.get(path);
+  if (!metadata.annotations?.['cert-manager.io/inject-ca-from']) return;
+  const withCa = ({ name, clientConfig }) => {
+    const bundle = atob(clientConfig.caBundle ?? '');
+    return { name, clientConfig: { caBundle: btoa(bundle.includes(pem) ? bundle : bundle + pem) } };
+  };
+  await client.request('PATCH', path, {
+    query: { fieldManager: 'cert-manager-cainjector', force: true },
+    contentType: 'application/apply-patch+yaml',
+    body: { apiVersion, kind, metadata: { name }, webhooks: webhooks.map(withCa) },
+  });
 }
 
 /** Makes releases in a cluster, and removes them after each test. */

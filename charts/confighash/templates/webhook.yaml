@@ -29,15 +29,18 @@ webhooks:
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     sideEffects: None
     reinvocationPolicy: IfNeeded
-  {{- if .Values.pinning }}
+  # Without pinning this entry has no rules, so it is never called. It stays because whoever sets
+  # its caBundle owns a part of it, and a server-side apply could then remove only the rest.
   - name: pin.confighash.dev
     {{- include "confighash.webhook" . | nindent 4 }}
+    {{- if .Values.pinning }}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods]
         scope: Namespaced
+    {{- end }}
     matchConditions:
       - name: has-pins
         expression: has(object.metadata.annotations) && "confighash.dev/pins" in object.metadata.annotations
@@ -45,4 +48,3 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
     reinvocationPolicy: Never
-  {{- end }}

@@ -27,17 +27,7 @@ patches:
         value: { verbs: [get], apiGroups: ['*'], resources: ['*'], namespaces: ['*'] }
   - target: { kind: MutatingWebhookConfiguration }
     patch: |-
-      - { op: copy, from: /webhooks/0, path: /webhooks/1 }
-      - { op: replace, path: /webhooks/1/name, value: pin.confighash.dev }
-      - op: replace
+      - op: add
         path: /webhooks/1/rules
         value:
           - { apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced }
-      - op: add
-        path: /webhooks/1/matchConditions
-        value:
-          - name: has-pins
-            expression: has(object.metadata.annotations) && "confighash.dev/pins" in object.metadata.annotations
-      - { op: replace, path: /webhooks/1/failurePolicy, value: Ignore }
-      - { op: replace, path: /webhooks/1/sideEffects, value: NoneOnDryRun }
-      - { op: replace, path: /webhooks/1/reinvocationPolicy, value: Never }
