@@ -15,6 +15,7 @@ import {
 } from '../kinds/table.js';
 import { describeWorkload, type Workload, type WorkloadAddress } from '../kinds/workload.js';
 import { ChangeEmitter } from '../support/emitter.js';
+import { sleep } from '../support/time.js';
 import { KubeClient } from './client/client.js';
 import { withEviction } from '../policy/eviction.js';
 import { findResource } from './client/discovery.js';
@@ -65,6 +66,17 @@ export class Catalog {
     await (this.#discovering ??= Promise.allSettled(unknown.map(learn)).finally(
       () => (this.#discovering = undefined),
     ));
+  }
+
+  /**
+   * Looks for a custom kind every `pauseMs`, until it is known or `signal` aborts. One lookup is not
+   * enough: it may have begun before the CRD was made, and discovery lags behind a new CRD.
+   */
+  async awaitKind(custom: CustomKind, pauseMs: number, signal: AbortSignal): Promise<void> {
+    while (!kindFor(custom) && !signal.aborted) {
+      await this.discover();
+      if (!kindFor(custom)) await sleep(pauseMs, signal);
+    }
   }
 
   /** Reads once which Deployments are run by a Rollout, for a command. */

@@ -3,7 +3,14 @@ import { lastManager } from '../base/managers.js';
 import { isNamespaceName, VERDICT } from '../base/names.js';
 import type { PodObject, WorkloadObject } from '../base/objects.js';
 import { annotate } from '../base/patch.js';
-import { isServed, workloadKindOf, workloadRow, type WorkloadKind } from '../kinds/table.js';
+import type { CustomKind } from '../base/settings.js';
+import {
+  groupOf,
+  isServed,
+  workloadKindOf,
+  workloadRow,
+  type WorkloadKind,
+} from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
@@ -23,6 +30,7 @@ type Outcome = Decision['outcome'] | 'pinned' | 'unpinned' | 'skipped' | 'degrad
 
 export type Admit = (request: AdmissionRequest, timeLeft: TimeLeft) => Promise<AdmissionResponse>;
 
+const DISCOVERY_PAUSE_MS = 100;
 const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
 type Result = AdmissionResponse & { outcome: Outcome };
 
@@ -80,12 +88,16 @@ async function kindIn(
 ) {
   const find = () => workloadKindOf({ apiVersion: `${type.group ?? ''}/`, kind: type.kind });
   // A CRD may have been installed a moment ago. Its names come from the API server, since anyone can send a review.
-  const isNew =
-    !find() && settings.workloadKinds.some((each) => each.resource === resource?.resource);
-  if (isNew || settings.argoRollouts)
-    await withDeadline(isNew ? catalog.discover() : catalog.ready, timeLeft() / 2).catch(
-      () => undefined,
-    );
+  const isSent = (each: CustomKind) =>
+    each.resource === resource?.resource && groupOf(each) === type.group;
+  const custom = find() ? undefined : settings.workloadKinds.find(isSent);
+  if (custom ?? settings.argoRollouts) {
+    const ms = Math.floor(timeLeft() / 2);
+    const known = custom
+      ? catalog.awaitKind(custom, DISCOVERY_PAUSE_MS, AbortSignal.timeout(ms))
+      : catalog.ready;
+    await withDeadline(known, ms).catch(() => undefined);
+  }
   const kind = find();
   return kind && isServed(kind, settings) ? kind : undefined;
 }

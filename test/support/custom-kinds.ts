@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { waitFor } from '../../dev/cluster/process.js';
+import { findResource } from '../../src/kube/client/discovery.js';
 import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { CORPUS } from './needs.js';
@@ -52,7 +53,9 @@ export async function installCrd(plane, kind) {
   await plane.kubectl(['create', '--validate=false', '-f', existsSync(path) ? path : '-'], {
     input: JSON.stringify(loose),
   });
-  await waitFor(kind, () => plane.client.list(resourcePath(apiVersion, pluralOf(kind))));
+  const resource = pluralOf(kind);
+  await waitFor(kind, () => plane.client.list(resourcePath(apiVersion, resource)));
+  await waitFor(`${kind} in discovery`, () => findResource(plane.client, { apiVersion, resource }));
 }
 
 /** A workload of a custom kind, with the options of `workload`. */

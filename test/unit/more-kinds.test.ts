@@ -5,7 +5,9 @@ import {
   describeReferencingRollout,
   withReferencingRollout,
 } from '../../src/kinds/workload-ref.js';
+import { kindFor } from '../../src/kinds/table.js';
 import { describeWorkload } from '../../src/kinds/workload.js';
+import { Catalog } from '../../src/kube/catalog.js';
 import { custom } from '../support/custom-kinds.js';
 import { configMap, reading, workload } from '../support/objects.js';
 import { copy, testKey, World } from '../support/world.js';
@@ -100,4 +102,20 @@ test("doctor finds Reloader's plain auto on a workload with a CSI volume", () =>
     [],
     [{ fix: expect.stringContaining('--csi') }],
   ]);
+});
+
+test('a custom kind is found though discovery lags behind its CRD, and the search for an absent one ends', async () => {
+  const served = [[], [], [{ name: 'widgets', kind: 'Widget', namespaced: true }]];
+  const client = { request: async () => ({ resources: served.shift() }) };
+  const [widgets, gadgets] = ['widgets', 'gadgets'].map((resource) => ({
+    apiVersion: 'example.com/v1',
+    resource,
+    templatePath: ['spec', 'template'],
+  }));
+  const catalog = new Catalog(client, { workloadKinds: [widgets] });
+  // This lookup is under way before the CRD is there.
+  void catalog.discover();
+  await catalog.awaitKind(widgets, 1, new AbortController().signal);
+  await catalog.awaitKind(gadgets, 1, AbortSignal.timeout(10));
+  expect([kindFor(widgets), kindFor(gadgets)]).toEqual(['Widget', undefined]);
 });

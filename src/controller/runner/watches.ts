@@ -13,7 +13,6 @@ import { parsePins } from '../../pinning/pins.js';
 import type { PodStatusObject } from '../../sources/csi.js';
 import { CSI, SOURCE_KINDS, type SourceKind } from '../../sources/kinds.js';
 import { addressKey } from '../../sources/source.js';
-import { sleep } from '../../support/time.js';
 import type { SourceCache } from '../observed/sources.js';
 import type { RunnerContext } from './context.js';
 
@@ -142,10 +141,7 @@ async function followWorkloads(
       prefix: `${resource.apiVersion}/${resource.resource}/${scope ?? ''}`,
       ids: new Set(),
     });
-  while (!kindFor(resource) && !term.aborted) {
-    await sleep(ABSENT_MS, term);
-    await catalog.discover();
-  }
+  await catalog.awaitKind(resource, ABSENT_MS, term);
   const kind = kindFor(resource);
   if (!kind) return;
   const isOptional = workloadRow(kind).setting !== undefined;
