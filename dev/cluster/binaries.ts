@@ -12,6 +12,7 @@ const TOOLS = {
   helm3: { packages: ['kubernetes-helm=3.19.0'], program: 'helm', version: /v3\.\d+\.\d+/ },
   helm4: { packages: ['kubernetes-helm=4.2.0'], program: 'helm', version: /v4\.\d+\.\d+/ },
   kustomize: { packages: ['kustomize=5.8.1'], program: 'kustomize', version: /v5\./ },
+  lua: { packages: ['lua=5.1.5'], program: 'lua', version: undefined },
   actionlint: { packages: ['actionlint=1.7.12'], program: 'actionlint', version: undefined },
 };
 
