@@ -160,7 +160,8 @@ networkPolicy:
   webhookFrom: []
   apiFrom: []
   metricsFrom: []
-  # Egress rules. Empty leaves egress open. confighash calls only the API server.
+  # Egress rules. Empty leaves egress open. confighash calls only the API server, and the
+  # receiver of notices or its proxy.
   egress: []
 
 replicaCount: 2

@@ -23,7 +23,9 @@ export async function run(
   args: string[],
   options: RunOptions = {},
 ): Promise<RunResult> {
-  const env = { ...process.env, KUBECONFIG: '/dev/null', ...options.env };
+  // In a pod, an empty kubeconfig would select the cluster that the pod runs in.
+  const noCluster = { KUBECONFIG: '/dev/null', KUBERNETES_SERVICE_HOST: '' };
+  const env = { ...process.env, ...noCluster, ...options.env };
   const child = spawn(program, args, { env, cwd: options.cwd });
   const result: RunResult = { code: null, stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text: string) => (result.stdout += text));

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf, UserError } from '../base/errors.js';
+import { requestOutside } from '../kube/client/outside.js';
 import { formatNotice, type Notice, type NotifyFormat } from '../reporting/notice.js';
 import { readNamed } from '../support/files.js';
 import { retry } from '../support/retry.js';
@@ -76,23 +77,14 @@ export class Notifier {
   }
 
   async #post({ contentType, body }: ReturnType<typeof formatNotice>): Promise<void> {
-    const response = await fetch(this.#url(), {
-      method: 'POST',
+    const response = await requestOutside(this.#url(), {
       headers: { 'content-type': `${contentType}; charset=utf-8` },
       body: JSON.stringify(body),
-      redirect: 'manual',
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }).catch((error: unknown) => {
-      // Keep only the error's code, since the messages of fetch can quote the URL.
-      const { name, cause } = error as Error & { cause?: { code?: string } };
-      throw new Error(cause?.code ?? name);
+      timeoutMs: TIMEOUT_MS,
     });
-    await response.body?.cancel().catch(() => undefined);
-    if (response.ok) return;
-    throw new ReceiverError(
-      response.status,
-      Number(response.headers.get('retry-after')) * 1000 || 0,
-    );
+    const { statusCode = 0, headers } = response.destroy();
+    if (statusCode >= 200 && statusCode < 300) return;
+    throw new ReceiverError(statusCode, Number(headers['retry-after']) * 1000 || 0);
   }
 
   /** Reads the URL file at each attempt, so that a new URL needs no restart. */

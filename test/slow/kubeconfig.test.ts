@@ -1,7 +1,4 @@
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer as createHttpServer } from 'node:http';
-import { connect, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { freePort, waitFor } from '../../dev/cluster/process.js';
@@ -9,6 +6,7 @@ import { createAuthority } from '../../dev/cluster/pki.js';
 import { useCluster } from '../support/cluster.js';
 import { startHoldingProxy } from '../support/holding-proxy.js';
 import { needs } from '../support/needs.js';
+import { startProxy } from '../support/proxies.js';
 
 // The bundle leaves out parts of the Kubernetes client, so each way to connect is tried on it.
 needs('control-plane')('the built command', () => {
@@ -135,42 +133,19 @@ needs('control-plane')('the built command', () => {
     });
   });
 
-  const proxies = {
-    http: (tunnel) =>
-      createHttpServer().on('connect', (_request, socket) =>
-        tunnel(socket, 'HTTP/1.1 200 OK\r\n\r\n'),
-      ),
-    socks5: (tunnel) =>
-      createServer(async (socket) => {
-        await once(socket, 'data');
-        socket.write(Buffer.from([5, 0]));
-        await once(socket, 'data');
-        tunnel(socket, Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
-      }),
-  };
-
-  test.each(Object.keys(proxies))(
+  test.each(['http', 'socks5'])(
     'goes through a proxy-url or HTTPS_PROXY of scheme %s (11e)',
     async (scheme) => {
-      const sockets = [];
-      const proxy = proxies[scheme]((socket, accepted) => {
-        const upstream = connect(cluster.plane.ports.api, '127.0.0.1');
-        for (const each of [socket, upstream]) sockets.push(each.on('error', () => {}));
-        socket.write(accepted);
-        socket.pipe(upstream).pipe(socket);
-      });
-      await once(proxy.listen(0, '127.0.0.1'), 'listening');
+      const { url, seen, close } = await startProxy(cluster.plane.ports.api, scheme);
       try {
-        const url = `${scheme}://127.0.0.1:${proxy.address().port}`;
         await expectConnects(({ server }) => (server['proxy-url'] = url));
-        expect(sockets).not.toHaveLength(0);
+        expect(seen).not.toHaveLength(0);
         // Only the proxy knows this name.
         const named = ({ server }) =>
           Object.assign(server, { server: 'https://cluster.test', 'tls-server-name': 'localhost' });
         await expectConnects(named, { env: { HTTPS_PROXY: url, https_proxy: url } });
       } finally {
-        proxy.close();
-        for (const socket of sockets) socket.destroy();
+        close();
       }
     },
   );

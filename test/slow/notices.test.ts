@@ -7,6 +7,7 @@ import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { reading, workload } from '../support/objects.js';
 import { config, pinnedScene } from '../support/pinned.js';
+import { NO_PROXIES, startProxy } from '../support/proxies.js';
 
 needs('control-plane')('notices', () => {
   const cluster = useCluster({ serve: [] });
@@ -61,6 +62,21 @@ needs('control-plane')('notices', () => {
     expect(cluster.replica.daemon.output() + (await cluster.replica.metrics())).not.toContain(
       'private',
     );
+  });
+
+  test('a notice goes through the proxy that the environment names', async () => {
+    const proxy = await startProxy(receiver.address().port);
+    const file = cluster.plane.write('url', 'http://hooks.test/private');
+    const env = { ...NO_PROXIES, HTTP_PROXY: proxy.address };
+    try {
+      await cluster.restart([`--notify-url-file=${file}`], { env });
+      const scene = await pinnedScene(cluster, apps[0]);
+      await scene.put(config('two'));
+      await counted('sent');
+      expect(proxy.seen).toContain('POST http://hooks.test/private');
+    } finally {
+      proxy.close();
+    }
   });
 
   test('a file that holds no URL stops the start, and is not quoted', async () => {

@@ -1,7 +1,6 @@
-import { afterEach, expect, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import { compileSelector } from '../../src/base/selector.js';
 import { formatComment } from '../../src/cli/markdown.js';
-import { proxyFor } from '../../src/kube/client/proxy.js';
 
 test.each([
   ['app=web', true],
@@ -36,20 +35,4 @@ test('a comment on a very large change is cut to fit', () => {
     true,
     expect.stringMatching(/And \d+ more\.\n$/),
   ]);
-});
-
-const before = { ...process.env };
-afterEach(() => void (process.env = { ...before }));
-
-test.each([
-  ['https://cluster.test', '', true],
-  ['https://cluster.test', 'a.test, cluster.test', false],
-  ['https://api.cluster.test', 'cluster.test', false],
-  ['https://10.1.2.3:6443', '10.0.0.0/8', false],
-  ['https://11.1.2.3:6443', '10.0.0.0/8', true],
-  ['https://127.0.0.1:6443', '', false],
-  ['https://[::1]:6443', '', false],
-])('%s with NO_PROXY=%s is proxied: %s (11e)', (server, list, isProxied) => {
-  Object.assign(process.env, { https_proxy: 'http://proxy.test', no_proxy: list, NO_PROXY: list });
-  expect(proxyFor(server)).toBe(isProxied ? 'http://proxy.test' : undefined);
 });

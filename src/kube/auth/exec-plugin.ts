@@ -18,13 +18,13 @@ export interface ExecConfig {
 
 const ExecCredential = v.object({
   status: v.object({
-    token: v.optional(v.string()),
-    clientCertificateData: v.optional(v.string()),
-    clientKeyData: v.optional(v.string()),
+    token: v.nullish(v.string()),
+    clientCertificateData: v.nullish(v.string()),
+    clientKeyData: v.nullish(v.string()),
     expirationTimestamp: v.nullish(v.string()),
   }),
 });
-type Credential = v.InferOutput<typeof ExecCredential>['status'];
+export type Credential = v.InferOutput<typeof ExecCredential>['status'];
 
 /**
  * Runs a credential plugin as kubectl does. client-node's own code hides the plugin's prompts, and
@@ -84,7 +84,11 @@ export class ExecPlugin {
         `the kubeconfig's plugin ${command} failed with ${child.signalCode ?? `exit code ${String(child.exitCode)}`}`,
       );
     const { status } = parseAs(ExecCredential, output) ?? {};
-    if (status?.token ?? status?.clientCertificateData) return status;
+    if (!status?.clientCertificateData !== !status?.clientKeyData)
+      throw new UserError(
+        `the kubeconfig's plugin ${command} printed a certificate or a key, but not both`,
+      );
+    if (status?.token || status?.clientCertificateData) return status;
     throw new UserError(
       `the kubeconfig's plugin ${command} printed no ExecCredential with a token or a certificate`,
     );

@@ -5,9 +5,12 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
 import { UserError } from '../../base/errors.js';
+import type { Strings } from '../../base/objects.js';
 import { readNamed } from '../../support/files.js';
+import { isInPod, podNamespace } from './in-pod.js';
 import { KubectlConfig, type UserExtras } from './kubectl-config.js';
-import { proxyFor } from '../client/proxy.js';
+import { OidcProvider } from './oidc.js';
+import { proxyFor, withRemoteLookup } from '../client/proxy.js';
 
 export { KubeConfig };
 
@@ -20,41 +23,47 @@ export interface KubeconfigChoice {
 }
 
 /**
- * Loads what kubectl would: `--kubeconfig`, else `$KUBECONFIG`, else `~/.kube/config`, else the
- * pod's ServiceAccount.
+ * Loads what kubectl would: `--kubeconfig`, else `$KUBECONFIG`, else `~/.kube/config`. If those
+ * select no cluster, it loads the pod's ServiceAccount, whose files are under `root`.
  */
-export function loadKubeconfig(choice: KubeconfigChoice): KubeConfig {
+export function loadKubeconfig(choice: KubeconfigChoice, root = ''): KubeConfig {
   const { kubeconfig, context } = choice;
   if (choice.asGroup && !choice.as) throw new UserError('--as-group needs --as');
   const files = filesOf(kubeconfig);
-  if (files.length === 0)
-    return kubectlConfigFor(loadInCluster('pass --kubeconfig or set KUBECONFIG'), [], choice);
+  const where = files.join(', ');
 
   // Lookups take the first entry with a name, so the first file wins.
   const loaded = files.map(loadFile);
+  const raws = loaded.map(({ raw }) => raw);
   const configs = loaded.map((each) => each.config);
+  const currentContext = context ?? configs.find((each) => each.currentContext)?.currentContext;
+  const chosen = raws
+    .flatMap(({ contexts }) => contexts ?? [])
+    .find((each) => each?.name === currentContext);
+  if (currentContext && !chosen)
+    throw new UserError(`${where || 'the kubeconfig'} has no context "${currentContext}"`);
+  const namespace = chosen?.context?.namespace || podNamespace(root);
+
+  if (!rawCluster(raws, chosen?.context?.cluster) && (files.length === 0 || isInPod(root))) {
+    const account = loadInCluster('pass --kubeconfig or set KUBECONFIG', root);
+    return kubectlConfigFor(account, [], { ...choice, namespace });
+  }
+  if (!currentContext) throw new UserError(`${where} has no current context; pass --context`);
   const config = new KubeConfig();
   config.loadFromOptions({
     clusters: configs.flatMap((each) => each.clusters),
     users: configs.flatMap((each) => each.users),
     contexts: configs.flatMap((each) => each.contexts),
-    currentContext: context ?? configs.find((each) => each.currentContext)?.currentContext ?? '',
+    currentContext,
   });
-  const { currentContext } = config;
-  const where = files.join(', ');
-  if (!currentContext) throw new UserError(`${where} has no current context; pass --context`);
-  if (!config.getContextObject(currentContext)) {
-    throw new UserError(`${where} has no context "${currentContext}"`);
-  }
   if (!config.getCurrentCluster()) {
     throw new UserError(`context "${currentContext}" names a cluster that ${where} doesn't have`);
   }
-  return kubectlConfigFor(
-    config,
-    loaded.map(({ raw }) => raw),
-    choice,
-  );
+  return kubectlConfigFor(config, raws, { ...choice, namespace });
 }
+
+const rawCluster = (raws: RawKubeconfig[], wanted: string | undefined) =>
+  raws.flatMap(({ clusters }) => clusters ?? []).find(({ name }) => name === wanted);
 
 function filesOf(kubeconfig: string | undefined): string[] {
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
@@ -72,13 +81,10 @@ export const contextNames = ({ kubeconfig }: KubeconfigChoice) =>
 function kubectlConfigFor(
   config: KubeConfig,
   raws: RawKubeconfig[],
-  { as, asGroup }: KubeconfigChoice,
+  { as, asGroup, namespace }: KubeconfigChoice & { namespace: string | undefined },
 ): KubectlConfig {
-  const {
-    cluster: clusterName,
-    user: userName,
-    namespace,
-  } = config.getContextObject(config.currentContext) ?? {};
+  const { cluster: clusterName, user: userName } =
+    config.getContextObject(config.currentContext) ?? {};
   const given = config.getCurrentCluster() ?? { name: '', server: '', skipTLSVerify: false };
   if (!URL.canParse(given.server))
     throw new UserError(`the server of the cluster "${given.name}" is not a URL`);
@@ -88,11 +94,11 @@ function kubectlConfigFor(
     ...given,
     skipTLSVerify: given.skipTLSVerify || isPlain,
     caFile: given.caFile ?? (given.caData ? undefined : process.env.SSL_CERT_FILE || undefined),
-    // With `socks5:`, kubectl has the proxy resolve host names. Node's agent calls that `socks5h:`.
-    proxyUrl: (given.proxyUrl ?? (raws.length > 0 ? proxyFor(given.server) : undefined))?.replace(
-      /^socks5:/,
-      'socks5h:',
-    ),
+    proxyUrl: given.proxyUrl
+      ? withRemoteLookup(given.proxyUrl)
+      : raws.length > 0
+        ? proxyFor(given.server)
+        : undefined,
   };
   const user = {
     ...(isPlain ? {} : config.getCurrentUser()),
@@ -108,41 +114,53 @@ function kubectlConfigFor(
     currentContext: config.currentContext,
   });
 
-  const extras =
+  const extras: RawUser =
     raws.flatMap(({ users }) => users ?? []).find(({ name }) => name === userName)?.user ?? {};
-  const { extensions } =
-    raws.flatMap(({ clusters }) => clusters ?? []).find(({ name }) => name === clusterName)
-      ?.cluster ?? {};
+  const { extensions } = rawCluster(raws, clusterName)?.cluster ?? {};
   const forPlugin = extensions?.find(
     ({ name }) => name === 'client.authentication.k8s.io/exec',
   )?.extension;
+  // kubectl refreshes no token beside a fixed one, and runs no plugin beside a certificate either.
+  const hasLogin = isPlain || Boolean(user.token || user.username || extras.tokenFile);
+  const hasCertificate = Boolean(
+    (user.certData || user.certFile) && (user.keyData || user.keyFile),
+  );
   result.use(
-    { ...extras, ...(isPlain && { exec: undefined }), ...(as && { as, 'as-groups': asGroup }) },
+    {
+      ...extras,
+      exec: hasLogin || hasCertificate ? undefined : extras.exec,
+      oidc: hasLogin ? undefined : extras.oidc,
+      ...(as && { as, 'as-groups': asGroup }),
+    },
     forPlugin,
   );
   return result;
 }
 
 /** The pod's ServiceAccount. `advice` says what to do outside a pod. */
-export function loadInCluster(advice: string): KubeConfig {
+export function loadInCluster(advice: string, root = ''): KubeConfig {
   if (!process.env.KUBERNETES_SERVICE_HOST) {
     throw new UserError(`no kubeconfig, and not running in a cluster; ${advice}`);
   }
   const config = new KubeConfig();
-  config.loadFromCluster();
+  config.loadFromCluster(root);
   return config;
 }
 
 /** The namespace of the current context. */
 export function defaultNamespace(config: KubeConfig): string {
-  return config.getContextObject(config.currentContext)?.namespace ?? 'default';
+  return config.getContextObject(config.currentContext)?.namespace || 'default';
+}
+
+interface RawUser extends UserExtras {
+  token?: string;
+  tokenFile?: string;
+  'auth-provider'?: { name?: string; config?: Strings | null };
 }
 
 interface RawKubeconfig {
-  users?: {
-    name?: string;
-    user?: UserExtras & { tokenFile?: string; 'auth-provider'?: unknown };
-  }[];
+  contexts?: ({ name?: string; context?: { cluster?: string; namespace?: string } } | null)[];
+  users?: { name?: string; user?: RawUser }[];
   clusters?: {
     name?: string;
     cluster?: { extensions?: { name?: string; extension?: unknown }[] };
@@ -156,13 +174,18 @@ function loadFile(file: string): { config: KubeConfig; raw: RawKubeconfig } {
   let raw: RawKubeconfig;
   try {
     raw = (parse(text, { merge: true, logLevel: 'error' }) ?? {}) as RawKubeconfig;
-    for (const { user } of raw.users ?? []) {
+    for (const { name = '', user } of raw.users ?? []) {
+      if (!user) continue;
+      const provider = user['auth-provider'];
+      const isOidc = provider?.name === 'oidc';
+      user.oidc = isOidc ? new OidcProvider(file, name, provider.config ?? {}) : undefined;
+      if (isOidc) user['auth-provider'] = undefined;
       // client-node supports a token file only as an auth provider, and doesn't resolve a plugin's
-      // relative path.
-      if (user?.tokenFile) {
-        user['auth-provider'] = { config: { tokenFile: resolve(folder, user.tokenFile) } };
-      }
-      if (user?.exec?.command.includes('/')) user.exec.command = resolve(folder, user.exec.command);
+      // relative path. kubectl prefers the file to a token, if it exists.
+      const tokenFile = user.tokenFile && resolve(folder, user.tokenFile);
+      if (tokenFile && (!user.token || existsSync(tokenFile)))
+        Object.assign(user, { token: undefined, 'auth-provider': { config: { tokenFile } } });
+      if (user.exec?.command.includes('/')) user.exec.command = resolve(folder, user.exec.command);
     }
     config.loadFromString(JSON.stringify(raw), { onInvalidEntry: 'filter' });
   } catch {

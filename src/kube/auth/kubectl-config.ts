@@ -1,18 +1,20 @@
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
-import { ExecPlugin, type ExecConfig } from './exec-plugin.js';
+import { ExecPlugin, type Credential, type ExecConfig } from './exec-plugin.js';
+import type { OidcProvider } from './oidc.js';
 
 /** The fields of a kubeconfig's user that client-node ignores, or handles unlike kubectl. */
 export interface UserExtras {
   exec?: ExecConfig;
+  oidc?: OidcProvider;
   as?: string;
   'as-uid'?: string;
   'as-groups'?: string[];
   'as-user-extra'?: Record<string, string[]>;
 }
 
-/** A KubeConfig that runs credential plugins and impersonates as kubectl does. */
+/** A KubeConfig that runs credential plugins, refreshes OIDC tokens and impersonates as kubectl does. */
 export class KubectlConfig extends KubeConfig {
   #extras: UserExtras = {};
   #plugin: ExecPlugin | undefined;
@@ -41,11 +43,8 @@ export class KubectlConfig extends KubeConfig {
   }
 
   override async applyToHTTPSOptions(options: RequestOptions): Promise<void> {
-    const {
-      token,
-      clientCertificateData: cert,
-      clientKeyData: key,
-    } = (await this.#plugin?.credential()) ?? {};
+    const { token, clientCertificateData, clientKeyData }: Credential =
+      (await (this.#plugin ?? this.#extras.oidc)?.credential()) ?? {};
     const {
       as: user,
       'as-uid': uid,
@@ -65,8 +64,8 @@ export class KubectlConfig extends KubeConfig {
       ),
     };
     Object.assign(options, {
-      cert,
-      key,
+      cert: clientCertificateData || undefined,
+      key: clientKeyData || undefined,
       headers: Object.fromEntries(Object.entries(headers).filter(([, value]) => value?.length)),
     });
     await super.applyToHTTPSOptions(options);
