@@ -10,6 +10,7 @@ const PURE = [
   'sources',
   'pinning',
   'kinds',
+  'makers',
   'compat',
   'policy',
   'rollout',

@@ -12,7 +12,7 @@ import {
 } from './input.js';
 import { formatComment } from './markdown.js';
 import { addClusterOptions, addOutputOptions, listOf, type OutputOptions } from './options.js';
-import { painted, print, printable, warn } from './output.js';
+import { collectNotes, painted, print, printable, warn } from './output.js';
 
 interface DiffFlags extends PruneOptions, OutputOptions {
   ignoreManager?: string[];
@@ -43,13 +43,15 @@ async function diff(flags: DiffFlags): Promise<void> {
   const { client, namespace } = connect(flags);
   const cluster = new LiveObjects(client, all, namespace, flags.namespace !== undefined);
   const { fieldManager, ignoreManager: ignoreManagers, trustHash } = flags;
+  const { notes, addNote, addWarning } = collectNotes();
   const items = await diffManifests(
     manifests,
     cluster,
     { fieldManager, ignoreManagers, trustHash },
-    warn,
+    { warn, note: addNote },
   );
-  for (const { kind, namespace: where, name } of await orphansOf(client, all, namespace, flags))
+  const orphans = await orphansOf(client, all, namespace, flags, addWarning);
+  for (const { kind, namespace: where, name } of orphans ?? [])
     items.push({ kind, namespace: where, name, state: 'orphaned', paths: [] });
   const differing = items.filter(({ state }) => state !== 'synced');
   const rows = differing.map((item) => [
@@ -59,12 +61,19 @@ async function diff(flags: DiffFlags): Promise<void> {
     item.paths.join(', '),
   ]);
   const markdown = () =>
-    formatComment('confighash diff', countStates(items), [
-      ['STATE', 'NAMESPACE', 'OBJECT', 'PATHS'],
-      ...rows,
-    ]);
+    formatComment(
+      'confighash diff',
+      countStates(items),
+      [['STATE', 'NAMESPACE', 'OBJECT', 'PATHS'], ...rows],
+      notes,
+    );
   process.exitCode = differing.length > 0 ? 1 : 0;
-  print(flags, { data: { items }, objects: differing, markdown, text: formatReport(items) });
+  print(flags, {
+    data: { items, notes: notes.length > 0 ? notes : undefined },
+    objects: differing,
+    markdown,
+    text: formatReport(items),
+  });
 }
 
 const STATE_WIDTH = 10;

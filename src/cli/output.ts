@@ -90,3 +90,14 @@ export function print(
 
 export const warn = (text: string) => void process.stderr.write(`warning: ${printable(text)}\n`);
 export const note = (text: string) => void process.stderr.write(`note: ${printable(text)}\n`);
+
+/** Prints each note or warning once, and keeps them for the command's JSON or comment. */
+export function collectNotes() {
+  const notes: string[] = [];
+  const keeping = (write: typeof note) => (text: string) => {
+    if (notes.includes(text)) return;
+    notes.push(text);
+    write(text);
+  };
+  return { notes, addNote: keeping(note), addWarning: keeping(warn) };
+}

@@ -4,34 +4,35 @@ import { nameOf, parseTarget } from '../kinds/names.js';
 import { isWorkloadKind } from '../kinds/table.js';
 import { hasNamespace } from '../operations/namespaces.js';
 import type { Orphan } from '../operations/orphans.js';
-import { generatedSecrets, isPlanned, Planner } from '../operations/plan/planner.js';
+import { isPlanned, Planner } from '../operations/plan/planner.js';
 import { listSome, withKeys } from '../reporting/lists.js';
 import { hasEffect, type PlanItem } from '../operations/plan/item.js';
-import { addressKey } from '../sources/source.js';
 import { noteUnverified, openInspector } from './connect.js';
 import {
   addFileOptions,
   addPruneOptions,
   addressIn,
   orphansOf,
-  readManifests,
+  readChange,
   type PruneOptions,
 } from './input.js';
 import { formatComment } from './markdown.js';
 import { addInspectOptions, listOf, oneOf, type InspectOptions } from './options.js';
-import { print, warn } from './output.js';
+import { collectNotes, print } from './output.js';
+import { describeUnjudged } from './unjudged.js';
 
 interface PlanOptions extends InspectOptions, PruneOptions {
   failOn?: string[];
   provided?: string[];
 }
 
-const FAIL_ON = ['missing', 'roll', 'wait', 'create', 'delete', 'run'] as const;
+const EFFECTS = ['missing', 'roll', 'wait', 'create', 'delete', 'run'] as const;
+const FAIL_ON = [...EFFECTS, 'refused'];
 
 function sourceName(text: string): string {
   const { kind, name } = parseTarget(text);
   if (isWorkloadKind(kind)) throw new InvalidArgumentError('Use secret/NAME or configmap/NAME.');
-  return addressKey({ kind, namespace: '', name });
+  return nameOf({ kind, name });
 }
 
 export function register(program: Command): void {
@@ -51,11 +52,14 @@ export function register(program: Command): void {
 }
 
 async function plan(options: PlanOptions): Promise<void> {
-  const { manifests, all } = await readManifests(options);
+  const { notes, addNote: note, addWarning: warn } = collectNotes();
+  const { manifests, all } = await readChange(options, note);
   const { inspector, namespace: fallback } = await openInspector(options);
   const relevant = manifests
     .filter(({ object }) => isPlanned(object))
     .map((each) => ({ ...each, ...addressIn(each, fallback, options.namespace) }));
+  const skipped = manifests.map(({ object }) => object).filter((object) => !isPlanned(object));
+  for (const text of describeUnjudged(skipped)) note(text);
   const isCreated = all.some(
     ({ object }) => object.kind === 'Namespace' && object.metadata.name === fallback,
   );
@@ -63,10 +67,10 @@ async function plan(options: PlanOptions): Promise<void> {
   const isUsed = relevant.some(({ namespace }) => namespace === fallback);
   if (isUsed && !isCreated && !(await hasNamespace(inspector.client, fallback)))
     warn(`there is no namespace ${fallback}, so all of it would be new`);
-  const orphans = await orphansOf(inspector.client, all, fallback, options);
-  const provided = new Set([...generatedSecrets(manifests, fallback), ...(options.provided ?? [])]);
+  const pruned = await orphansOf(inspector.client, all, fallback, options, warn);
+  const [orphans, provided] = [pruned ?? [], new Set(options.provided)];
   const { fieldManager } = options;
-  const change = { manifests: relevant, orphans, provided, fieldManager, warn };
+  const change = { manifests: relevant, orphans, provided, fieldManager, warn, note };
   const items = await new Planner(inspector, change).plan();
   noteUnverified(inspector);
 
@@ -75,9 +79,9 @@ async function plan(options: PlanOptions): Promise<void> {
     ...items.map((item) => rowOf(item, options.output === 'wide')),
   ];
   const summary = summarize(items, orphans);
-  const markdown = () => formatComment('confighash plan', summary, table);
+  const markdown = () => formatComment('confighash plan', summary, table, notes);
   print(options, {
-    data: { items, pruned: options.prune && orphans },
+    data: { items, pruned, notes },
     objects: items,
     markdown,
     table,
@@ -118,12 +122,26 @@ function summarize(items: PlanItem[], orphans: Orphan[]): string {
     delete: 'would be deleted',
     run: 'would run a Job',
   };
-  const sentences = FAIL_ON.flatMap((effect) => {
-    const those = items.filter((item) => item.effect === effect);
+  const sentence = (those: PlanItem[], verb: string) => {
     const pods = those.reduce((sum, item) => sum + item.pods, 0);
     return those.length > 0
-      ? `${counted(those.length, 'workload')} ${verbs[effect]}${pods > 0 ? ` (${counted(pods, 'pod')})` : ''}.`
+      ? [
+          `${counted(those.length, 'workload')} ${verb}${pods > 0 ? ` (${counted(pods, 'pod')})` : ''}.`,
+        ]
       : [];
+  };
+  const sentences = EFFECTS.flatMap((effect) => {
+    const those = items.filter((item) => item.effect === effect);
+    return [
+      ...sentence(
+        those.filter(({ uncertain }) => !uncertain),
+        verbs[effect],
+      ),
+      ...sentence(
+        those.filter(({ uncertain }) => uncertain),
+        verbs[effect].replace('would', 'may'),
+      ),
+    ];
   });
   if (!items.some(({ cause }) => cause)) sentences.push('No workload would roll.');
   if (orphans.length > 0) sentences.push(`${counted(orphans.length, 'object')} would be pruned.`);

@@ -1,20 +1,19 @@
 import { Option, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
-import { isWorkloadKind, workloadKindOf, workloadRow } from '../kinds/table.js';
 import { identityOf } from '../kinds/workload.js';
 import { Inspector } from '../operations/inspector.js';
-import { waitFor, type Target, type WaitItem } from '../operations/wait.js';
+import type { MakerStatus } from '../operations/makers.js';
+import { waitFor, type Target, type WaitItem, type WaitState } from '../operations/wait.js';
 import { describeProgress, describeStalePods, statusJson } from '../reporting/status.js';
-import { sourceKindOf } from '../sources/kinds.js';
 import { connect } from './connect.js';
-import { addFileOptions, addressIn, readManifests, type FileOptions } from './input.js';
+import { addFileOptions } from './input.js';
 import { addInspectOptions, duration, selectorOption, type InspectOptions } from './options.js';
-import { isData, note, print, printable } from './output.js';
+import { collectNotes, isData, note, print, printable } from './output.js';
 import { createProgress } from './progress.js';
-import { learnKinds, parseTargets } from './targets.js';
+import { namedTargets, type TargetOptions } from './wait-targets.js';
 
-interface WaitOptions extends InspectOptions, FileOptions {
+interface WaitOptions extends InspectOptions, TargetOptions {
   timeout: number;
   watchedOnly?: boolean;
 }
@@ -31,7 +30,10 @@ export function register(program: Command): void {
     .description(
       'wait until every pod runs with the current config: exit 0 then, 1 if not, 2 if unknown',
     )
-    .argument('[kind/name...]', 'workloads or sources, such as deploy/web or secret/db')
+    .argument(
+      '[kind/name...]',
+      'workloads, sources or their makers, such as deploy/web, secret/db or externalsecret/db',
+    )
     .addOption(
       new Option('--timeout <duration>', 'how long to wait; 0s looks once')
         .argParser(duration())
@@ -48,31 +50,58 @@ export function register(program: Command): void {
 async function wait(args: string[], options: WaitOptions): Promise<void> {
   const deadline = performance.now() + options.timeout;
   const { client, namespace } = connect(options);
-  const named = await namedTargets(args, options, namespace);
+  const { notes, addNote } = collectNotes();
+  const named = await namedTargets(args, options, { client, namespace }, addNote);
   const inspector = await Inspector.open(client, options.confighashNamespace);
   const targets =
-    named ??
+    named?.targets ??
     (await selectedTargets(inspector, options.allNamespaces ? undefined : namespace, options));
   const show = isData(options) ? undefined : createProgress(process.stdout);
-  const lineOf = ({ status, source }: WaitItem) => {
-    const where = status.namespace === namespace ? '' : ` in ${status.namespace}`;
-    const through = source && targets.length > 1 ? `, for ${source}` : '';
-    return `${nameOf(status)}${where}${through}: ${describeProgress(status)}`;
+  const located = (each: { kind: string; namespace: string; name: string }) =>
+    nameOf(each) + (each.namespace === namespace ? '' : ` in ${each.namespace}`);
+  const lineOf = ({ status, source, hidesPods }: WaitItem) => {
+    const isOneOfSeveral = targets.length + (named?.makers.length ?? 0) > 1;
+    const through = source && isOneOfSeveral ? `, for ${source}` : '';
+    return `${located(status)}${through}: ${hidesPods ? 'it owns no pod' : describeProgress(status)}`;
   };
+  const makerLine = (maker: MakerStatus) =>
+    `${located(maker)}: ${maker.isSynced ? 'synced' : 'not synced'}${maker.reason ? ` (${maker.reason})` : ''}`;
 
-  let items: WaitItem[] = [];
-  const having = (result: WaitItem['result']) => items.filter((item) => item.result === result);
+  let state: WaitState = { makers: [], items: [] };
+  const having = (result: WaitItem['result']) =>
+    state.items.filter((item) => item.result === result);
   const { watchedOnly } = options;
-  for await (items of waitFor(inspector, targets, { deadline, watchedOnly, onRetry: note }))
-    show?.([...items.filter(({ result }) => result !== 'done'), ...having('done')].map(lineOf));
-  if (isData(options)) print(options, { data: { items: items.map(jsonOf) } });
+  const waiting = { deadline, watchedOnly, makers: named?.makers, onRetry: note };
+  for await (state of waitFor(inspector, targets, waiting)) {
+    const items = [...state.items.filter(({ result }) => result !== 'done'), ...having('done')];
+    show?.([...state.makers.map(makerLine), ...items.map(lineOf)]);
+  }
+  const { makers, items } = state;
+  for (const maker of makers) {
+    if (maker.isSynced && maker.caveat)
+      addNote(`${located(maker)} counts as synced, but ${maker.caveat}`);
+    if (!maker.source)
+      addNote(`${located(maker)} makes no ConfigMap or Secret, so it has no readers to wait for`);
+  }
+  if (isData(options))
+    print(options, { data: { items: items.map(jsonOf), makers: makers.map(makerJson), notes } });
 
-  const error = ERRORS.find(({ result }) => having(result).length > 0);
+  const unsynced = makers.filter(({ isSynced }) => !isSynced);
+  const error = ERRORS.find(
+    ({ result }) => having(result).length > 0 || (result === 'waiting' && unsynced.length > 0),
+  );
   if (error) {
-    const lines = ERRORS.flatMap(({ result }) => having(result)).flatMap((item) => {
-      const stale = describeStalePods(item.status);
-      return [`  ${lineOf(item)}`, ...(stale ? [`    ${stale}`] : [])];
-    });
+    const blocks = [
+      ...unsynced.map((maker) => [makerLine(maker), makerAdvice(maker)]),
+      ...ERRORS.flatMap(({ result }) => having(result)).map((item) => [
+        lineOf(item),
+        item.hidesPods ? HIDDEN_PODS_ADVICE : describeStalePods(item.status),
+      ]),
+    ];
+    const lines = blocks.flatMap(([line = '', detail]) => [
+      `  ${line}`,
+      ...(detail ? [`    ${detail}`] : []),
+    ]);
     process.stderr.write(
       [`error: ${error.text}`, ...lines].map((line) => `${printable(line)}\n`).join(''),
     );
@@ -84,6 +113,21 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
   }
 }
 
+const HIDDEN_PODS_ADVICE =
+  'other objects may own pods of it that are stale; next step: wait for its ConfigMaps and Secrets by name, without --watched-only';
+
+const makerAdvice = ({ kind, namespace, name }: MakerStatus) =>
+  `pods may still have the old values; next step: kubectl -n ${namespace} describe ${nameOf({ kind, name })}`;
+
+const makerJson = ({ kind, namespace, name, source, isSynced, reason }: MakerStatus) => ({
+  kind,
+  namespace,
+  name,
+  source,
+  synced: isSynced,
+  reason,
+});
+
 const jsonOf = ({ status, watched, keys, source, result }: WaitItem) => ({
   ...statusJson(status),
   watched,
@@ -91,42 +135,6 @@ const jsonOf = ({ status, watched, keys, source, result }: WaitItem) => ({
   source,
   done: result === 'done',
 });
-
-/** The targets of the arguments and files. Undefined if `-l` is to choose them in the cluster. */
-async function namedTargets(
-  args: string[],
-  options: WaitOptions,
-  namespace: string,
-): Promise<Target[] | undefined> {
-  const hasFiles = (options.filename ?? options.kustomize) !== undefined;
-  if (options.selector !== undefined && !hasFiles && args.length === 0) return undefined;
-  if (options.allNamespaces ?? (options.selector !== undefined && !hasFiles))
-    throw new UserError(
-      '-A and -l choose workloads by themselves; use -l, and leave out the names',
-    );
-  const { manifests } = hasFiles ? await readManifests(options) : { manifests: [] };
-  const custom = manifests
-    .filter(({ object }) => object.apiVersion.includes('.') && object.spec)
-    .map(({ object }) => `${object.kind}/`);
-  await learnKinds([...args, ...custom], options);
-  const declared = manifests.flatMap((manifest) => {
-    const kind = workloadKindOf(manifest.object) ?? sourceKindOf(manifest.object);
-    // A CronJob has no pod to wait for.
-    return kind && !(isWorkloadKind(kind) && workloadRow(kind).action === 'run')
-      ? { kind, ...addressIn(manifest, namespace, options.namespace) }
-      : [];
-  });
-  const targets = [...parseTargets(args).map((target) => ({ ...target, namespace })), ...declared];
-  if (targets.length > 0)
-    return [
-      ...new Map(targets.map((each) => [`${each.namespace} ${nameOf(each)}`, each])).values(),
-    ];
-  throw new UserError(
-    hasFiles
-      ? 'the input has no workload, ConfigMap or Secret'
-      : 'name what to wait for, such as secret/db or deploy/web, or use -f',
-  );
-}
 
 async function selectedTargets(
   inspector: Inspector,

@@ -1,11 +1,10 @@
 import { messageOf, UserError } from '../base/errors.js';
-import { at } from '../base/json.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
 import { workloadRefOf } from '../kinds/workload-ref.js';
-import { groupOf, workloadKindOf } from '../kinds/table.js';
+import { workloadKindOf } from '../kinds/table.js';
 import type { Workload } from '../kinds/workload.js';
 import { describeWorkload } from '../kinds/workload.js';
-import type { Manifest, ManifestObject } from '../manifests/objects.js';
+import type { Manifest } from '../manifests/objects.js';
 import { findReferences } from '../sources/references.js';
 import type { SourceAddress } from '../sources/source.js';
 import { asStored, checkedSource } from './declared.js';
@@ -57,19 +56,4 @@ export function declaredSource(
   } catch (error) {
     throw new UserError(`${origin}: ${messageOf(error)}`);
   }
-}
-
-/** The field in which an operator's resource names its Secret. It defaults to `metadata.name`. */
-const SECRET_NAME_PATHS: Record<string, string[]> = {
-  'cert-manager.io/Certificate': ['spec', 'secretName'],
-  'external-secrets.io/ExternalSecret': ['spec', 'target', 'name'],
-  'bitnami.com/SealedSecret': ['spec', 'template', 'metadata', 'name'],
-  'secrets.hashicorp.com/VaultStaticSecret': ['spec', 'destination', 'name'],
-};
-
-/** The Secret that an operator will create for this object, such as a Certificate's. */
-export function secretMadeFor(object: ManifestObject): string | undefined {
-  const path = SECRET_NAME_PATHS[`${groupOf(object)}/${object.kind}`];
-  const name = path && (at(object, ...path) ?? object.metadata.name);
-  return typeof name === 'string' ? name : undefined;
 }

@@ -14,6 +14,8 @@ export interface Progress {
   heldBy: 'pause' | 'OnDelete' | 'partition' | undefined;
   stuckPod: Counts['stuckPod'];
   isBlocked: boolean;
+  /** False for a custom kind whose status does not count its pods. The counts are then 0. */
+  hasCounts: boolean;
   wanted: number;
   total: number;
   /** How many pods are from its pod template. Undefined until its controller has seen that. */
@@ -53,6 +55,7 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     heldBy,
     stuckPod,
     isBlocked: isObserved && counts.isBlocked === true,
+    hasCounts: counts !== NO_PODS,
     wanted,
     total,
     updated: isObserved ? updated : undefined,

@@ -3,6 +3,12 @@ import type { Warn } from '../base/annotations.js';
 import { messageOf, UserError } from '../base/errors.js';
 import { compare, type CompareOptions, type Verdict } from '../drift/compare.js';
 import type { Manifest } from '../manifests/objects.js';
+import {
+  describeEncrypted,
+  isWhollyEncrypted,
+  WHOLLY_ENCRYPTED,
+  withLiveValues,
+} from '../manifests/sops.js';
 import type { LiveObjects } from './live-objects.js';
 
 const PARALLEL_READS = 6;
@@ -21,12 +27,15 @@ export function diffManifests(
   manifests: Manifest[],
   cluster: LiveObjects,
   options: Pick<CompareOptions, 'fieldManager' | 'ignoreManagers' | 'trustHash'>,
-  warn: Warn,
+  { warn, note }: { warn: Warn; note: Warn },
 ): Promise<DiffItem[]> {
   async function diffOne({ object }: Manifest): Promise<DiffItem> {
     const { kind } = object;
+    if (isWhollyEncrypted(object)) throw new UserError(WHOLLY_ENCRYPTED);
     const { name, namespace, live } = await cluster.read(object);
-    const verdict = compare(object, live, {
+    const readable = live && withLiveValues(object, live);
+    if (readable) note(describeEncrypted(`${kind} ${name}`));
+    const verdict = compare(readable ?? object, live, {
       ...options,
       openapi: live ? await cluster.openapi(object) : {},
       warn: (text) => warn(`${kind} ${name}: ${text}`),

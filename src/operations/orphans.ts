@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import type { Warn } from '../base/annotations.js';
-import type { KubeObject, ObjectMeta } from '../base/objects.js';
+import type { KubeObject, NamespacedName, ObjectMeta } from '../base/objects.js';
 import { writerNames } from '../drift/ownership.js';
 import { isHelmHook } from '../drift/tool-marks.js';
 import { groupOf } from '../kinds/table.js';
@@ -19,8 +19,12 @@ export interface Orphan {
   name: string;
 }
 
+const HELM_LABEL = 'app.kubernetes.io/managed-by=Helm';
+
 export interface PruneScope {
-  selector: string;
+  selector?: string;
+  /** Only the objects of this Helm release. */
+  release?: NamespacedName;
   fieldManager: string;
   /** Where to look, beside cluster-scoped objects. */
   namespaces: string[];
@@ -28,13 +32,15 @@ export interface PruneScope {
   declared: Orphan[];
 }
 
-/** The objects with these labels that the field manager has applied, and that are not declared. */
+/** The objects with these labels that the field manager or the release has applied, and that are not declared. */
 export async function findOrphans(
   client: KubeClient,
   scope: PruneScope,
   warn: Warn,
 ): Promise<Orphan[]> {
-  const { selector, fieldManager, namespaces, declared } = scope;
+  const { release, namespaces, declared } = scope;
+  const selector = [release && HELM_LABEL, scope.selector].filter(Boolean).join(',');
+  let applied = 0;
   const idOf = (object: Orphan, namespace: string) =>
     [groupOf(object), object.kind, namespace, object.name].join('/');
   const kept = new Set(declared.flatMap((each) => [idOf(each, each.namespace), idOf(each, '')]));
@@ -76,9 +82,12 @@ export async function findOrphans(
   }: (typeof collections)[number][number]) => {
     const asOrphan = ({ metadata = {} }: KubeObject) => {
       const orphan = { apiVersion, kind, namespace: namespace ?? '', name: metadata.name ?? '' };
-      const isOrphan =
-        isApplied(metadata, fieldManager) && !kept.has(idOf(orphan, orphan.namespace));
-      return isOrphan ? orphan : undefined;
+      if (!isApplied(metadata, scope)) return undefined;
+      applied++;
+      const isKeptByHelm =
+        release &&
+        metadata.annotations?.['helm.sh/resource-policy']?.trim().toLowerCase() === 'keep';
+      return isKeptByHelm || kept.has(idOf(orphan, orphan.namespace)) ? undefined : orphan;
     };
     const options = { query: { labelSelector: selector }, metadataOnly: true };
     return client
@@ -90,19 +99,28 @@ export async function findOrphans(
     warn(
       `orphans were not looked for among ${listSome([...unlisted].sort())}, which cannot be listed`,
     );
+  if (release && applied === 0)
+    warn(
+      `no object belongs to a Helm release ${release.name} in ${release.namespace}, so none would be deleted`,
+    );
   return found.flat();
 }
 
 /** Leaves out objects that a controller made: they inherit their owner's labels. */
-function isApplied(metadata: ObjectMeta, manager: string): boolean {
-  const { ownerReferences, deletionTimestamp, managedFields = [] } = metadata;
+function isApplied(metadata: ObjectMeta, { fieldManager, release }: PruneScope): boolean {
+  const { ownerReferences, deletionTimestamp, annotations = {}, managedFields = [] } = metadata;
   if (
     deletionTimestamp ||
     ownerReferences?.some(({ controller }) => controller) ||
     isHelmHook({ metadata })
   )
     return false;
-  return managedFields.some(
-    (each) => !each.subresource && writerNames(manager).includes(each.manager ?? ''),
-  );
+  const isOfRelease =
+    annotations['meta.helm.sh/release-name'] === release?.name &&
+    annotations['meta.helm.sh/release-namespace'] === release?.namespace;
+  if (release && !isOfRelease) return false;
+  // Helm's field manager is the name of its program, such as `helm3` or `helm-controller`.
+  const isApplier = (name: string) =>
+    writerNames(fieldManager).includes(name) || (release !== undefined && name.includes('helm'));
+  return managedFields.some(({ subresource, manager = '' }) => !subresource && isApplier(manager));
 }

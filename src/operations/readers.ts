@@ -25,6 +25,8 @@ interface Options {
   watchedOnly?: boolean;
   /** Also lists the Jobs and CronJobs that have no pod now. */
   withBatch?: boolean;
+  /** The name is known to be right, so a source that nothing reads is no error. */
+  mayBeUnread?: boolean;
   statusOf?: (update: WorkloadUpdate) => Promise<WorkloadStatus>;
 }
 
@@ -32,8 +34,10 @@ interface Options {
 export async function findReaders(
   inspector: Inspector,
   address: SourceAddress,
-  { watchedOnly = false, withBatch, statusOf = (update) => inspector.status(update) }: Options,
+  options: Options,
 ): Promise<{ readers: SourceUse[]; hasPods: boolean }> {
+  const { watchedOnly = false, withBatch, mayBeUnread } = options;
+  const { statusOf = (update) => inspector.status(update) } = options;
   const isShared = inspector.settings.sharedNamespaces.includes(address.namespace);
   const updates = await inspector.workloads(isShared ? undefined : address.namespace);
   const consumers = await pMap(
@@ -74,7 +78,7 @@ export async function findReaders(
   };
   const readers = (await pMap(byNamespace, readersIn, PARALLEL_LISTS)).flat();
   // A misspelt name must not pass for a change that has reached every pod.
-  if (readers.length === 0 && query.age === 'unknown') {
+  if (readers.length === 0 && query.age === 'unknown' && !mayBeUnread) {
     const detail = age === null ? ', and there is no such object' : ', and it may not be read';
     throw new UserError(
       `nothing reads ${nameOf(address)} in ${address.namespace}${address.kind === CSI ? '' : detail}`,

@@ -164,7 +164,7 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
         spec: { updateStrategy: { rollingUpdate: { partition: 0 } } },
       });
       await it.scene.patch(paused, { spec: { paused: false } });
-      await it.scene.kubectl(['delete', 'pods', '-l', 'app=on-delete']);
+      await it.scene.kubectl(['delete', 'pods', '-l', 'app=on-delete', '--wait=false']);
       for (const each of [partitioned, paused, onDelete])
         await it.scene.event(each, 'RolloutComplete');
       expect(await it.run('wait sts/partitioned sts/on-delete deploy/paused')).toMatchObject({
@@ -292,7 +292,8 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
 
     await sleep(1000);
     scene.kubelet.complete(await scene.get(ofJob));
-    await scene.kubectl(['delete', 'pod', 'operated-0', 'operated-1']);
+    // kubectl would wait for ever if a pod's namesake came between its first read and its watch.
+    await scene.kubectl(['delete', 'pod', 'operated-0', 'operated-1', '--wait=false']);
     await scene.kubectl(['rollout', 'restart', 'deploy/ignored']);
     expect(await run('wait sts/operated deploy/ignored')).toMatchObject({ code: 0 });
     expect((await run('wait secret/db --timeout=0s')).stderr).toMatch(

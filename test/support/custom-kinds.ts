@@ -29,6 +29,9 @@ export const CRDS = {
     subresources: {},
   },
   StatefulSet: { apiVersion: 'example.com/v1' },
+  Server: { apiVersion: 'example.com/v1' },
+  ExternalSecret: { apiVersion: 'external-secrets.io/v1' },
+  SealedSecret: { apiVersion: 'bitnami.com/v1alpha1' },
 };
 
 /** Installs the project's own CRD if the corpus has it, and else one that accepts anything. */

@@ -30,12 +30,24 @@ export interface PlanItem {
   /** What it needs, with the keys if it names any. */
   missing?: SourceKeys[];
   pinned?: true;
+  /** Only makers of Secrets change, so the effect comes only if they give it new values. */
+  uncertain?: true;
+  /** Config that is kept from it now, and that its new pod template would take along. */
+  takesAlong?: (SourceAddress & Pick<KeptOut, 'state'>)[];
+}
+
+/** A source whose live content a workload's pods don't have, and why. */
+export interface KeptOut {
+  id: SourceId;
+  state: 'refused' | 'halted' | 'deferred';
 }
 
 /** A source as it is, and as it would be. */
 export interface Versions {
   before: Source | null;
   after: Source | null;
+  /** The makers whose change this is, such as `externalsecret/db`. */
+  makers?: string[];
 }
 
 export interface PlanInput {
@@ -47,6 +59,8 @@ export interface PlanInput {
   replicas: number | undefined;
   /** What the rule makes of the changed sources. Undefined if confighash doesn't roll it for them. */
   preview: Preview | undefined;
+  /** Known only if its pod template changes. */
+  keptOut: KeptOut[];
   /** The sources that could be read. */
   sources: ReadonlyMap<SourceId, Versions>;
 }
@@ -67,7 +81,15 @@ export function planItem(input: PlanInput): PlanItem | undefined {
   const sources =
     preview?.sources ?? (consumer.runsJobs && stored ? changedReads(consumer, input) : []);
   const missing = newlyMissing(consumer, input);
-  const { effect, cause, reason } = outcomeOf(consumer, input, sources.length > 0);
+  const along = takenAlong(consumer, input);
+  const { effect, cause, reason } = outcomeOf(consumer, input, sources.length + along.length > 0);
+  const makers = sources.map(({ id }) => input.sources.get(id)?.makers);
+  const isUncertain = paths.length === 0 && makers.length > 0 && makers.every(Boolean);
+  const reasons = [
+    isUncertain && `only if ${[...new Set(makers.flat())].join(' or ')} gives it new values`,
+    ...along.map(({ id, state }) => `it takes along ${id}, ${KEPT_OUT[state]}`),
+    reason,
+  ];
   const item = {
     kind,
     namespace,
@@ -75,6 +97,10 @@ export function planItem(input: PlanInput): PlanItem | undefined {
     cause,
     sources: sources.map(keyed),
     paths: paths.length > 0 ? paths : undefined,
+    takesAlong:
+      along.length > 0
+        ? along.map(({ id, state }) => ({ ...addressOf(id, namespace), state }))
+        : undefined,
   };
   if (missing.length > 0) {
     const needs = missing.map(({ id, keys }) => withKeys(id, keys)).join(', ');
@@ -90,11 +116,32 @@ export function planItem(input: PlanInput): PlanItem | undefined {
     effect && {
       ...item,
       effect,
-      reason,
+      reason: reasons.filter(Boolean).join('; ') || undefined,
+      uncertain: isUncertain || undefined,
       pods: ['roll', 'wait', 'create'].includes(effect) ? pods : 0,
       pinned: preview?.pinned,
     }
   );
+}
+
+const KEPT_OUT = {
+  refused: 'which was refused after a rollback',
+  halted: 'which was halted after a failed rollout',
+  deferred: 'whose roll is deferred',
+};
+
+/** A deploy gives its pods the live config. What the change itself rewrites is no longer what was kept out. */
+function takenAlong(
+  { references, runsJobs }: Consumer,
+  { keptOut, sources }: PlanInput,
+): KeptOut[] {
+  return keptOut.filter(({ id }) => {
+    const reference = references.find((each) => each.id === id);
+    const { before = null, after = null } = sources.get(id) ?? {};
+    return (
+      !runsJobs && reference && changedKeys(asReferenced(reference), before, after).length === 0
+    );
+  });
 }
 
 function outcomeOf(
@@ -150,5 +197,7 @@ function newlyMissing(consumer: Consumer, { stored, sources }: PlanInput) {
 }
 
 /** For `--fail-on`. `roll` also matches a roll that would wait, or could not finish. */
-export const hasEffect = ({ effect, cause }: PlanItem, wanted: string) =>
-  effect === wanted || (wanted === 'roll' && cause !== undefined);
+export const hasEffect = ({ effect, cause, takesAlong = [] }: PlanItem, wanted: string) =>
+  effect === wanted ||
+  (wanted === 'roll' && cause !== undefined) ||
+  (wanted === 'refused' && takesAlong.some(({ state }) => state !== 'deferred'));

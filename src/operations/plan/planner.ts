@@ -4,48 +4,42 @@ import { at, type JsonObject } from '../../base/json.js';
 import { DUE, RECORD, REFUSED } from '../../base/names.js';
 import type { KubeObject, Strings } from '../../base/objects.js';
 import { compare, pathOf } from '../../drift/compare.js';
-import {
-  declaredSubject,
-  JOB_TEMPLATE,
-  secretMadeFor,
-  type Consumer,
-} from '../../drift/declared-workload.js';
+import { declaredSubject, JOB_TEMPLATE, type Consumer } from '../../drift/declared-workload.js';
 import { asStored } from '../../drift/declared.js';
 import { ANNOTATIONS } from '../../drift/manifest-hash.js';
 import { isWorkloadKind, workloadKindOf, workloadRow } from '../../kinds/table.js';
-import type { Manifest, ManifestObject } from '../../manifests/objects.js';
-import { planItem, type PlanItem } from './item.js';
+import { makerOf } from '../../makers/table.js';
+import type { ManifestObject } from '../../manifests/objects.js';
+import { planItem, type KeptOut, type PlanItem } from './item.js';
 import { sourceKindOf } from '../../sources/kinds.js';
-import { addressKey } from '../../sources/source.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import { PARALLEL, PARALLEL_LISTS } from '../concurrency.js';
 import { Inspector } from '../inspector.js';
 import { LiveObjects } from '../live-objects.js';
-import { PlannedSources, type PlannedChange } from './sources.js';
+import { comparable, type PlannedChange, type PlannedManifest } from './change.js';
+import { readMakerChanges } from './makers.js';
+import { PlannedSources } from './sources.js';
+import { describeUnread, type Reader } from './unread.js';
 import { listBatch } from '../batch.js';
 
 const idOf = ({ kind, namespace, name }: { kind: string; namespace: string; name: string }) =>
   [kind, namespace, name].join('/');
 
-/** Whether applying an object can affect a pod: it is a source, a workload or a Job. */
+/** Whether applying an object can affect a pod: it is a source, the maker of one, a workload or a Job. */
 export const isPlanned = (object: ManifestObject) =>
   Boolean(
     object.metadata.name &&
-    (sourceKindOf(object) ?? workloadKindOf(object) ?? object.kind === 'Job'),
+    (sourceKindOf(object) ??
+      makerOf(object) ??
+      workloadKindOf(object) ??
+      (object.kind === 'Job' && object.apiVersion === 'batch/v1')),
   );
-
-/** The addresses of the Secrets that controllers will make for these manifests, as for a Certificate. */
-export const generatedSecrets = (manifests: Manifest[], defaultNamespace: string) =>
-  manifests.flatMap(({ object }) => {
-    const name = secretMadeFor(object);
-    const namespace = object.metadata.namespace || defaultNamespace;
-    return name === undefined ? [] : addressKey({ kind: 'secret', namespace, name });
-  });
 
 /** Works out what a change would do to the workloads. It only reads. */
 export class Planner {
   readonly #sources: PlannedSources;
   readonly #live: LiveObjects;
+  readonly #readers: Reader[] = [];
 
   constructor(
     private readonly inspector: Inspector,
@@ -57,7 +51,7 @@ export class Planner {
 
   async plan(): Promise<PlanItem[]> {
     const { inspector, change } = this;
-    await this.#sources.readChanged();
+    await this.#sources.readChanged(await readMakerChanges(inspector.client, this.#live, change));
     const declared = new Map(
       change.manifests.flatMap((manifest) => {
         const subject = declaredSubject(manifest);
@@ -104,12 +98,14 @@ export class Planner {
       (id) => this.#itemFor(stored.get(id), declared.get(id), pruned.has(id)),
       PARALLEL,
     );
+    for (const added of this.#sources.added)
+      for (const text of describeUnread(added, this.#readers)) change.note(text);
     return items.flatMap((item) => item ?? []);
   }
 
   async #itemFor(
     found: WorkloadUpdate | Consumer | undefined,
-    declared: { subject: Consumer; manifest: PlannedChange['manifests'][number] } | undefined,
+    declared: { subject: Consumer; manifest: PlannedManifest } | undefined,
     isPruned: boolean,
   ) {
     const edit = declared && (await this.#editOf(declared.subject, declared.manifest));
@@ -117,7 +113,9 @@ export class Planner {
     const stored = (found instanceof WorkloadUpdate ? found.incoming : found) ?? edit?.stored;
     const paths = edit?.paths ?? [];
     const isNew = declared !== undefined && (paths.length > 0 || !stored);
-    const sources = await this.#sources.of(isNew ? declared.subject : stored, isNew);
+    const subject = isNew ? declared.subject : stored;
+    if (subject && !isPruned) this.#readers.push({ ...subject, record: update?.record });
+    const sources = await this.#sources.of(subject, isNew);
     const preview =
       update &&
       (await this.#sources.preview(edit ? withAnnotations(update, edit.annotations) : update));
@@ -128,14 +126,27 @@ export class Planner {
       paths,
       replicas: edit?.replicas,
       preview,
+      keptOut: update && isNew ? await this.#keptOut(update) : [],
       sources,
     });
   }
 
+  async #keptOut(update: WorkloadUpdate): Promise<KeptOut[]> {
+    const { state, owed, refused, halted } = await this.inspector.status(update);
+    return owed.flatMap((id): KeptOut[] => {
+      if (refused?.includes(id)) return [{ id, state: 'refused' }];
+      return state === 'waiting' ? [{ id, state: halted ? 'halted' : 'deferred' }] : [];
+    });
+  }
+
   /** How a manifest differs from its live object, by the comparison that `diff` makes. */
-  async #editOf({ kind, namespace, name }: Consumer, { object: given }: Manifest) {
-    const object = { ...given, metadata: { ...given.metadata, namespace } };
-    const { live } = await this.#live.read(object);
+  async #editOf({ kind, namespace, name }: Consumer, manifest: PlannedManifest) {
+    const { object: given } = manifest;
+    const { live } = await this.#live.read({
+      ...given,
+      metadata: { ...given.metadata, namespace },
+    });
+    const object = comparable(manifest, live, this.change.note);
     const openapi = live ? await this.#live.openapi(object) : {};
     const { paths } = compare(object, live, { openapi, fieldManager: this.change.fieldManager });
 

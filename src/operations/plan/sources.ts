@@ -1,11 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
-import type { Warn } from '../../base/annotations.js';
+import { groupBy } from '../../base/group.js';
 import type { SourceObject } from '../../base/objects.js';
 import { afterApply, dropsNulls } from '../../drift/applied.js';
 import { declaredSource, type Consumer } from '../../drift/declared-workload.js';
 import { nameOf } from '../../kinds/names.js';
-import type { Manifest } from '../../manifests/objects.js';
+import { affectsSource, assumedSource, forecast } from '../../makers/forecast.js';
+import { deployHookOf } from '../../manifests/hooks.js';
+import { asReferenced } from '../../pinning/pins.js';
+import { missingKeys, namedKeys } from '../../sources/dependency.js';
+import { comparable, type PlannedChange, type PlannedManifest } from './change.js';
+import type { MadeSource } from './makers.js';
+import type { AddedKeys } from './unread.js';
 import type { Versions } from './item.js';
 import { preview, rekeyed, type Preview } from './preview.js';
 import { HashKey, KEY_BYTES } from '../../sources/key.js';
@@ -14,7 +20,6 @@ import {
   addressKey,
   addressOf,
   digestSource,
-  idAt,
   type Source,
   type SourceAddress,
   type SourceId,
@@ -26,15 +31,7 @@ import { unlessForbidden } from '../../kube/client/errors.js';
 import type { Orphan } from '../orphans.js';
 import { pathTo } from '../../kube/client/paths.js';
 
-/** What is to be applied and pruned. If two manifests name one object, the later one counts. */
-export interface PlannedChange {
-  manifests: (Manifest & { namespace: string; name: string })[];
-  orphans: Orphan[];
-  /** Sources that something else fills in later, by their address. With an empty namespace, in any. */
-  provided: Set<string>;
-  fieldManager: string;
-  warn: Warn;
-}
+type Keyed = ReadonlyMap<string, unknown>;
 
 /** The sources as they are, and as a change would leave them. */
 export class PlannedSources {
@@ -42,6 +39,8 @@ export class PlannedSources {
   readonly #key: HashKey;
   /** The sources that the change touches, by their address. */
   readonly #planned = new Map<string, Versions & { address: SourceAddress }>();
+  /** What it does to the makers of sources, by the source's address. */
+  #made = new Map<string, [MadeSource, ...MadeSource[]]>();
   readonly #untouched = new Map<string, Promise<Versions | undefined>>();
 
   constructor(
@@ -52,23 +51,35 @@ export class PlannedSources {
   }
 
   get changed(): SourceAddress[] {
-    return [...this.#planned.values()].map(({ address }) => address);
+    const made = [...this.#made.values()].flat().filter(affectsSource);
+    return [...this.#planned.values(), ...made].map(({ address }) => address);
   }
 
-  async readChanged(): Promise<void> {
-    const { manifests, orphans, fieldManager } = this.change;
-    const plan = async (target: Orphan, manifest?: Manifest) => {
+  get added(): AddedKeys[] {
+    const keysOf = (after: Keyed | undefined, before: Keyed | undefined) =>
+      [...(after?.keys() ?? [])].filter((key) => !before?.has(key));
+    const declared = [...this.#planned.values()].map(({ address, before, after }) => ({
+      address,
+      keys: keysOf(after?.values, before?.values),
+      isNewSource: !before,
+    }));
+    // A new Certificate has keys that nobody chose.
+    const made = [...this.#made.values()]
+      .flat()
+      .flatMap(({ address, before, after }) =>
+        before ? { address, keys: keysOf(after?.keys, before.keys), isNewSource: false } : [],
+      );
+    return [...declared, ...made];
+  }
+
+  async readChanged(made: MadeSource[]): Promise<void> {
+    const { manifests, orphans } = this.change;
+    const plan = async (target: Orphan, manifest?: PlannedManifest) => {
       const kind = sourceKindOf(target);
       if (!kind) return [];
       const address = { kind, namespace: target.namespace, name: target.name };
       const live = await this.inspector.client.get<SourceObject>(pathTo(address));
-      const after =
-        manifest &&
-        afterApply(
-          live,
-          declaredSource(address, manifest, dropsNulls(live, fieldManager)),
-          fieldManager,
-        );
+      const after = manifest && this.#applied(address, manifest, live);
       return [
         { address, before: this.#digest(address, live), after: this.#digest(address, after) },
       ];
@@ -83,25 +94,79 @@ export class PlannedSources {
       ...(await pMap(orphans, (orphan) => plan(orphan), PARALLEL)),
     ].flat())
       this.#planned.set(addressKey(each.address), each);
+    // A Secret that gets a manifest of its own outlasts its maker.
+    const counts = ({ address, after }: MadeSource) =>
+      after ?? !this.#planned.get(addressKey(address))?.after;
+    this.#made = groupBy(made.filter(counts), ({ address }) => addressKey(address));
+  }
+
+  /** A source once its manifest has been applied. */
+  #applied(address: SourceAddress, manifest: PlannedManifest, live: SourceObject | undefined) {
+    const { fieldManager, note } = this.change;
+    const hook = deployHookOf(manifest.object);
+    if (live && hook?.runsOnUpgrade === false) return live;
+    if (hook?.isTemporary) return undefined;
+    const object = comparable(manifest, live, note);
+    const declared = declaredSource(
+      address,
+      { ...manifest, object },
+      dropsNulls(live, fieldManager),
+    );
+    // Helm deletes a hook and creates it again, so nothing of the live object stays.
+    return afterApply(hook ? undefined : live, declared, fieldManager);
   }
 
   /** The sources that the change touches and, for a new pod template, all that it needs. */
   async of(subject: Consumer | undefined, isNew: boolean) {
     const sources = new Map<SourceId, Versions>();
-    for (const { id, required } of subject?.references ?? []) {
+    for (const reference of subject?.references ?? []) {
+      const { id, required } = reference;
       const address = addressOf(id, subject?.namespace ?? '');
-      if (
-        [address, { ...address, namespace: '' }].some((each) =>
-          this.change.provided.has(addressKey(each)),
-        )
-      )
-        continue;
+      if (this.change.provided.has(id)) continue;
+      const needed = missingKeys(asReferenced(reference), null);
+      const named = [...needed, ...namedKeys(asReferenced(reference))];
       const versions =
-        this.#planned.get(addressKey(address)) ??
-        (isNew && required ? await this.#read(address) : undefined);
+        (await this.#versions(address, named, isNew)) ??
+        (isNew && required
+          ? await this.#read(address).then((found) => found ?? this.#warnUnread(address))
+          : undefined);
       if (versions) sources.set(id, versions);
+      const vague = this.#made.get(addressKey(address))?.find(({ after }) => after?.hasUnknownKeys);
+      if (vague && versions && needed.length > 0)
+        this.change.note(
+          `${vague.maker} in ${address.namespace} does not name all its keys, so ${id} is taken to have those that are needed`,
+        );
     }
     return sources;
+  }
+
+  /**
+   * A source that the change touches, for a reader that names these keys. With `evenIfSame`, also one
+   * whose maker is in the change as it was.
+   */
+  async #versions(
+    address: SourceAddress,
+    named: string[],
+    evenIfSame = false,
+  ): Promise<Versions | undefined> {
+    const planned = this.#planned.get(addressKey(address));
+    const changes = this.#made.get(addressKey(address));
+    const makers = changes?.filter(affectsSource).map(({ maker }) => maker) ?? [];
+    if (!changes || (makers.length === 0 && !evenIfSame && planned?.after !== null)) return planned;
+    const assumed = assumedSource(changes[0], named);
+    let { before, after } = planned ??
+      (await this.#read(address)) ?? { before: assumed, after: assumed };
+    for (const change of changes) {
+      if (before === after) before = forecast(change, before, named).before;
+      after = forecast(change, after, named).after;
+    }
+    return { before, after, makers };
+  }
+
+  #warnUnread(address: SourceAddress): undefined {
+    this.change.warn(
+      `${nameOf(address)} in ${address.namespace} may not be read, so it is taken to have what is needed`,
+    );
   }
 
   /** A source that the change leaves alone. Undefined if it may not be read. */
@@ -111,14 +176,7 @@ export class PlannedSources {
       const source = this.#digest(address, live);
       return { before: source, after: source };
     };
-    const unread = (error: unknown) => {
-      unlessForbidden(error);
-      this.change.warn(
-        `${nameOf(address)} in ${address.namespace} may not be read, so it is taken to have what is needed`,
-      );
-      return undefined;
-    };
-    const versions = this.#untouched.get(addressKey(address)) ?? read().catch(unread);
+    const versions = this.#untouched.get(addressKey(address)) ?? read().catch(unlessForbidden);
     this.#untouched.set(addressKey(address), versions);
     return versions;
   }
@@ -132,9 +190,12 @@ export class PlannedSources {
     const { record, incoming } = update;
     const before = new Map<SourceId, Source | null>(record?.missing.map((id) => [id, null]));
     const after = new Map<SourceId, Source | null>();
-    for (const { address, ...versions } of this.#planned.values()) {
-      const id = idAt(address, incoming.namespace);
-      if (!record?.entries.has(id) && !record?.missing.includes(id)) continue;
+    for (const id of [...(record?.entries.keys() ?? []), ...(record?.missing ?? [])]) {
+      const named = update
+        .dependenciesOn(id)
+        .flatMap((each) => [...missingKeys(each, null), ...namedKeys(each)]);
+      const versions = await this.#versions(addressOf(id, incoming.namespace), named);
+      if (!versions) continue;
       before.set(id, versions.before);
       after.set(id, versions.after);
     }
