@@ -1,4 +1,5 @@
 import { relevantAnnotations } from '../base/annotations.js';
+import { removedByFlux } from '../base/flux.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import { Catalog } from '../kube/catalog.js';
@@ -99,14 +100,16 @@ export class Installation {
     const enabled: string[] = [];
     const annotations = new Map<string, Strings>();
     const excluded = new Map<string, string>();
+    const removed = new Map<string, string[]>();
     for (const { metadata } of await this.client.collect<KubeObject>(namespacePath(), options)) {
       if (!metadata?.name || metadata.deletionTimestamp) continue;
       const reason = whyOutOfScope(metadata.name, scope);
       annotations.set(metadata.name, relevantAnnotations(metadata.annotations));
       if (reason === undefined) enabled.push(metadata.name);
       else excluded.set(metadata.name, reason);
+      removed.set(metadata.name, removedByFlux(metadata));
     }
-    return { enabled, excluded, annotations };
+    return { enabled, excluded, annotations, removedByFlux: removed };
   });
 
   readonly snapshotUse = once(() => SnapshotUse.read(this.client, this.scope));

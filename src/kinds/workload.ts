@@ -1,5 +1,6 @@
 import { relevantAnnotations } from '../base/annotations.js';
 import { unixTime } from '../base/duration.js';
+import { removedByFlux } from '../base/flux.js';
 import { at } from '../base/json.js';
 import { isUndoManager, ownersOf, writtenAt } from '../base/managers.js';
 import { DUE, PINS, RECORD } from '../base/names.js';
@@ -40,6 +41,8 @@ export interface Workload {
   runsJobs?: true;
   /** The workload's controller may give running pods a new stamp, and not replace them. */
   updatesInPlace?: true;
+  /** confighash's annotations that kubectl has set, and that Flux's next sync will remove. */
+  removedByFlux?: string[];
   /** confighash evicts its stale pods. */
   isEvicted?: true;
   /** The Rollout that runs its pod template. `progress` is then the Rollout's, and `own` has what that hides. */
@@ -96,13 +99,15 @@ export function describeWorkload(
 /** The fields that few workloads have, and that the others shouldn't spend memory on. */
 function raritiesOf(
   { kind, annotations, progress }: Workload,
-  { spec }: WorkloadObject,
+  { metadata, spec }: WorkloadObject,
   template: PodTemplate,
 ): Partial<Workload> {
   const classes = findProviderClasses(template.spec);
+  const removed = removedByFlux(metadata);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
   return {
     ...(classes.length > 0 && { classes }),
+    ...(removed.length > 0 && { removedByFlux: removed }),
     ...(workloadRow(kind).action === 'run' && { runsJobs: true }),
     ...((rollingUpdate?.podUpdatePolicy ?? type)?.startsWith('InPlace') && {
       updatesInPlace: true,

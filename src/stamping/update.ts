@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { SPARED_BY_FLUX } from '../base/flux.js';
 import { PINS, RECORD, RESTARTED_AT, STAMP } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
 import type { Settings } from '../base/settings.js';
@@ -71,6 +72,8 @@ export class WorkloadUpdate {
     const warn = (message: string) => this.warnings.push(message);
     const policy = resolveWatchPolicy(incoming, settings, warn);
     const peers = readPeers(incoming, settings, warn);
+    for (const name of incoming.removedByFlux ?? [])
+      warn(`Flux will remove ${name}; set it in Git, or with ${SPARED_BY_FLUX}`);
     const choices = {
       ignored: policy.ignoreSources.value,
       extras: policy.extraSources.value,
