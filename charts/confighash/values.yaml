@@ -26,6 +26,9 @@ optIn: all
 compat: []
 # Namespaces whose objects Wave's extra-configmaps and extra-secrets may name.
 sharedNamespaces: []
+# The field managers whose writes are stored as they are, and recorded afterwards.
+# Terraform's kubernetes_manifest needs that.
+exactManagers: [Terraform]
 
 # The most rolls of one workload, as ROLLS/DURATION. 0 is no limit.
 flapLimit: 5/10m

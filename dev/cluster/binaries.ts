@@ -7,12 +7,20 @@ const KUBERNETES = process.env.CONFIGHASH_TEST_KUBERNETES ?? '1.34.3';
 
 const CONTROL_PLANE = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'] as const;
 
+/** A program on PATH would lack what its other packages bring. */
+const NEVER = /(?!)/;
+
 /** Each tool: its conda-forge packages, its program, and what `version` must print if on PATH. */
 const TOOLS = {
   helm3: { packages: ['kubernetes-helm=3.19.0'], program: 'helm', version: /v3\.\d+\.\d+/ },
   helm4: { packages: ['kubernetes-helm=4.2.0'], program: 'helm', version: /v4\.\d+\.\d+/ },
   kustomize: { packages: ['kustomize=5.8.1'], program: 'kustomize', version: /v5\./ },
   lua: { packages: ['lua=5.1.5'], program: 'lua', version: undefined },
+  opentofu: {
+    packages: ['opentofu=1.11.5', 'terraform-provider-kubernetes=3.1.0'],
+    program: 'tofu',
+    version: NEVER,
+  },
   actionlint: { packages: ['actionlint=1.7.12'], program: 'actionlint', version: undefined },
 };
 

@@ -128,6 +128,11 @@ export class ControlPlane {
     return this.access;
   }
 
+  /** An administrator's. */
+  get token(): string {
+    return this.access.token;
+  }
+
   get auditLog(): string {
     return join(this.access.folder, 'audit.log');
   }

@@ -22,6 +22,13 @@ export const lastManager = (metadata: ObjectMeta | undefined, path: readonly str
 export const versionOf = (metadata: ObjectMeta | undefined) =>
   `${metadata?.resourceVersion ?? ''}/${writtenAt(metadata, [])}`;
 
-/** Detects `rollout undo`: it alone sends no field manager, so the API server records "kubectl". */
-export const isUndoManager = ({ manager, operation, subresource }: ManagedFields) =>
-  manager === 'kubectl' && operation === 'Update' && !subresource;
+/** The names that these programs' files have, such as `kubectl.exe`, `kubectl-1.34` or `oc`. */
+const KUBECTL = /^(?:kubectl|oc)(?:[-_.]?v?\d[\w.-]*)?(?:\.exe)?$/;
+export const isArgoPlugin = ({ manager = '' }: ManagedFields) =>
+  /^kubectl[-_]argo[-_]rollouts/.test(manager);
+
+/** Detects `rollout undo`: it sends no field manager, so the API server records the program's name. */
+export const isUndoManager = (entry: ManagedFields) =>
+  entry.operation === 'Update' &&
+  !entry.subresource &&
+  (KUBECTL.test(entry.manager ?? '') || isArgoPlugin(entry));

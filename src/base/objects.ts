@@ -134,12 +134,19 @@ export interface WorkloadObject extends KubeObject {
     paused?: boolean;
     suspend?: boolean;
     restartAt?: string;
+    /** An Argo Rollout's. */
+    strategy?: {
+      canary?: { steps?: { pause?: { duration?: unknown } }[]; minPodsPerReplicaSet?: number };
+      blueGreen?: { autoPromotionEnabled?: boolean };
+    };
     workloadRef?: { apiVersion?: string; kind?: string; name?: string };
     podManagementPolicy?: string;
     ordinals?: { start?: number };
     updateStrategy?: {
       type?: string;
       paused?: boolean;
+      /** A CloneSet's: a number, or a share such as `40%`. */
+      partition?: number | string;
       rollingUpdate?: { partition?: number; paused?: boolean; podUpdatePolicy?: string };
     };
   };
@@ -148,6 +155,9 @@ export interface WorkloadObject extends KubeObject {
     observedGeneration?: number | string;
     workloadObservedGeneration?: string;
     phase?: string;
+    abort?: boolean;
+    abortedAt?: string;
+    currentStepIndex?: number;
     restartedAt?: string;
     expectedUpdatedReplicas?: number;
     updatedAvailableReplicas?: number;

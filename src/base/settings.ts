@@ -19,6 +19,8 @@ export interface Settings {
   compat: readonly Peer[];
   /** Other namespaces whose objects Wave's `extra-*` annotations may name. */
   sharedNamespaces: readonly string[];
+  /** The field managers whose writes the webhook leaves exactly as they are. */
+  exactManagers: readonly string[];
   /** The most rolls that one workload may have in a period. 0 rolls means no limit. */
   flapLimit: { rolls: number; periodMs: number };
   /** 0 means no limit. */
@@ -40,6 +42,7 @@ export const DEFAULT_SETTINGS: Settings = {
   optIn: 'all',
   compat: [],
   sharedNamespaces: [],
+  exactManagers: ['Terraform'],
   flapLimit: { rolls: 5, periodMs: 600_000 },
   maxConcurrentRollouts: 0,
   rolloutTimeout: 600_000,

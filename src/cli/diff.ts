@@ -85,16 +85,17 @@ function countStates(items: readonly DiffItem[]): string {
   return counts.flatMap(([count, state]) => (count > 0 ? `${count} ${state}` : [])).join(', ');
 }
 
-/** A line for each object, its paths below it, and a count of each state. */
+/** A line for each object that differs, its paths below it, and a count of each state. */
 export function formatReport(
   items: readonly DiffItem[],
   stream?: Partial<NodeJS.WriteStream>,
 ): string {
-  const lines = items.flatMap(({ state, kind, namespace, name, paths }) => [
+  const differing = items.filter(({ state }) => state !== 'synced');
+  const lines = differing.flatMap(({ state, kind, namespace, name, paths }) => [
     painted(state, stream) +
       ' '.repeat(STATE_WIDTH - state.length) +
       printable(`${kind} ${namespace}${namespace && '/'}${name}`),
     ...paths.map((path) => ' '.repeat(STATE_WIDTH + 2) + printable(path)),
   ]);
-  return `${lines.join('\n')}\n\n${countStates(items)}\n`;
+  return [...lines, ...(lines.length > 0 ? [''] : []), countStates(items), ''].join('\n');
 }

@@ -131,6 +131,12 @@ const FLAGS = [
     '',
   ),
   flag(
+    '--exact-managers <names>',
+    'store the writes of these field managers as they are, and record them afterwards',
+    listOf((text) => text),
+    DEFAULT_SETTINGS.exactManagers.join(','),
+  ),
+  flag(
     '--flap-limit <rolls[/duration]>',
     'the most rolls of one workload; 0 is no limit',
     flapLimit,

@@ -40,8 +40,8 @@ export type ReadValue = Source | null | string[];
 type WatchEvent =
   | { type: 'key'; key: HashKey }
   | { type: 'namespace'; name: string; namespace: EnabledNamespace | undefined }
-  /** `isEarly`: it answers a `list` effect, ahead of the list of the whole cluster. */
-  | { type: 'workload'; workload: Workload; isEarly?: boolean }
+  /** `isEarly`: it answers a `list` effect, ahead of the list of the whole cluster. `isWrite`: it comes from a watch. */
+  | { type: 'workload'; workload: Workload; isEarly?: boolean; isWrite?: boolean }
   /** The Argo Rollout that refers to this Deployment has changed, or is gone. */
   | { type: 'workload-ref'; id: string; rollout: ReferencingRollout | undefined }
   | { type: 'workload-deleted'; id: string }

@@ -1,14 +1,11 @@
 /** The API server's defaulting of built-in types, where its OpenAPI documents omit it. */
 import { at, type Json, type JsonObject } from '../base/json.js';
+import { POD_DEFAULTS, type Default } from '../kinds/pod-defaults.js';
 import type { Schema } from './schema.js';
-
-/** A fixed default, or a function of the stored object that contains the field. */
-type Default = Json | ((parent: JsonObject, field: string) => Json | undefined);
 
 /** The server allocates the value, and keeps it when an update leaves it out. */
 const allocated: Default = (parent, field) => parent[field];
 
-const FILE_MODE = { defaultMode: 0o644 };
 const ROLLING = {
   type: 'RollingUpdate',
   rollingUpdate: ({ type }: JsonObject) => (type === 'RollingUpdate' ? {} : undefined),
@@ -22,39 +19,10 @@ const WEBHOOK = {
 };
 const RBAC = 'rbac.authorization.k8s.io';
 
-function pullPolicy({ image }: JsonObject): string {
-  const isPinned = typeof image === 'string' && /^[^@]*(?:@|:[^/]*$)/.test(image);
-  return isPinned && !/:latest(?:@|$)/.test(image) ? 'IfNotPresent' : 'Always';
-}
-
 const DEFAULTS: Record<string, Record<string, Default>> = {
-  PodSpec: {
-    dnsPolicy: 'ClusterFirst',
-    restartPolicy: 'Always',
-    schedulerName: 'default-scheduler',
-    securityContext: {},
-    terminationGracePeriodSeconds: 30,
-    serviceAccount: ({ serviceAccountName }) => serviceAccountName,
-    serviceAccountName: ({ serviceAccount }) => serviceAccount,
-  },
-  Container: {
-    imagePullPolicy: pullPolicy,
-    terminationMessagePath: '/dev/termination-log',
-    terminationMessagePolicy: 'File',
-  },
-  Probe: { timeoutSeconds: 1, periodSeconds: 10, successThreshold: 1, failureThreshold: 3 },
-  HTTPGetAction: { path: '/', scheme: 'HTTP' },
-  ObjectFieldSelector: { apiVersion: 'v1' },
-  ResourceFieldSelector: { divisor: '0' },
-  Volume: { emptyDir: {} },
-  HostPathVolumeSource: { type: '' },
-  ConfigMapVolumeSource: FILE_MODE,
-  SecretVolumeSource: FILE_MODE,
-  DownwardAPIVolumeSource: FILE_MODE,
-  ProjectedVolumeSource: FILE_MODE,
-  ServiceAccountTokenProjection: { expirationSeconds: 3600 },
+  ...POD_DEFAULTS,
+  PodSpec: { ...POD_DEFAULTS.PodSpec, serviceAccountName: ({ serviceAccount }) => serviceAccount },
   PersistentVolumeClaim: { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
-  PersistentVolumeClaimSpec: { volumeMode: 'Filesystem' },
   PersistentVolumeClaimStatus: { phase: 'Pending' },
   PersistentVolumeSpec: { volumeMode: 'Filesystem', persistentVolumeReclaimPolicy: 'Retain' },
   LimitRangeItem: {

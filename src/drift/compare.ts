@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
 import { PINS, RECORD, STAMP } from '../base/names.js';
+import { withoutImageVolumes } from '../kinds/gated.js';
+import { workloadKindOf } from '../kinds/table.js';
 import { parseRecord } from '../stamping/record/record.js';
 import { fieldPath, findDifferences, type Difference } from './differences.js';
 import { fieldStep } from './fields.js';
@@ -65,7 +67,7 @@ export function compare(
   const isTrusted = options.trustHash === true && detected.sameHash;
 
   const differences = findDifferences(
-    comparable(withStringData(declared)),
+    comparable(withStringData(withoutDroppedVolumes(declared, actual, options))),
     comparable(actual),
     schema.root,
     ownership,
@@ -90,6 +92,14 @@ export function compare(
   if (detected.newHash) return { state: 'outdated', paths: paths.length > 0 ? paths : [HASH_PATH] };
   if (paths.length === 0) return { state: 'synced', paths };
   return { state: differences.some(({ isEdit }) => isEdit) ? 'outdated' : 'drifted', paths };
+}
+
+/** The server drops an image volume whole while its gate is off, and its schema doesn't say so. */
+function withoutDroppedVolumes(declared: JsonObject, live: JsonObject, { warn }: CompareOptions) {
+  const kind = workloadKindOf(declared);
+  const rest = kind ? withoutImageVolumes(kind, declared, live) : declared;
+  if (rest !== declared) warn?.('its image volumes have no effect: the server drops them');
+  return rest;
 }
 
 /** Whether applying again would change nothing, because the server overrides or drops the value. */

@@ -1,4 +1,5 @@
 // How each kind's status tells of its pods.
+import { unixTime } from '../base/duration.js';
 import type { WorkloadObject } from '../base/objects.js';
 
 /** How many pods a workload wants, how many of them a rollout replaces, and whether it has. */
@@ -15,8 +16,14 @@ export interface Counts {
   isBlocked?: boolean;
   /** The status says that the rollout has failed, whatever the conditions' reasons are. */
   isFailed?: boolean;
+  /** When someone, or an analysis, aborted the rollout. In Unix seconds, and 0 if unknown. */
+  abortedAt?: number;
+  /** The rollout has paused at a step, and goes on only when someone promotes it. */
+  awaitsPromotion?: boolean;
   /** Something is under way, such as a restart, so an earlier completion no longer counts. */
   isBusy?: boolean;
+  /** The status may be about an older pod template, whatever `observedGeneration` says. */
+  isOutdated?: boolean;
 }
 
 /** For what has no pods of its own, or doesn't say. */
@@ -63,13 +70,29 @@ export function countDaemonSet({ status = {} }: WorkloadObject): Counts {
 }
 
 /** Argo's phase is `Healthy` only once the last step is passed and a restart has ended. */
-export function countRollout({
-  spec: { replicas: due = 1 } = {},
-  status = {},
-}: WorkloadObject): Counts {
+export function countRollout({ spec = {}, status = {} }: WorkloadObject): Counts {
+  const { replicas: due = 1, strategy: { canary, blueGreen } = {} } = spec;
   const { replicas: total = 0, updatedReplicas: updated = 0, phase } = status;
   const done = phase === 'Healthy';
-  return { wanted: due, due, done, total, updated, isFailed: phase === 'Degraded', isBusy: !done };
+  const [isAborted, abortedAt] = [status.abort === true && !done, unixTime(status.abortedAt)];
+  const resumesByItself = blueGreen
+    ? blueGreen.autoPromotionEnabled !== false
+    : canary?.steps?.[status.currentStepIndex ?? 0]?.pause?.duration !== undefined;
+  return {
+    wanted: due,
+    due,
+    done,
+    total,
+    updated,
+    // Argo can overlook an abort that comes just as it pauses, and then stays `Paused`.
+    isFailed: phase === 'Degraded' || isAborted,
+    // A restart does not end an abort, so the abort is about the restarted pods too.
+    abortedAt: isAborted ? abortedAt && Math.max(abortedAt, unixTime(spec.restartAt)) : undefined,
+    awaitsPromotion: phase === 'Paused' && !spec.paused && !resumesByItself && !isAborted,
+    isBusy: !done,
+    // While Argo scales, it advances `observedGeneration` and keeps the rest of the status.
+    isOutdated: done && updated > Math.max(due, canary?.minPodsPerReplicaSet ?? 0),
+  };
 }
 
 /** A custom resource that reports as a DaemonSet does, or as a Deployment or a CloneSet does. */
@@ -80,7 +103,8 @@ export function countByConvention(object: WorkloadObject): Counts {
   if ((status.updatedReplicas ?? status.updateRevision) === undefined) return NO_PODS;
   const { replicas: total = 0, updatedReplicas: updated = 0 } = status;
   const wanted = spec.replicas ?? total;
-  const due = status.expectedUpdatedReplicas ?? wanted;
+  // A CloneSet's status leaves the field out when it is 0.
+  const due = status.expectedUpdatedReplicas ?? wanted - keptByPartition(spec, wanted);
   const available = status.availableReplicas ?? status.readyReplicas ?? 0;
   const working = status.updatedAvailableReplicas ?? status.updatedReadyReplicas ?? updated;
   return {
@@ -90,4 +114,10 @@ export function countByConvention(object: WorkloadObject): Counts {
     total,
     updated,
   };
+}
+
+function keptByPartition({ updateStrategy }: NonNullable<WorkloadObject['spec']>, wanted: number) {
+  const partition = updateStrategy?.partition ?? updateStrategy?.rollingUpdate?.partition ?? 0;
+  if (typeof partition === 'number') return partition;
+  return Math.ceil((wanted * parseInt(partition)) / 100) || 0;
 }

@@ -13,7 +13,7 @@ export interface Container {
   startedAt: number;
 }
 
-/** What confighash needs to know of a pod. Its metadata tells all but `containers` and `isUnscheduled`. */
+/** What confighash needs to know of a pod. Its metadata tells all but the last three fields. */
 export interface Pod {
   name: string;
   uid: string;
@@ -26,6 +26,8 @@ export interface Pod {
   stamps: Strings;
   /** The sources that it reads from snapshots. Null if it has pins, and yet started on the live sources. */
   pinned?: SourceId[] | null;
+  /** Its pins were updated in place, so its spec still names other snapshots. */
+  hasOldSnapshots?: boolean;
   /** Undefined if only its metadata was read. */
   containers?: Container[];
   /** The pod has no node yet, so it has read nothing. */
@@ -70,8 +72,10 @@ export function describePod({ metadata = {}, spec, status = {} }: PodObject): Po
     };
   };
   const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers];
+  const named = findReferences(spec).map(({ id }) => id);
   return {
     ...pod,
+    hasOldSnapshots: !!pod.pinned && [...origins.keys()].some((id) => !named.includes(id)),
     containers: containers.flatMap((each) => each ?? []).map(describeContainer),
     isUnscheduled: !spec.nodeName && status.phase === 'Pending' && statuses.length === 0,
   };

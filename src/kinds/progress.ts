@@ -14,6 +14,9 @@ export interface Progress {
   heldBy: 'pause' | 'OnDelete' | 'partition' | undefined;
   stuckPod: Counts['stuckPod'];
   isBlocked: boolean;
+  /** These two are set only for an Argo Rollout. */
+  isAborted?: true;
+  awaitsPromotion?: true;
   /** False for a custom kind whose status does not count its pods. The counts are then 0. */
   hasCounts: boolean;
   wanted: number;
@@ -44,7 +47,8 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
   const { wanted, due, done, total, updated, stuckPod } = counts;
   // Until its controller has seen the latest spec, the status may be about an older template.
   const isObserved =
-    counts === NO_PODS || Number(status.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
+    counts === NO_PODS ||
+    (Number(status.observedGeneration ?? 0) >= (metadata?.generation ?? 0) && !counts.isOutdated);
   const isDone = isObserved && done;
   const heldBy = holderOf(object, counts);
   const movedAt = writtenAt(metadata, ['status']);
@@ -66,6 +70,8 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     failedAt,
     completedAt,
     deadlineSeconds: row.hasDeadline ? deadlineOf(object) : undefined,
+    ...(counts.abortedAt !== undefined && { isAborted: true }),
+    ...(isObserved && counts.awaitsPromotion && { awaitsPromotion: true }),
   };
 }
 
@@ -92,14 +98,13 @@ const availableIn = (status: NonNullable<WorkloadObject['status']>) =>
 const deadlineOf = ({ spec }: WorkloadObject) => spec?.progressDeadlineSeconds ?? 600;
 
 /** What the workload's controller has said about its rollout. */
-function outcomeOf({ status }: WorkloadObject, { isFailed, isBusy }: Counts, movedAt: number) {
+function outcomeOf({ status }: WorkloadObject, counts: Counts, movedAt: number) {
+  const { isFailed, isBusy, abortedAt } = counts;
   const timeOf = (reason: string) =>
     unixTime(status?.conditions?.find((each) => each.reason === reason)?.lastUpdateTime) ||
     undefined;
   return {
-    failedAt: isFailed
-      ? Math.max(movedAt, timeOf('RolloutAborted') ?? 1)
-      : timeOf('ProgressDeadlineExceeded'),
+    failedAt: isFailed ? abortedAt || Math.max(movedAt, 1) : timeOf('ProgressDeadlineExceeded'),
     completedAt: isBusy ? undefined : timeOf('NewReplicaSetAvailable'),
   };
 }
@@ -124,4 +129,5 @@ export const asPending = (progress: Progress): Progress =>
         updated: undefined,
         failedAt: undefined,
         completedAt: undefined,
+        awaitsPromotion: undefined,
       };

@@ -21,9 +21,10 @@ export interface WorkloadRow extends CustomKind {
   setting?: 'argoRollouts' | 'cronjobs' | 'workloadKinds';
   /**
    * Which pod templates its controller takes for the same: equal `text`, equal `amounts` such as `1Gi`
-   * and `1073741824`, or all that Go reads as equal `types`, as with `resources: {}`.
+   * and `1073741824`, all that Go reads as equal `types`, as with `resources: {}`, or those that are
+   * equal so once their `defaults` are filled in.
    */
-  equality: 'text' | 'amounts' | 'types';
+  equality: 'text' | 'amounts' | 'types' | 'defaults';
   /** The objects that keep its earlier pod templates. */
   revisions: 'replicasets' | 'controllerrevisions';
   /** Set if ReplicaSets own the pods. Each is named by this label, and numbered by this annotation. */
@@ -34,8 +35,8 @@ export interface WorkloadRow extends CustomKind {
   hasSteps?: boolean;
   /** What a change can do in place of a new revision: always `run` a Job, or `restart` if asked. */
   action?: 'run' | 'restart';
-  /** The kubectl commands that restart it, that end a pause, and that go back a revision. */
-  commands?: { restart: string; resume: string; undo: string };
+  /** The kubectl commands that restart it, end a pause, go back a revision, skip its steps or abort it. */
+  commands?: { restart: string; resume: string; undo: string; skip?: string; abort?: string };
   counts(object: WorkloadObject): Counts;
 }
 
@@ -88,7 +89,7 @@ const ROWS: WorkloadRow[] = [
     resource: 'rollouts',
     shortNames: ['ro'],
     setting: 'argoRollouts',
-    equality: 'types',
+    equality: 'defaults',
     revisions: 'replicasets',
     replicaSets: {
       label: 'rollouts-pod-template-hash',
@@ -101,6 +102,8 @@ const ROWS: WorkloadRow[] = [
       restart: 'argo rollouts restart NAME',
       resume: 'argo rollouts promote NAME',
       undo: 'argo rollouts undo NAME',
+      skip: 'argo rollouts promote NAME --full',
+      abort: 'argo rollouts abort NAME',
     },
     counts: countRollout,
   },
@@ -152,6 +155,9 @@ export function workloadRow(kind: WorkloadKind): WorkloadRow {
   if (!row) throw new Error(`${kind} is no workload kind`);
   return row;
 }
+
+/** Whether it is one of `--workload-kinds`. */
+export const isCustomKind = (kind: WorkloadKind) => workloadRow(kind).setting === 'workloadKinds';
 
 export const knownKinds = () => [...TABLE.keys()];
 

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { isObject } from '../base/json.js';
 import type { PodTemplate } from '../base/objects.js';
 import { parseQuantity } from '../base/quantity.js';
+import { withoutDefaults } from './pod-defaults.js';
 import type { WorkloadRow } from './table.js';
 
 /** Fields of a pod spec that hold a quantity, or a map of them. */
@@ -25,9 +26,13 @@ export function digestTemplate(
         .map((key) => [key, read(value[key])]),
     );
   };
-  const parts = [{ ...metadata, annotations: undefined }, spec];
+  const parts = [
+    { ...metadata, annotations: undefined },
+    equality === 'defaults' ? withoutDefaults(spec) : spec,
+  ];
+  const isAsSpelt = equality === 'types' || equality === 'defaults';
   const text = JSON.stringify(
-    equality === 'types' ? parts.map((part) => withoutZeros(part)) : parts,
+    isAsSpelt ? parts.map((part) => withoutZeros(part)) : parts,
     canonical,
   );
   return createHash('sha256').update(text).digest().toString('base64url', 0, 12);

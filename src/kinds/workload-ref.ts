@@ -3,7 +3,13 @@
 import { DUE, RECORD, REFUSED } from '../base/names.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { asPending } from './progress.js';
-import { WORKLOAD_REF_KIND, ARGO_ROLLOUT, workloadKindOf, workloadRow } from './table.js';
+import {
+  WORKLOAD_REF_KIND,
+  ARGO_ROLLOUT,
+  workloadKindOf,
+  workloadRow,
+  type WorkloadRow,
+} from './table.js';
 import { describeWorkload, type Workload } from './workload.js';
 
 export interface ReferencingRollout extends Pick<
@@ -67,11 +73,11 @@ export const podOwnerOf = (workload: Workload): Pick<Workload, 'kind' | 'name' |
 /** Such as `kubectl -n shop rollout restart deployment/web`. Undefined if its kind has no such command. */
 export function commandFor(
   workload: Workload,
-  purpose: 'restart' | 'resume' | 'undo',
+  purpose: keyof NonNullable<WorkloadRow['commands']>,
 ): string | undefined {
   const { kind, name } = podOwnerOf(workload);
   const command = workloadRow(kind)
-    .commands?.[purpose].replace('KIND', kind.toLowerCase())
+    .commands?.[purpose]?.replace('KIND', kind.toLowerCase())
     .replace('NAME', name);
   // A plugin takes no flag before its name.
   return (

@@ -2,7 +2,7 @@ import { relevantAnnotations } from '../base/annotations.js';
 import { unixTime } from '../base/duration.js';
 import { removedByFlux } from '../base/flux.js';
 import { at } from '../base/json.js';
-import { isUndoManager, ownersOf, writtenAt } from '../base/managers.js';
+import { isUndoManager, lastManager, ownersOf, writtenAt } from '../base/managers.js';
 import { DUE, PINS, RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
 import { findProviderClasses } from '../sources/csi.js';
@@ -29,8 +29,12 @@ export interface Workload {
   room: number;
   /** Equal for pod templates that Kubernetes takes for the same, leaving their annotations aside. */
   templateDigest: string;
+  /** An Argo Rollout's digest with its defaults as they are spelt. Older records were made from that. */
+  spelledDigest?: string;
   /** The latest time at which the pod template may have changed, in Unix seconds. */
   deployedAt: number;
+  /** The field manager that wrote then. */
+  deployedBy: string | undefined;
   progress: Progress;
   /** When `kubectl rollout undo` last set its pins, in Unix seconds. */
   undoneAt?: number;
@@ -85,6 +89,7 @@ export function describeWorkload(
     room: templateIsFull ? -Infinity : ANNOTATION_BYTES - bytesOf(metadata.annotations ?? {}),
     templateDigest: digestTemplate(template, equality),
     deployedAt: writtenAt(metadata, templatePath),
+    deployedBy: lastManager(metadata, templatePath),
     progress: progressOf(kind, object),
     generation: metadata.generation ?? 0,
   };
@@ -107,6 +112,9 @@ function raritiesOf(
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
   return {
     ...(classes.length > 0 && { classes }),
+    ...(workloadRow(kind).equality === 'defaults' && {
+      spelledDigest: digestTemplate(template, 'types'),
+    }),
     ...(removed.length > 0 && { removedByFlux: removed }),
     ...(workloadRow(kind).action === 'run' && { runsJobs: true }),
     ...((rollingUpdate?.podUpdatePolicy ?? type)?.startsWith('InPlace') && {

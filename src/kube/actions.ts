@@ -19,7 +19,10 @@ interface CronJob extends KubeObject {
   spec: {
     suspend?: boolean;
     concurrencyPolicy?: string;
-    jobTemplate: { metadata?: ObjectMeta; spec?: object };
+    jobTemplate: {
+      metadata?: ObjectMeta;
+      spec?: { completionMode?: string; completions?: number };
+    };
   };
   status?: { active?: { name: string; uid: string }[] };
 }
@@ -78,7 +81,10 @@ async function startJob(
   signal: AbortSignal,
 ) {
   const { namespace = '', name: owner = '', uid, resourceVersion } = metadata;
-  const name = `${owner.slice(0, KEPT_OF_NAME).replace(/[-.]+$/, '')}-${id}`;
+  const { completionMode, completions = 1 } = spec.jobTemplate.spec ?? {};
+  // An Indexed Job's pods have the host names JOB-INDEX, which have the same limit.
+  const index = completionMode === 'Indexed' ? `-${completions - 1}` : '';
+  const name = `${owner.slice(0, KEPT_OF_NAME - index.length).replace(/[-.]+$/, '')}-${id}`;
   const jobs = (job?: string) => resourcePath('batch/v1', 'jobs', namespace, job);
   const active = status?.active ?? [];
   if (active.some((each) => each.name === name)) return undefined;

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { unixTime } from '../base/duration.js';
 import { UserError } from '../base/errors.js';
 import type { NamespacedName, SourceObject } from '../base/objects.js';
 import { HashKey, KEY_BYTES } from '../sources/key.js';
@@ -22,7 +23,8 @@ export async function readKey(client: KubeClient, location: NamespacedName, time
 
 function keyIn(secret: SourceObject, { namespace, name }: NamespacedName): HashKey {
   const bytes = Buffer.from(secret.data?.key ?? '', 'base64');
-  if (bytes.length >= KEY_BYTES) return new HashKey(bytes);
+  if (bytes.length >= KEY_BYTES)
+    return new HashKey(bytes, unixTime(secret.metadata?.creationTimestamp));
   throw new UserError(
     `Secret ${namespace}/${name} needs at least ${KEY_BYTES} random bytes under "key"; fix or delete it`,
   );

@@ -3,8 +3,10 @@ import { UserError } from '../base/errors.js';
 import { writtenAt } from '../base/managers.js';
 import { RECORD, SNAPSHOT_OF } from '../base/names.js';
 import type { SourceObject, WorkloadObject } from '../base/objects.js';
+import { withoutAdditions } from '../kinds/replica-set.js';
 import { podOwnerOf } from '../kinds/workload-ref.js';
 import { REVISIONS_API, workloadRow } from '../kinds/table.js';
+import { digestTemplate } from '../kinds/template.js';
 import { describeWorkload, templateOf, type WorkloadAddress } from '../kinds/workload.js';
 import { validPins } from '../pinning/pins.js';
 import { historyOf, type HistoryEntry, type KeptRevision } from '../status/history.js';
@@ -47,7 +49,7 @@ function isCurrentRevision({ template, stamp }: KeptRevision, update: WorkloadUp
   const { incoming } = update;
   // The API server adds defaults to a ReplicaSet's template that a custom resource's lacks.
   const hasTemplate =
-    workloadRow(incoming.kind).equality === 'types'
+    workloadRow(podOwnerOf(incoming).kind).setting !== undefined
       ? incoming.progress.updated !== undefined && !incoming.progress.frozen
       : template === JSON.stringify(update.templateIdentity(incoming));
   return hasTemplate && stamp === Object.values(update.stampsOn(incoming))[0];
@@ -95,19 +97,19 @@ async function listRevisions(
 
 function describeRevision(update: WorkloadUpdate, object: RevisionObject): KeptRevision {
   const { kind } = update.incoming;
-  const { label = '', annotation = '' } =
-    workloadRow(podOwnerOf(update.incoming).kind).replicaSets ?? {};
+  const { replicaSets, equality } = workloadRow(podOwnerOf(update.incoming).kind);
+  const { label = '', annotation = '' } = replicaSets ?? {};
   const { annotations = {}, creationTimestamp } = object.metadata ?? {};
   // A ControllerRevision that is used again gets a new number, and keeps its annotations.
   const [createdAt, renumberedAt] = [
     unixTime(creationTimestamp),
     writtenAt(object.metadata, ['revision']),
   ];
-  const body = object.data ?? object;
-  const template = templateOf(kind, body);
-  Reflect.deleteProperty(template?.metadata?.labels ?? {}, label);
-  const workload = describeWorkload(kind, body);
-  const { containers = [], initContainers = [] } = template?.spec ?? {};
+  const body = object.data ?? (withoutAdditions(object, label) as WorkloadObject);
+  const template = templateOf(kind, body) ?? {};
+  const templateDigest = digestTemplate(template, equality);
+  const workload = { ...describeWorkload(kind, body), templateDigest };
+  const { containers = [], initContainers = [] } = template.spec ?? {};
   return {
     revision: object.revision ?? Number(annotations[annotation] ?? 0),
     at: Math.max(createdAt, renumberedAt),

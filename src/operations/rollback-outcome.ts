@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PIN } from '../base/names.js';
 import { refusedIds } from '../pinning/refusal.js';
+import { stepsAdvice } from '../reporting/argo-rollouts.js';
 import { proofOf } from '../rollout/proof.js';
 import type { SourceId } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
@@ -33,6 +34,7 @@ export function rollbackOutcome(before: WorkloadUpdate, after: WorkloadUpdate): 
     const reasons = [
       names ? `the present content of ${names} stays out` : 'the sources hold that config again',
       stuck,
+      stepsAdvice(before.incoming),
     ];
     return { result: 'rolled-back', reason: reasons.filter(Boolean).join('; '), refused };
   }

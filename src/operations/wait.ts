@@ -3,7 +3,7 @@ import type { Warn } from '../base/annotations.js';
 import { UserError } from '../base/errors.js';
 import type { NamespacedName } from '../base/objects.js';
 import { nameOf, type Kind } from '../kinds/names.js';
-import { isWorkloadKind, workloadRow } from '../kinds/table.js';
+import { isCustomKind, isWorkloadKind } from '../kinds/table.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { stalePodsOf, unknownSourceOf } from '../status/pods.js';
 import type { SourceUse } from '../status/readers.js';
@@ -137,8 +137,7 @@ function checkPodOwner(item: WaitItem): WaitItem {
   const { update, pods } = item.status;
   if (!update || item.result !== 'done' || pods?.length !== 0) return item;
   const { kind, progress } = update.incoming;
-  const hidesPods =
-    workloadRow(kind).setting === 'workloadKinds' && (!progress.hasCounts || progress.total > 0);
+  const hidesPods = isCustomKind(kind) && (!progress.hasCounts || progress.total > 0);
   return hidesPods ? { ...item, result: 'unknown', hidesPods } : item;
 }
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isUndoManager } from '../base/managers.js';
+import { isArgoPlugin, isUndoManager } from '../base/managers.js';
 import { LAST_APPLIED } from '../base/names.js';
 import type { ObjectMeta } from '../base/objects.js';
 import type { Outcome } from '../rollout/proof.js';
@@ -37,6 +37,10 @@ export interface Intent {
   by?: string;
   /** The config that the leader decided on. If the webhook reads other config, it only waits. */
   config?: string;
+  /** The resourceVersion of an exact manager's write that is yet to be recorded, if the leader saw it. */
+  deployedVersion?: number;
+  /** For `undo`: Argo's plugin sent it, whose `set image` looks the same from the outside. */
+  mayBeEdit?: boolean;
 }
 
 export const intentFor = ({ type, revision, pod }: Outcome): Intent => ({
@@ -51,12 +55,13 @@ export const outcomeIn = ({ type, config = '', by }: Intent): Outcome | undefine
 const FIELD_MANAGER = 'confighash';
 const MAX_LENGTH = 128;
 const OWN =
-  /^confighash(?::(apply|go|wait|halt|release|rollback|proven|failed|baseline|done)(?::([!-?A-~]+))?(?:@(\w+))?)?$/;
+  /^confighash(?::(apply|go|wait|halt|release|rollback|proven|failed|baseline|done)(?::([!-?A-~]+))?(?:@(\w+))?(?: (\d{1,20}))?)?$/;
 
 /** Such as `confighash`, or `confighash:halt:deployment/web@h0123`. */
-export function fieldManagerFor({ type, by, config }: Intent): string {
-  if (type === 'go' && config === undefined) return FIELD_MANAGER;
-  const suffix = config === undefined ? '' : `@${config}`;
+export function fieldManagerFor({ type, by, config, deployedVersion }: Intent): string {
+  const suffix =
+    (config === undefined ? '' : `@${config}`) + (deployedVersion ? ` ${deployedVersion}` : '');
+  if (type === 'go' && suffix === '') return FIELD_MANAGER;
   return (
     [FIELD_MANAGER, type, by]
       .filter(Boolean)
@@ -72,8 +77,13 @@ export function intentOf(
   incoming: ObjectMeta | undefined,
 ): Intent {
   const own = OWN.exec(fieldManager ?? '');
-  if (own) return { type: (own[1] ?? 'go') as Intent['type'], by: own[2], config: own[3] };
-  if (fieldManager === undefined && isUndo(stored, incoming)) return { type: 'undo' };
+  if (own) {
+    const [, type = 'go', by, config, version] = own;
+    const deployedVersion = version === undefined ? undefined : Number(version);
+    return { type: type as Intent['type'], by, config, deployedVersion };
+  }
+  if (fieldManager === undefined && isUndo(stored, incoming))
+    return { type: 'undo', ...(isByArgoPlugin(incoming) && { mayBeEdit: true }) };
 
   const entry = (metadata: ObjectMeta | undefined, operation: string) =>
     metadata?.managedFields?.find(
@@ -95,4 +105,9 @@ function isUndo(stored: ObjectMeta | undefined, incoming: ObjectMeta | undefined
   const isOld = ({ manager, time }: (typeof entries)[number]) =>
     stored?.managedFields?.some((each) => each.manager === manager && each.time === time);
   return entries.some(isUndoManager) && entries.every((each) => isUndoManager(each) || isOld(each));
+}
+
+/** The API server sorts the entries by time. */
+function isByArgoPlugin(metadata: ObjectMeta | undefined): boolean {
+  return isArgoPlugin(metadata?.managedFields?.findLast(isUndoManager) ?? {});
 }

@@ -25,9 +25,10 @@ export function remedyFor(status: WorkloadStatus): string | undefined {
     return 'wait for them to terminate';
   if (!update || !rollout) return `wait for them to end, or run ${deletion(namespace, stale)}`;
 
-  const { stuckPod } = update.incoming.progress;
+  const { stuckPod, awaitsPromotion } = update.incoming.progress;
+  const promote = awaitsPromotion && commandFor(update.incoming, 'resume');
   return {
-    rolling: andUnblock('wait for the rollout to finish'),
+    rolling: promote ?? andUnblock('wait for the rollout to finish'),
     failed: `fix the failed rollout${stuckPod ? `, then kubectl -n ${namespace} delete pod ${stuckPod}` : ''}`,
     stalled: unblock ?? '',
     complete: andUnblock(commandFor(update.incoming, 'restart') ?? deletion(namespace, stale)),

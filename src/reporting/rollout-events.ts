@@ -5,7 +5,7 @@ import { commandFor } from '../kinds/workload-ref.js';
 import type { Workload } from '../kinds/workload.js';
 import { identifyRevision, proofOf } from '../rollout/proof.js';
 import { revisionStartOf } from '../rollout/record.js';
-import type { RolloutPhase } from '../rollout/status.js';
+import type { RolloutPhase, RolloutStatus } from '../rollout/status.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { nameCauses, warning, type Causes, type Report } from './events.js';
 import { unblocking } from './remedy.js';
@@ -13,22 +13,31 @@ import { unblocking } from './remedy.js';
 const command = (name: string, workload: Workload) =>
   `confighash ${name} ${nameOf(workload)} -n ${workload.namespace}`;
 
-/** `failure` is why its rollout failed, if that is what took it back. `others` wait for the same change. */
+interface Rollback {
+  /** Why its rollout failed, if that is what took it back. */
+  failure?: string;
+  /** How many workloads wait for the same change. */
+  others: number;
+  /** How to skip an Argo Rollout's steps, if the way back leads through them. */
+  steps?: string;
+}
+
 export function rollbackReport(
   workload: Workload,
   causes: Causes,
-  failure: string | undefined,
-  others: number,
+  { failure, others, steps }: Rollback,
 ): Report {
   const what = `The change to ${nameCauses(causes)}`;
   const sources = causes.map(([id]) => id).join(', ');
   const message = [
-    'This workload is safe: it is back on the ConfigMaps that it ran before.',
+    steps
+      ? 'This workload is on its way back to the ConfigMaps that it ran before.'
+      : 'This workload is safe: it is back on the ConfigMaps that it ran before.',
     failure ? `${what} failed (${failure}), and was rolled back.` : `${what} was taken back.`,
     others > 0 &&
       `${others} other ${others === 1 ? 'workload waits' : 'workloads wait'} on the earlier config.`,
     `Fix ${sources}: the present content stays out, and the next change is rolled by itself.`,
-    `To see what changed, run: ${command('history', workload)}`,
+    steps ?? `To see what changed, run: ${command('history', workload)}`,
   ];
   return {
     type: failure ? 'Warning' : 'Normal',
@@ -37,12 +46,18 @@ export function rollbackReport(
   };
 }
 
-/** What has become of the rollout that a change of config began. `pod` is the one that crash-loops. */
+/** Such as `web-0 kept crashing`. */
+export function whyItFailed({ reason, pod }: RolloutStatus): string {
+  if (pod) return `${pod} kept crashing`;
+  return reason === 'Aborted' ? 'the rollout was aborted' : 'the rollout made no progress';
+}
+
+/** What has become of the rollout that a change of config began. */
 export function rolloutReport(
   update: WorkloadUpdate,
   outcome: Exclude<RolloutPhase, 'rolling'>,
   seconds: number,
-  pod?: string,
+  { reason, pod }: RolloutStatus,
 ): Report {
   const workload = update.incoming;
   const { total, updated = 0 } = workload.progress;
@@ -52,7 +67,9 @@ export function rolloutReport(
     return {
       type: 'Normal',
       reason: 'RolloutComplete',
-      message: `${pods} and are available`,
+      message: workload.updatesInPlace
+        ? `${updated} of ${total} pods were updated in place, so they keep the old config until they are deleted`
+        : `${pods} and are available`,
       rollout,
     };
   if (outcome === 'stalled')
@@ -60,8 +77,9 @@ export function rolloutReport(
       ...warning('RolloutStalled', `Only ${pods}; next step: ${unblocking(workload) ?? ''}`),
       rollout,
     };
-  const how = pod ? `failed, since ${pod} keeps crashing` : 'stopped making progress';
-  const message = `The rollout has ${how}; ${total - updated} of ${total} pods keep the old config. ${afterFailure(update)}`;
+  const stopped = reason === 'Aborted' ? 'was aborted' : 'has stopped making progress';
+  const how = pod ? `has failed, since ${pod} keeps crashing` : stopped;
+  const message = `The rollout ${how}; ${total - updated} of ${total} pods keep the old config. ${afterFailure(update)}`;
   return { ...warning('RolloutFailed', message), rollout };
 }
 

@@ -34,9 +34,11 @@ export function statusJson(status: WorkloadStatus) {
 const unpinnedPodsOf = ({ pins, pods = [] }: WorkloadStatus) =>
   pins ? pods.filter((pod) => pod.missedPins && !pod.terminating).map((pod) => pod.name) : [];
 
-/** Such as `pod web-0 is in a crash loop`, if that is why the rollout has failed. */
-export const describeFailure = ({ rollout }: WorkloadStatus) =>
-  rollout?.pod && `pod ${rollout.pod} is in a crash loop`;
+/** Such as `pod web-0 is in a crash loop`, if the rollout has failed for more than a lack of progress. */
+export function describeFailure({ rollout }: WorkloadStatus): string | undefined {
+  if (rollout?.reason === 'Aborted') return 'it was aborted';
+  return rollout?.pod && `pod ${rollout.pod} is in a crash loop`;
+}
 
 /** Such as `1 of 3 pods current, rollout stalled`. */
 export function describeProgress(status: WorkloadStatus): string {

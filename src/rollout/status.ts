@@ -17,10 +17,12 @@ export type RolloutReason =
   | 'NoPods'
   | 'NotObserved'
   | 'Progressing'
+  | 'AwaitsPromotion'
   | 'Paused'
   | 'OnDelete'
   | 'Partitioned'
   | 'CrashLoop'
+  | 'Aborted'
   | 'NoProgress';
 
 /** How far the pods have caught up with the pod template. A roll that is still owed is no part of it. */
@@ -99,7 +101,7 @@ function firstOf(inputs: Inputs): RolloutStatus {
   }
   return {
     phase: 'rolling',
-    reason: 'Progressing',
+    reason: inputs.workload.progress.awaitsPromotion ? 'AwaitsPromotion' : 'Progressing',
     since: inputs.startedAt,
     deadline: deadlineOf(inputs),
   };
@@ -126,10 +128,12 @@ function wasProven({ workload, record, proof, startedAt }: Inputs): RolloutStatu
   return { phase: 'complete', reason: 'Available', since: progress.completedAt ?? startedAt };
 }
 
-function hasFailedBefore({ proof: { failed } }: Inputs): RolloutStatus | undefined {
+const whyFailed = ({ progress }: Workload) => (progress.isAborted ? 'Aborted' : 'NoProgress');
+
+function hasFailedBefore({ workload, proof: { failed } }: Inputs): RolloutStatus | undefined {
   if (!failed) return undefined;
   const { at: since, pod } = failed;
-  return { phase: 'failed', reason: pod ? 'CrashLoop' : 'NoProgress', since, pod };
+  return { phase: 'failed', reason: pod ? 'CrashLoop' : whyFailed(workload), since, pod };
 }
 
 /** One crash loop fails unproven config. Anywhere else it counts only while no pod is ready. */
@@ -183,7 +187,7 @@ function missedItsDeadline(inputs: Inputs): RolloutStatus | undefined {
   const { failedAt = -1 } = inputs.workload.progress;
   // A condition that is older than the revision is about the one before.
   if (failedAt >= inputs.startedAt)
-    return { phase: 'failed', reason: 'NoProgress', since: failedAt };
+    return { phase: 'failed', reason: whyFailed(inputs.workload), since: failedAt };
   const deadline = deadlineOf(inputs) ?? Infinity;
   if (inputs.now < deadline) return undefined;
   return { phase: 'failed', reason: 'NoProgress', since: Math.floor(deadline / 1000) };

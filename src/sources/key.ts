@@ -9,7 +9,11 @@ export class HashKey {
   readonly id: string;
   readonly #secret: KeyObject;
 
-  constructor(bytes: Uint8Array) {
+  /** `createdAt` is that of its Secret, in Unix seconds. */
+  constructor(
+    bytes: Uint8Array,
+    readonly createdAt = 0,
+  ) {
     if (bytes.length < KEY_BYTES) {
       throw new RangeError(`the key has ${bytes.length} bytes and needs at least ${KEY_BYTES}`);
     }

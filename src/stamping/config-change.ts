@@ -66,7 +66,7 @@ const isStuck = (context: DecisionContext) =>
 function replacesNoPod(context: DecisionContext): boolean {
   const { stored, incoming } = context.update;
   const unfinished = unfinishedRollout(context);
-  if (isStuck(context)) return true;
+  if (isStuck(context) || incoming.updatesInPlace) return true;
   // The incoming object's status is whatever the client sent, so the stored one must agree.
   return [stored ?? incoming, incoming].every(
     ({ progress }) => progress.state === 'empty' || (progress.frozen && !unfinished),

@@ -3,7 +3,7 @@ import type { Workload } from '../kinds/workload.js';
 import { digestDependency, isMissing, missingKeys } from '../sources/dependency.js';
 import type { HashKey } from '../sources/key.js';
 import { isProviderClass } from '../sources/kinds.js';
-import type { Source, SourceId } from '../sources/source.js';
+import type { SourceId } from '../sources/source.js';
 import type { Facts } from './facts.js';
 import type { Entry, WorkloadRecord } from './record/record.js';
 import { rotationDigest } from './rotation.js';
@@ -70,6 +70,22 @@ export const secondStamp = (key: HashKey, stamp: string) => makeStamp(key, [stam
 export const templateDigest = (key: HashKey, update: WorkloadUpdate, workload: Workload) =>
   key.digest('template', update.templateIdentity(workload)).slice(0, 12);
 
+/** Whether a digest in the record is that of this workload's pod template. */
+export function isTemplateOf(
+  recorded: string,
+  key: HashKey,
+  update: WorkloadUpdate,
+  workload: Workload,
+): boolean {
+  const digests = [workload.templateDigest, workload.spelledDigest ?? []].flat();
+  return digests.some(
+    (digest) => recorded === templateDigest(key, update, { ...workload, templateDigest: digest }),
+  );
+}
+
+/** Stands in a record for config that the pods may not have. It equals no digest, so a roll is owed. */
+export const inDoubt = (entry: Entry): Entry => ({ ...entry, digest: '0'.repeat(16) });
+
 /** Whether the stored stamp was made from these entries. Adoption and a change of scope record others. */
 export function isStampOf(
   record: Pick<CurrentConfig, 'entries' | 'missing'>,
@@ -79,26 +95,6 @@ export function isStampOf(
   const stamp = stampFor(key, record);
   const stamps = Object.values(update.stampsOn(update.stored));
   return stamps.includes(stamp) || stamps.includes(secondStamp(key, stamp));
-}
-
-/** The stored record as far as it still describes the running pods. Undefined under another key. */
-export function trustedRecord(update: WorkloadUpdate, { key, sources, namespace }: Facts) {
-  const { record, stored } = update;
-  if (!stored || record?.keyId !== key.id) return undefined;
-  const { deployedAt } = stored;
-  if (!record.template || deployedAt === 0 || deployedAt > namespace.enabledAt) return record;
-  if (record.template === templateDigest(key, update, stored)) return record;
-  // The workload was deployed while its namespace was not enabled, so its pods have all config until then.
-  // Times are whole seconds, so the order of the writes shows what came after the label.
-  const isNewer = (source: Source | null | undefined) =>
-    (source?.writtenAt || Infinity) > deployedAt ||
-    parseInt(source?.version ?? '') > (namespace.resourceVersion ?? Infinity);
-  const entries = [...record.entries].filter(([id]) => isNewer(sources.get(id)));
-  return {
-    ...record,
-    entries: new Map(entries),
-    cause: [],
-  };
 }
 
 /** Finds the changed sources, and the entries to record for as long as pods don't roll. */

@@ -6,13 +6,14 @@ import { keepsProof, proofOf, withOutcome } from '../rollout/proof.js';
 import type { Proof, WaveRollout } from '../rollout/record.js';
 import { rolloutStatus, type RolloutStatus } from '../rollout/status.js';
 import type { SourceId } from '../sources/source.js';
-import { currentConfigOf, stampFor, trustedRecord, type CurrentConfig } from './config.js';
+import { currentConfigOf, stampFor, type CurrentConfig } from './config.js';
 import type { Decision } from './decision.js';
 import { effectiveSourcesOf, type EffectiveSources } from './effective-sources.js';
 import type { Facts } from './facts.js';
 import { correctedBySnapshots } from './pinned-sources.js';
 import { emptyRecord, type WorkloadRecord } from './record/record.js';
 import { rotationRecord } from './rotation.js';
+import { trustedRecord } from './trusted-record.js';
 import type { WorkloadUpdate } from './update.js';
 
 /** What the steps of one decision share. No step changes it. */

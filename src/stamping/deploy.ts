@@ -3,7 +3,7 @@
 import { seconds } from '../pacing/deferral.js';
 import { isInWaves } from '../policy/policy.js';
 import { formatDue } from './action.js';
-import { stampFor, templateDigest } from './config.js';
+import { inDoubt, isTemplateOf, stampFor, templateDigest } from './config.js';
 import {
   recordForNewPods,
   unfinishedRollout,
@@ -29,9 +29,11 @@ export function stampDeploy(context: DecisionContext): Draft {
   };
   const stampsOf = (stamp: string | undefined) =>
     stamp === undefined ? {} : { [update.settings.annotation]: stamp };
-  if (update.action) {
+  if (update.action === 'restart')
+    return { ...kept, record: { ...record, ...trackStablePods(context) } };
+  if (update.action === 'run') {
     // A CronJob's deploy starts nothing, so a change that comes with it is still owed its Job.
-    const isOwed = update.action === 'run' && changesSince(context).size > 0;
+    const isOwed = changesSince(context).size > 0;
     return { ...kept, due: isOwed ? formatDue(facts.key, current.config, facts.now) : undefined };
   }
   if (returnsTo(record.earlier, context))
@@ -62,5 +64,31 @@ function returnsTo(earlier: WorkloadRecord['earlier'], context: DecisionContext)
   // An undo can also reach the revisions before that one, which have no stamp either.
   const isUnstamped = !earlier.stamp && Object.keys(update.stampsOn(update.incoming)).length === 0;
   if (facts.intent.type === 'undo' && isUnstamped) return true;
-  return earlier.template === templateDigest(facts.key, update, update.incoming);
+  return isTemplateOf(earlier.template, facts.key, update, update.incoming);
+}
+
+/**
+ * An Argo Rollout that restarts has no stamp, so a deploy that is taken back returns to its stable pods
+ * with whatever config they had. `earlier` describes those pods, and a return makes that config owed.
+ */
+function trackStablePods(context: DecisionContext): Partial<WorkloadRecord> {
+  const { update, facts, current, before, isRecorded } = context;
+  const { stored } = update;
+  if (!stored || !isRecorded) return {};
+  const stable: WorkloadRecord['earlier'] = stored.progress.hasFinished
+    ? {
+        template: templateDigest(facts.key, update, stored),
+        config: stampFor(facts.key, before),
+        stamp: Object.values(update.stampsOn(stored))[0],
+      }
+    : before.earlier;
+  if (!stable) return {};
+  const changed = [...new Set([...(stable.changed ?? []), ...changesSince(context).keys()])];
+  if (!isTemplateOf(stable.template, facts.key, update, update.incoming))
+    return { earlier: { ...stable, changed } };
+  const isOwed = (id: string) => stable.config !== current.config && changed.includes(id);
+  const entries = [...current.entries].map(
+    ([id, entry]) => [id, isOwed(id) ? inDoubt(entry) : entry] as const,
+  );
+  return { entries: new Map(entries) };
 }

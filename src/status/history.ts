@@ -74,10 +74,13 @@ export function historyOf(
 
 /** Why a revision was made, by its copy of the record. Undefined if that copy is about another one. */
 function recordedCause(each: KeptRevision, before: KeptRevision | undefined): Revision | undefined {
-  const recorded = lastRevision(each.record);
+  const causeIn = ({ record }: KeptRevision) => {
+    const made = record?.history?.beforeRestart;
+    return made === undefined ? lastRevision(record) : (made ?? undefined);
+  };
+  const recorded = causeIn(each);
   // A deploy while the webhook was down leaves the record as it was.
-  const isCopy =
-    before && !before.isOutdated && isDeepStrictEqual(recorded, lastRevision(before.record));
+  const isCopy = before && !before.isOutdated && isDeepStrictEqual(recorded, causeIn(before));
   return each.isOutdated || isCopy ? undefined : recorded;
 }
 

@@ -4,6 +4,7 @@ import { unixTime } from '../base/duration.js';
 import { writtenAt } from '../base/managers.js';
 import type { ObjectMeta } from '../base/objects.js';
 import type { Pod, Container } from '../kinds/pod.js';
+import { isCustomKind } from '../kinds/table.js';
 import type { SourceKind } from '../sources/kinds.js';
 import type { Reference } from '../sources/references.js';
 import type { SourceId } from '../sources/source.js';
@@ -43,13 +44,17 @@ function intervalsFor({ uncertainIntervals, unchangedSince }: WorkloadStatus, po
   return intervals.filter(([from, to]) => from < to && pod.createdAt < to);
 }
 
-/** Whether `isStaleByStamp` needs the start times of the pod's containers. */
-export const needsContainers = (status: WorkloadStatus, pod: Pod) =>
-  pod.stamps[status.stampAnnotation] === status.stamp && intervalsFor(status, pod).length > 0;
+/** Whether `isStaleByStamp` needs the pod's spec, and the start times of its containers. */
+export function needsContainers(status: WorkloadStatus, pod: Pod): boolean {
+  if (pod.stamps[status.stampAnnotation] !== status.stamp) return false;
+  // A custom kind's controller may have put new pins on a running pod.
+  const isCustom = status.update && isCustomKind(status.update.incoming.kind);
+  return (isCustom === true && !!pod.pinned) || intervalsFor(status, pod).length > 0;
+}
 
 export function isStaleByStamp(status: WorkloadStatus, pod: Pod): boolean {
   const { owed, stampAnnotation, stamp, watched = [] } = status;
-  if (owed.length > 0 || pod.stamps[stampAnnotation] !== stamp) return true;
+  if (owed.length > 0 || pod.stamps[stampAnnotation] !== stamp || pod.hasOldSnapshots) return true;
   if (pod.isUnscheduled) return false;
   const reads = ({ references }: Container) => references.some(({ id }) => watched.includes(id));
   // If no container names a watched source, any of them may fetch it from the API server.

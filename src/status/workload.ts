@@ -10,11 +10,12 @@ import { resolvePolicy } from '../policy/resolve.js';
 import { revisionStartOf } from '../rollout/record.js';
 import { rolloutStatus, type RolloutPhase } from '../rollout/status.js';
 import { isSourceId, type SourceId } from '../sources/source.js';
-import { currentConfigOf, trustedRecord } from '../stamping/config.js';
+import { currentConfigOf } from '../stamping/config.js';
 import type { Evaluation } from '../stamping/rule.js';
 import type { EnabledNamespace } from '../stamping/facts.js';
 import { unchangedSince, uncertainIntervals } from '../stamping/history/intervals.js';
 import { emptyRecord, type WorkloadRecord } from '../stamping/record/record.js';
+import { trustedRecord } from '../stamping/trusted-record.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { recordedStateOf, stateOf, type WorkloadState } from './state.js';
 

@@ -4,6 +4,7 @@ import { isNamespaceName, VERDICT } from '../base/names.js';
 import type { PodObject, WorkloadObject } from '../base/objects.js';
 import { annotate } from '../base/patch.js';
 import type { CustomKind } from '../base/settings.js';
+import { withoutDropped } from '../kinds/gated.js';
 import {
   groupOf,
   isServed,
@@ -16,8 +17,10 @@ import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
 import { formatVerdict, nonceIn } from '../status/verdict.js';
 import { ownerName } from '../pinning/pins.js';
+import { resolvePolicy } from '../policy/resolve.js';
 import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
+import { isExactManager, PINNING_IS_NOT_EXACT, usesPins } from '../stamping/exact.js';
 import { jsonPatch } from '../stamping/patch.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { TimeoutError, withDeadline, type TimeLeft } from '../support/time.js';
@@ -32,6 +35,7 @@ export type Admit = (request: AdmissionRequest, timeLeft: TimeLeft) => Promise<A
 
 const DISCOVERY_PAUSE_MS = 100;
 const SKIPPED = { outcome: 'skipped', patch: [], warnings: [] } satisfies Result;
+const KEPT = { ...SKIPPED, outcome: 'kept' } satisfies Result;
 type Result = AdmissionResponse & { outcome: Outcome };
 
 /** Maps a request to an answer. It never throws, and writes nothing but a pod's snapshots. */
@@ -111,7 +115,8 @@ async function stamp(
   timeLeft: TimeLeft,
 ): Promise<Result> {
   const { namespace, name, oldObject } = request;
-  const incoming = context.catalog.describe(kind, object, namespace);
+  const asStored = oldObject ? withoutDropped(kind, object, oldObject) : object;
+  const incoming = context.catalog.describe(kind, asStored, namespace);
   const orphaned = stored
     ? undefined
     : context.snapshots?.orphanedRefusal(incoming.namespace, ownerName(incoming));
@@ -123,6 +128,11 @@ async function stamp(
       ? [...decision.warnings, `roll deferred: ${describeWaiting(decision.waiting)}`]
       : decision.warnings,
   });
+  if (isExactManager(context.settings, request.options?.fieldManager)) {
+    const inherited = context.namespaces.cached(incoming.namespace)?.annotations ?? {};
+    if (!usesPins(incoming, resolvePolicy(incoming, inherited, context.settings))) return KEPT;
+    update.warnings.push(PINNING_IS_NOT_EXACT);
+  }
   try {
     const sent = intentOf(request.options?.fieldManager, oldObject?.metadata, object.metadata);
     // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
@@ -132,9 +142,8 @@ async function stamp(
       ['edit', 'undo'].includes(intent.type) &&
       update.changesNothing &&
       update.record?.keyId === context.keys.current.id
-    ) {
-      return { outcome: 'kept', patch: [], warnings: [] };
-    }
+    )
+      return KEPT;
     const manager =
       request.options?.fieldManager ?? lastManager(object.metadata, workloadRow(kind).templatePath);
     const { decision } =

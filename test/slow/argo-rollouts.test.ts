@@ -4,12 +4,13 @@ import { ON_FAILURE, PIN, STRATEGY } from '../../src/base/names.js';
 import { sleep } from '../../src/support/time.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
-import { custom, installCrd, playRollouts } from '../support/custom-kinds.js';
+import { custom, installCrd } from '../support/custom-kinds.js';
 import { Caller } from '../support/hash-api.js';
 import { needs } from '../support/needs.js';
 import { reading, recordOf, stampOf, workload } from '../support/objects.js';
 import { config, pinnedScene } from '../support/pinned.js';
 import { pipelineKubeconfig } from '../support/pipeline.js';
+import { playRollouts } from '../support/played-rollouts.js';
 
 needs('control-plane', 'helm3')('Argo Rollouts', () => {
   const cluster = useCluster({ own: true });

@@ -39,6 +39,7 @@ export const EVERYTHING = {
   watchNamespaces: ['default'],
   sharedNamespaces: ['kube-public'],
   compat: ['reloader', 'wave'],
+  exactManagers: ['Terraform', 'pulumi-kubernetes'],
   pinning: ['configmaps'],
   evict: true,
   argoRollouts: true,

@@ -1,5 +1,4 @@
-// The controllers of these kinds can't be run here. The functions below play the parts of them that
-// confighash depends on, as their source has it.
+// Other projects' kinds, and what playing their controllers takes. test/interop runs the real ones.
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
@@ -68,12 +67,12 @@ export const custom = (kind, name, options?) => ({
   kind,
 });
 
-/** Calls `reconcile` for each object of a kind again and again, until the scene closes. */
-function play(scene, kind, reconcile) {
+/** Calls `reconcile` for each object of a kind again and again, until the scene closes or its result is called. */
+export function play(scene, kind, reconcile) {
   const stop = new AbortController();
   const close = scene.close.bind(scene);
   scene.close = () => (stop.abort(), close());
-  void (async () => {
+  const ended = (async () => {
     while (!stop.signal.aborted) {
       const all = await scene.list(CRDS[kind].apiVersion, pluralOf(kind)).catch(() => []);
       // A conflict or a deletion is put right in the next round.
@@ -81,100 +80,24 @@ function play(scene, kind, reconcile) {
       await sleep(150, stop.signal);
     }
   })();
+  return () => (stop.abort(), ended);
 }
 
 /** Like a hash of the Go type, it is blind to empty values and to how an amount is written. */
-function hashOf(template) {
+export function hashOf(template) {
   const typed = (key, value) =>
     value === null || JSON.stringify(value) === '{}' ? undefined : key === 'cpu' ? 'some' : value;
   return createHash('sha256').update(JSON.stringify(template, typed)).digest('hex').slice(0, 8);
 }
-const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
+export const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
   { apiVersion, kind, name, uid, controller: true },
 ];
-const podsOf = async (scene, { metadata }) =>
+export const podsOf = async (scene, { metadata }) =>
   (await scene.list('v1', 'pods')).filter((pod) =>
     pod.metadata.name.startsWith(`${metadata.name}-`),
   );
-const remove = (scene, { metadata }) => scene.delete({ apiVersion: 'v1', kind: 'Pod', metadata });
-
-/** Argo Rollouts with one canary step that pauses, until `status.promoteFull` or `status.abort` is set. */
-export function playRollouts(scene) {
-  const LABEL = 'rollouts-pod-template-hash';
-  play(scene, 'Rollout', async (rollout) => {
-    const { metadata, spec, status = {} } = rollout;
-    const source = spec.workloadRef
-      ? await scene.get(workload('Deployment', spec.workloadRef.name))
-      : rollout;
-    const { template, selector } = source.spec;
-    const hash = hashOf(template);
-    const isNew = hash !== status.currentPodHash;
-    const stableRS = !status.stableRS || (status.promoteFull && !isNew) ? hash : status.stableRS;
-    const abort = !isNew && hash !== stableRS && status.abort === true;
-    const sizeOf = (each) => (each === stableRS ? spec.replicas : Number(each === hash && !abort));
-
-    const sets = (await scene.list('apps/v1', 'replicasets')).filter(
-      (each) => each.metadata.ownerReferences[0].uid === metadata.uid,
-    );
-    const typed = (set) => ({ apiVersion: 'apps/v1', kind: 'ReplicaSet', metadata: set.metadata });
-    if (!sets.some((set) => set.metadata.labels[LABEL] === hash)) {
-      const labels = { ...template.metadata.labels, [LABEL]: hash };
-      const annotations = {
-        ...metadata.annotations,
-        'rollout.argoproj.io/revision': String(sets.length + 1),
-      };
-      await scene.put({
-        ...typed({
-          metadata: {
-            name: `${metadata.name}-${hash}`,
-            labels,
-            annotations,
-            ownerReferences: ownedBy(rollout),
-          },
-        }),
-        spec: {
-          replicas: sizeOf(hash),
-          selector: { matchLabels: { ...selector.matchLabels, [LABEL]: hash } },
-          template: { ...template, metadata: { ...template.metadata, labels } },
-        },
-      });
-    }
-    for (const set of sets)
-      await scene.patch(typed(set), { spec: { replicas: sizeOf(set.metadata.labels[LABEL]) } });
-
-    const pods = await podsOf(scene, rollout);
-    const old = pods.filter((pod) => pod.metadata.creationTimestamp < (spec.restartAt ?? ''));
-    if (Date.now() > Date.parse(spec.restartAt)) for (const pod of old) await remove(scene, pod);
-    const updated = pods.filter((pod) => pod.metadata.labels[LABEL] === hash);
-    const isHealthy =
-      old.length === 0 &&
-      pods.length === spec.replicas &&
-      updated.filter(isReady).length === spec.replicas;
-    const phase = abort
-      ? 'Degraded'
-      : hash !== stableRS
-        ? 'Paused'
-        : isHealthy
-          ? 'Healthy'
-          : 'Progressing';
-    const next = {
-      ...{ phase, stableRS, currentPodHash: hash, abort: abort || null, promoteFull: null },
-      ...{
-        replicas: pods.length,
-        updatedReplicas: updated.length,
-        availableReplicas: pods.filter(isReady).length,
-      },
-      observedGeneration: String(metadata.generation),
-      workloadObservedGeneration: spec.workloadRef && String(source.metadata.generation),
-      restartedAt: old.length === 0 ? spec.restartAt : undefined,
-    };
-    await scene.patch(
-      rollout,
-      { metadata: { resourceVersion: metadata.resourceVersion }, status: next },
-      '/status',
-    );
-  });
-}
+export const remove = (scene, { metadata }) =>
+  scene.delete({ apiVersion: 'v1', kind: 'Pod', metadata });
 
 /** OpenKruise's CloneSet, which owns its pods. Under an `InPlace` type it only updates their annotations. */
 export function playCloneSets(scene) {
@@ -184,7 +107,8 @@ export function playCloneSets(scene) {
     const { metadata, spec } = set;
     const hash = hashOf(spec.template);
     const pods = await podsOf(scene, set);
-    const [old] = pods.filter((pod) => pod.metadata.labels[LABEL] !== hash);
+    const kept = spec.updateStrategy?.partition === '100%' ? spec.replicas : 0;
+    const [old] = pods.filter((pod) => pod.metadata.labels[LABEL] !== hash).slice(kept);
     const own = {
       ...spec.template.metadata,
       labels: { ...spec.template.metadata.labels, [LABEL]: hash },
@@ -211,7 +135,7 @@ export function playCloneSets(scene) {
       ...{
         observedGeneration: metadata.generation,
         updateRevision: hash,
-        expectedUpdatedReplicas: spec.replicas,
+        expectedUpdatedReplicas: spec.replicas - kept || null,
       },
       ...{ replicas: pods.length, readyReplicas: ready.length, availableReplicas: ready.length },
       ...{ updatedReplicas: updated.length, updatedReadyReplicas: updated.filter(isReady).length },

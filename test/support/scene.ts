@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { request } from 'node:https';
+import { json } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { waitFor } from '../../dev/cluster/process.js';
 import { ENABLED } from '../../src/base/names.js';
@@ -76,6 +79,21 @@ export class Scene {
       contentType,
       body,
     });
+  }
+
+  /** Sends a JSON patch that names no field manager, so that the API server records the program's name. */
+  async patchAs(program, object, patch) {
+    const headers = {
+      authorization: `Bearer ${this.plane.token}`,
+      'content-type': 'application/json-patch+json',
+      'user-agent': `${program}/v1.0.0`,
+    };
+    const options = { method: 'PATCH', headers, ca: this.plane.authority.cert };
+    const sent = request(this.plane.url + this.path(object), options).end(JSON.stringify(patch));
+    const [response] = await once(sent, 'response');
+    const body = await json(response);
+    if (response.statusCode !== 200) throw new Error(body.message);
+    return body;
   }
 
   annotate(object, annotations) {

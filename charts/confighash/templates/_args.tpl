@@ -59,6 +59,9 @@ log-level: {{ quote .logLevel }}
 - {{ printf "--%s=%s" $flag $value | quote }}
 {{- end }}
 {{- end }}
+{{- if and (hasKey .Values "exactManagers") (ne (join "," .Values.exactManagers) "Terraform") }}
+- {{ printf "--exact-managers=%s" (join "," .Values.exactManagers) | quote }}
+{{- end }}
 {{- if not .Values.api.enabled }}
 - --disable-api
 {{- end }}

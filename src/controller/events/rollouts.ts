@@ -63,7 +63,7 @@ export class RolloutEventsJob implements Job {
     if (phase === 'rolling' || reason === 'NoPods') return;
     if (phase !== 'failed' && !bringsConfig(followed.start)) return;
     const seconds = Math.max(this.host.now / 1000 - followed.start.at, 0);
-    const report = rolloutReport(view.update, phase, seconds, rollout.pod);
+    const report = rolloutReport(view.update, phase, seconds, rollout);
     // The RolledBack Event that follows tells of the failure.
     const isQuiet = view.rollback !== undefined;
     this.host.emit({ type: 'report', workload, report: isQuiet ? { ...report, isQuiet } : report });

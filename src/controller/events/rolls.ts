@@ -8,8 +8,9 @@ import {
   rollReport,
   type Report,
 } from '../../reporting/events.js';
+import { abortEnded, rollEndsAbort, stepsAdvice } from '../../reporting/argo-rollouts.js';
 import { podStuck } from '../../reporting/pod-events.js';
-import { rollbackReport } from '../../reporting/rollout-events.js';
+import { rollbackReport, whyItFailed } from '../../reporting/rollout-events.js';
 import { isSourceId, type Source } from '../../sources/source.js';
 import type { WorkloadUpdate } from '../../stamping/update.js';
 import type { Host } from '../host.js';
@@ -36,8 +37,8 @@ interface PendingRoll extends Pick<WorkloadChange, 'before' | 'after'> {
 
 /** What the Events need to remember of a workload whose rollout for config has not ended. */
 interface Unfinished {
-  /** The pod that crash-loops, if one does. */
-  pod: string | undefined;
+  /** Why it has failed, if it has. */
+  failure: string;
   rollsBack: boolean;
   hasFailed: boolean;
   looksAfterPods: boolean;
@@ -62,7 +63,10 @@ export class RollEventsJob implements Job {
     this.#reportRefusal(change);
     const { record } = after;
     if (!record || !change.isRecordRewritten) return;
-    if (isRestamped && record.cause.length > 0) this.#awaitKeys(change);
+    if (isRestamped && record.cause.length > 0) {
+      this.#awaitKeys(change);
+      if (rollEndsAbort(before)) this.#emit(observed.workload, abortEnded(observed.workload));
+    }
     for (const report of reportsBetween(before.record, record)) {
       const isQuiet =
         report.deferred === 'halted' &&
@@ -87,7 +91,7 @@ export class RollEventsJob implements Job {
     if (rollout.phase === 'failed' || (wave && !wave.ended)) {
       const rollsBack = view.rollback !== undefined;
       this.#unfinished.set(id, {
-        pod: rollout.pod,
+        failure: whyItFailed(rollout),
         rollsBack,
         hasFailed: rollout.phase === 'failed',
         looksAfterPods: looksAfterPods(view),
@@ -153,7 +157,7 @@ export class RollEventsJob implements Job {
 
   /** One Event for a new refusal: what failed, what was done, and how many others are spared. */
   #reportRefusal(change: WorkloadChange): void {
-    const { observed, after } = change;
+    const { observed, before, after } = change;
     const { workload } = observed;
     const refused = newlyRefused(change);
     if (refused.length === 0) return;
@@ -164,10 +168,11 @@ export class RollEventsJob implements Job {
         .filter((other) => other !== observed)
         .filter(({ assessment }) => assessment?.differences?.get(key)?.isRefused === false);
     });
-    const pod = this.#unfinished.get(observed.id)?.pod;
-    const failure = pod ? `${pod} kept crashing` : 'the rollout made no progress';
+    const failure = this.#unfinished.get(observed.id)?.failure ?? 'the rollout did not complete';
     const cause = after.refusal?.failed && failure;
-    this.#emit(workload, rollbackReport(workload, refused, cause, new Set(spared).size));
+    const steps = change.isNewRevision ? stepsAdvice(before.incoming) : undefined;
+    const others = new Set(spared).size;
+    this.#emit(workload, rollbackReport(workload, refused, { failure: cause, others, steps }));
   }
 
   /** Whether the workload named `by` is rolled back, so that its own Event covers those that are safely halted. */

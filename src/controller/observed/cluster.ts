@@ -10,6 +10,7 @@ import { withOutcome, type Outcome } from '../../rollout/proof.js';
 import { rolloutStatus } from '../../rollout/status.js';
 import type { HashKey } from '../../sources/key.js';
 import { addressKey, type SourceAddress } from '../../sources/source.js';
+import { isExactManager, isExactWriteUnrecorded } from '../../stamping/exact.js';
 import type { EnabledNamespace } from '../../stamping/facts.js';
 import type { Evaluation } from '../../stamping/rule.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
@@ -38,6 +39,8 @@ interface Entry extends Writable<Omit<Observed, keyof Consumer>>, Consumer {
   /** What the rollout has come to, until the record says so. The next status may no longer show it. */
   outcome?: Outcome;
   assessAt?: number;
+  /** The resourceVersion of an exact manager's deploy, until the record knows of that. */
+  deployedVersion?: number;
 }
 
 /** What the leader has observed: the key, namespaces, workloads and sources. All jobs read it. */
@@ -96,7 +99,8 @@ export class Cluster {
         else this.#namespaces.delete(event.name);
         return this.#mark(within('').filter(({ workload }) => workload.namespace === event.name));
       case 'workload':
-        return event.isEarly ? this.#putEarly(event.workload) : this.#put(event.workload);
+        if (event.isEarly) return this.#putEarly(event.workload);
+        return event.isWrite ? this.#putWritten(event.workload) : this.#put(event.workload);
       case 'workload-ref': {
         const known = this.#workloads.get(event.id);
         return known && this.#update(known, withReferencingRollout(known.workload, event.rollout));
@@ -165,6 +169,18 @@ export class Cluster {
     this.#toAssess.set(entry, { isFirst: true });
   }
 
+  /** A watch shows each write by itself, so the version is that of the write. A list's may be later. */
+  #putWritten(workload: Workload): void {
+    const id = workloadId(workload);
+    const old = this.#workloads.get(id)?.workload;
+    this.#put(workload);
+    const entry = this.#workloads.get(id);
+    const isDeploy = old?.uid !== workload.uid || !hasSameTemplate(old, workload);
+    const isExact = isExactManager(this.host.options.settings, workload.deployedBy);
+    if (entry?.workload === workload && isDeploy && isExact)
+      entry.deployedVersion = Number(workload.resourceVersion);
+  }
+
   /** The list of the whole cluster may still bring an older version, or end without this workload. */
   #putEarly(workload: Workload): void {
     const id = workloadId(workload);
@@ -221,13 +237,19 @@ export class Cluster {
     this.#mark([entry]);
   }
 
-  #evaluate(entry: Entry, update: WorkloadUpdate, intent?: Intent): Evaluation | undefined {
+  #evaluate(entry: Entry, update: WorkloadUpdate, asked?: Intent): Evaluation | undefined {
+    const { deployedVersion } = entry;
+    const intent: Intent | undefined = deployedVersion
+      ? { type: 'apply', ...asked, deployedVersion }
+      : asked;
     const namespace = this.#namespaces.get(entry.workload.namespace);
     if (!namespace) this.sources.subscribe(entry, []);
     const { now } = this.host;
     const found =
       namespace && evaluateCached(this.sources, entry, update, { namespace, intent, now });
     if (this.#changedEarly.size > 0) this.sources.prioritize(entry, this.#changedEarly);
+    if (deployedVersion && found && !isExactWriteUnrecorded(update, found.facts))
+      entry.deployedVersion = undefined;
     return found;
   }
 

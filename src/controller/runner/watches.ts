@@ -182,13 +182,13 @@ function workloadHandler(
 ): WatchHandler<WorkloadObject> {
   const prefix = prefixOf(kind, scope);
   let isListed = false;
-  const update = (object: WorkloadObject) => {
+  const update = (object: WorkloadObject, isWrite = false) => {
     const workload = catalog.describe(kind, object);
-    send({ type: 'workload', workload });
+    send({ type: 'workload', workload, isWrite });
     return workloadId(workload);
   };
   return {
-    update,
+    update: (object) => update(object, true),
     remove: (object) =>
       send({ type: 'workload-deleted', id: workloadId(describeWorkload(kind, object)) }),
     async replace(items) {

@@ -5,6 +5,7 @@ import { asReferenced } from '../../pinning/pins.js';
 import { changedKeys, isMissing, missingKeys } from '../../sources/dependency.js';
 import { addressOf, type Source, type SourceAddress, type SourceId } from '../../sources/source.js';
 import type { Preview } from './preview.js';
+import { ENDS_ABORT } from '../../reporting/argo-rollouts.js';
 import { withKeys } from '../../reporting/lists.js';
 
 type SourceKeys = SourceAddress & { keys: string[] };
@@ -89,6 +90,7 @@ export function planItem(input: PlanInput): PlanItem | undefined {
     isUncertain && `only if ${[...new Set(makers.flat())].join(' or ')} gives it new values`,
     ...along.map(({ id, state }) => `it takes along ${id}, ${KEPT_OUT[state]}`),
     reason,
+    cause === 'config' && preview?.endsAbort && ENDS_ABORT,
   ];
   const item = {
     kind,

@@ -7,6 +7,7 @@ import { formatRecord, type Entry } from '../../stamping/record/record.js';
 import { evaluate } from '../../stamping/rule.js';
 import type { Readings } from '../../stamping/facts.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
+import { rollEndsAbort } from '../../reporting/argo-rollouts.js';
 import { describeRefusal, describeWaiting } from '../../reporting/waiting.js';
 
 export interface Preview {
@@ -16,6 +17,8 @@ export interface Preview {
   sources: { id: SourceId; keys: string[] }[];
   /** Only pinned sources change, so running pods see nothing of it before their roll. */
   pinned?: true;
+  /** The roll would bring back the aborted pod template of an Argo Rollout. */
+  endsAbort?: boolean;
 }
 
 /** What would become of a stored workload if some of its sources were replaced. */
@@ -45,10 +48,10 @@ export function preview(
   if (sources.length === 0 && before.outcome === after.outcome) return undefined;
   const pinned =
     (update.pins && sources.every(({ id }) => update.pins?.sources[id] !== undefined)) || undefined;
-  if (after.outcome === 'rolled') return { effect: 'roll', sources, pinned };
-  if (after.waiting)
-    return { effect: 'wait', reason: describeWaiting(after.waiting), sources, pinned };
-  return { effect: 'cancel', sources };
+  if (after.outcome !== 'rolled' && !after.waiting) return { effect: 'cancel', sources };
+  const effect = after.outcome === 'rolled' ? 'roll' : 'wait';
+  const reason = effect === 'wait' ? after.waiting && describeWaiting(after.waiting) : undefined;
+  return { effect, reason, sources, pinned, endsAbort: rollEndsAbort(update) };
 }
 
 /**

@@ -21,7 +21,8 @@ export function historyAfter(
   const now = Math.floor(facts.now / 1000);
   const { owedAt } = before.history ?? {};
   // A new key loses the record's digests, but not what is known of the last revision.
-  const { lastRevision, divergedAt } = update.record?.history ?? {};
+  const { lastRevision, beforeRestart, divergedAt } =
+    before.history ?? update.record?.history ?? {};
   const changes = changesSince(context);
   const changedAt = owedAt ?? earliestChange(context, changes, now);
   const isMissing = after.missing.length > 0;
@@ -31,6 +32,7 @@ export function historyAfter(
     return {
       keyFingerprints,
       lastRevision,
+      beforeRestart,
       uncertainIntervals: mergeIntervals(intervals),
       divergedAt,
       owedAt: isOwed ? changedAt : undefined,
@@ -42,9 +44,12 @@ export function historyAfter(
   const stillDivergedAt = isUniform(update.stored.progress) ? undefined : divergedAt;
   // Pods of an earlier revision still run, and this may be a return to their stamp.
   if (isRoll && stillDivergedAt !== undefined) intervals.push([stillDivergedAt, now]);
+  const isRestart = update.action === 'restart' && !update.startsPods;
+  const made = beforeRestart === undefined ? (lastRevision ?? null) : beforeRestart;
   return {
     keyFingerprints,
     lastRevision: newRevision(context, changes, now),
+    beforeRestart: isRestart ? made : undefined,
     uncertainIntervals: mergeIntervals(intervals),
     divergedAt: stillDivergedAt ?? (isRoll ? changedAt : undefined),
   };

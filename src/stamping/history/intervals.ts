@@ -1,7 +1,7 @@
 // A pod's stamp says which config its revision was made for, but a container reads what the sources
 // hold when it starts. The two differ if it started before confighash knew of the workload, or during
 // a change that was later reverted. The record keeps those intervals of time.
-import { workloadRow } from '../../kinds/table.js';
+import { isCustomKind } from '../../kinds/table.js';
 import type { Source, SourceId } from '../../sources/source.js';
 import { isStampOf } from '../config.js';
 import type { DecisionContext } from '../context.js';
@@ -53,7 +53,7 @@ export function unchangedSince(source: Source | null | undefined, { now }: Facts
 
 /** The stamp can't mark stale pods where a restart leaves it as it is, or a controller updates it in place. */
 export function intervalsBeyondStamp(update: WorkloadUpdate, changedAt: number, now: number) {
-  const isCustom = workloadRow(update.incoming.kind).setting === 'workloadKinds';
+  const isCustom = isCustomKind(update.incoming.kind);
   const end = update.action === 'restart' ? now : isCustom ? changedAt : undefined;
   return end === undefined ? [] : [[0, end] satisfies Interval];
 }

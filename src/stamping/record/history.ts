@@ -35,6 +35,8 @@ export interface RecordHistory {
   keyFingerprints?: Record<string, string>;
   /** What caused the current revision. Absent for the first. */
   lastRevision?: Revision;
+  /** Set if `lastRevision` is only a restart: what caused the revision itself, or null for the first. */
+  beforeRestart?: Revision | null;
   /** A container that started in one of these intervals may have other config than its stamp says. */
   uncertainIntervals?: Interval[];
   /** When the config first differed from the running pods'. Absent after a deploy has replaced them all. */
@@ -47,6 +49,7 @@ export const HistoryFormat = v.pipe(
   v.object({
     prints: v.optional(v.record(Text, v.string())),
     last: v.optional(RevisionFormat),
+    made: v.nullish(RevisionFormat),
     unsure: v.optional(v.array(v.tuple([Time, Time]))),
     leftAt: v.optional(Time),
     owedAt: v.optional(Time),
@@ -54,6 +57,7 @@ export const HistoryFormat = v.pipe(
   v.transform((stored): RecordHistory => ({
     keyFingerprints: stored.prints,
     lastRevision: stored.last,
+    beforeRestart: stored.made,
     uncertainIntervals: stored.unsure,
     divergedAt: stored.leftAt,
     owedAt: stored.owedAt,
@@ -63,6 +67,7 @@ export const HistoryFormat = v.pipe(
 export const storedHistory = (history: RecordHistory): v.InferInput<typeof HistoryFormat> => ({
   prints: history.keyFingerprints,
   last: history.lastRevision,
+  made: history.beforeRestart,
   unsure: history.uncertainIntervals,
   leftAt: history.divergedAt,
   owedAt: history.owedAt,

@@ -42,8 +42,13 @@ const PlainFields = v.object({
   template: dispensable(Word),
   /** A digest of the config that the workload last ran healthily, if that isn't the recorded one. */
   good: dispensable(Word),
-  /** A revision whose stamp is not the one that its config would get today, as after adoption. */
-  earlier: dispensable(v.object({ template: Word, config: Word, stamp: v.optional(Word) })),
+  /**
+   * A revision whose stamp is not the one that its config would get today, as after adoption. For an
+   * Argo Rollout that restarts it is the stable one, with the sources that have `changed` since.
+   */
+  earlier: dispensable(
+    v.object({ template: Word, config: Word, stamp: v.optional(Word), changed: v.optional(Words) }),
+  ),
   rollout: dispensable(
     v.object({ at: Time, sources: Words, ended: v.optional(v.picklist(['complete', 'idle'])) }),
   ),
