@@ -75,6 +75,7 @@ export interface Projection extends ObjectRef {
 export interface ContainerSpec {
   name?: string;
   image?: string;
+  command?: string[];
   env?: { name?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
   envFrom?: { configMapRef?: ObjectRef; secretRef?: ObjectRef }[];
   volumeMounts?: { name: string; subPath?: string }[];

@@ -8,6 +8,7 @@ import type { Installation } from './installation.js';
 import { checkKinds } from './kinds.js';
 import { checkCoverage, checkLeftovers } from './migration.js';
 import { checkNamespaces } from './namespaces.js';
+import { checkOwnWrites, checkReloadSidecars } from './needless-rolls.js';
 import { checkPinning } from './pinning.js';
 import { checkRegistration } from './registration.js';
 import { checkKey, checkLeader, checkReplicas } from './server.js';
@@ -30,6 +31,8 @@ const CHECKS: Record<string, Check> = {
   kinds: checkKinds,
   pinning: checkPinning,
   annotations: checkAnnotations,
+  sidecars: checkReloadSidecars,
+  writers: checkOwnWrites,
   leftovers: checkLeftovers,
   coverage: checkCoverage,
 };

@@ -10,7 +10,10 @@ import type { SourceAddress } from '../sources/source.js';
 import { asStored, checkedSource } from './declared.js';
 
 /** Anything with a pod spec, a Job included. */
-export interface Consumer extends Pick<Workload, 'namespace' | 'name' | 'references' | 'runsJobs'> {
+export interface Consumer extends Pick<
+  Workload,
+  'namespace' | 'name' | 'references' | 'runsJobs' | 'reloads'
+> {
   kind: string;
   progress?: Workload['progress'];
 }

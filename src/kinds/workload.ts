@@ -7,6 +7,8 @@ import { DUE, PINS, RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
 import { findProviderClasses } from '../sources/csi.js';
 import { findReferences, type Reference } from '../sources/references.js';
+import type { SourceId } from '../sources/source.js';
+import { programNames, reloadedSources } from './programs.js';
 import { progressOf, asPending, type Progress } from './progress.js';
 import { workloadRow, type WorkloadKind } from './table.js';
 import { digestTemplate } from './template.js';
@@ -47,6 +49,10 @@ export interface Workload {
   updatesInPlace?: true;
   /** confighash's annotations that kubectl has set, and that Flux's next sync will remove. */
   removedByFlux?: string[];
+  /** The sources that a reload sidecar mounts. */
+  reloads?: SourceId[];
+  /** The names of its programs, if it has an optional source, which one of them may write. */
+  programs?: string[];
   /** confighash evicts its stale pods. */
   isEvicted?: true;
   /** The Rollout that runs its pod template. `progress` is then the Rollout's, and `own` has what that hides. */
@@ -103,18 +109,21 @@ export function describeWorkload(
 
 /** The fields that few workloads have, and that the others shouldn't spend memory on. */
 function raritiesOf(
-  { kind, annotations, progress }: Workload,
+  { kind, annotations, progress, references }: Workload,
   { metadata, spec }: WorkloadObject,
   template: PodTemplate,
 ): Partial<Workload> {
   const classes = findProviderClasses(template.spec);
   const removed = removedByFlux(metadata);
+  const reloads = reloadedSources(template.spec);
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
   return {
     ...(classes.length > 0 && { classes }),
     ...(workloadRow(kind).equality === 'defaults' && {
       spelledDigest: digestTemplate(template, 'types'),
     }),
+    ...(reloads.length > 0 && { reloads }),
+    ...(references.some(({ required }) => !required) && { programs: programNames(template.spec) }),
     ...(removed.length > 0 && { removedByFlux: removed }),
     ...(workloadRow(kind).action === 'run' && { runsJobs: true }),
     ...((rollingUpdate?.podUpdatePolicy ?? type)?.startsWith('InPlace') && {

@@ -166,10 +166,8 @@ needs('control-plane', 'helm3')('Argo Rollouts', () => {
 
       await scene.put(config('two'));
       expect(await scene.run('wait configmap/app --timeout=0s')).toMatchObject({ code: 1 });
-      await waitFor(
-        'new pods',
-        async () => (await scene.uids()).filter((uid) => !before.includes(uid)).length === 3,
-      );
+      await scene.until('two two two');
+      expect((await scene.uids()).filter((uid) => before.includes(uid))).toEqual([]);
       const [
         {
           spec: { restartAt },

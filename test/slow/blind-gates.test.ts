@@ -5,10 +5,11 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { mustRun, waitFor } from '../../dev/cluster/process.js';
 import { HOLD, ON_FAILURE } from '../../src/base/names.js';
+import { sleep } from '../../src/support/time.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { custom, installCrd } from '../support/custom-kinds.js';
-import { externalSecret, report, sealedSecret } from '../support/makers.js';
+import { externalSecret, report, rotateAsInGuide, sealedSecret } from '../support/makers.js';
 import { needs } from '../support/needs.js';
 import { configMap, keyOf, reading, refusalOf, secret, workload } from '../support/objects.js';
 import { config, pinned } from '../support/pinned.js';
@@ -89,6 +90,32 @@ needs(
       await scene.put(secret('db', { value: 'two' }));
       await report(scene, maker(), 'synced');
       expect([(await waiting).code, await scene.values()]).toEqual([0, 'two']);
+    },
+  );
+
+  test.concurrent.each(['v2', 'v2.10 "final"='])(
+    "the guide's rotation passes only once %s has arrived",
+    async (version) => {
+      const maker = externalSecret('credentials', { value: 'a', version: 'b' });
+      const made = (value, version) => secret('credentials', { value, version });
+      const { scene } = await open(
+        maker,
+        made('one', 'v1'),
+        deployment('web', reading('secret/credentials')),
+      );
+      async function rotate(fetched) {
+        const askedAt = async () => (await scene.get(maker)).metadata.annotations?.['force-sync'];
+        await scene.annotate(maker, { 'force-sync': null });
+        const result = rotateAsInGuide(scene, version);
+        await waitFor('the request', askedAt);
+        await scene.put(fetched);
+        await report(scene, maker, 'synced');
+        const { code, stdout } = await result;
+        return [code, stdout.includes('revoke'), await scene.values()];
+      }
+      expect(await rotate(made('one', 'v1'))).toEqual([1, false, 'one']);
+      await sleep(1000);
+      expect(await rotate(made('two', version))).toEqual([0, true, 'two']);
     },
   );
 

@@ -198,6 +198,16 @@ needs('control-plane', 'helm3')('more kinds', () => {
       expect(await jobs(scene)).toBe('report');
     });
 
+    test('with the longest name leaves an Indexed Job room for its indexes', async () => {
+      const job = cron('n'.repeat(52), asks);
+      Object.assign(job.spec.jobTemplate.spec, { completionMode: 'Indexed', completions: 100 });
+      const scene = await open(job);
+      await scene.put(config('two'));
+      await scene.event(job, 'JobStarted');
+      const [{ metadata }] = await scene.list('batch/v1', 'jobs');
+      expect(`${metadata.name}-99`).toHaveLength(63);
+    });
+
     test('keeps to suspend and concurrencyPolicy', async () => {
       const suspended = cron('suspend', asks, { suspend: true });
       const scene = await open(

@@ -86,11 +86,14 @@ export function planItem(input: PlanInput): PlanItem | undefined {
   const { effect, cause, reason } = outcomeOf(consumer, input, sources.length + along.length > 0);
   const makers = sources.map(({ id }) => input.sources.get(id)?.makers);
   const isUncertain = paths.length === 0 && makers.length > 0 && makers.every(Boolean);
+  const isReloaded =
+    sources.length > 0 && sources.every(({ id }) => consumer.reloads?.includes(id));
   const reasons = [
     isUncertain && `only if ${[...new Set(makers.flat())].join(' or ')} gives it new values`,
     ...along.map(({ id, state }) => `it takes along ${id}, ${KEPT_OUT[state]}`),
     reason,
     cause === 'config' && preview?.endsAbort && ENDS_ABORT,
+    cause === 'config' && isReloaded && 'a sidecar would reload this without a restart',
   ];
   const item = {
     kind,

@@ -11,6 +11,7 @@ import { asReferenced } from '../../pinning/pins.js';
 import { missingKeys, namedKeys } from '../../sources/dependency.js';
 import { comparable, type PlannedChange, type PlannedManifest } from './change.js';
 import type { MadeSource } from './makers.js';
+import { describeSalted } from './salted.js';
 import type { AddedKeys } from './unread.js';
 import type { Versions } from './item.js';
 import { preview, rekeyed, type Preview } from './preview.js';
@@ -80,6 +81,7 @@ export class PlannedSources {
       const address = { kind, namespace: target.namespace, name: target.name };
       const live = await this.inspector.client.get<SourceObject>(pathTo(address));
       const after = manifest && this.#applied(address, manifest, live);
+      describeSalted(address, live, after).forEach((text) => this.change.note(text));
       return [
         { address, before: this.#digest(address, live), after: this.#digest(address, after) },
       ];

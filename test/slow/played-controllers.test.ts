@@ -1,20 +1,22 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import { ARGO_VALUES, argoScene, argoStories, rollout } from '../support/argo-stories.js';
 import { useCluster } from '../support/cluster.js';
-import { installCrd } from '../support/custom-kinds.js';
+import { installCrd, playCloneSets } from '../support/custom-kinds.js';
+import { KRUISE_VALUES, kruiseStories } from '../support/kruise-stories.js';
 import { needs } from '../support/needs.js';
 import { config } from '../support/pinned.js';
 import { playPlugin, playRollouts } from '../support/played-rollouts.js';
 import { serveProtected } from '../support/proven.js';
 
-needs('control-plane', 'helm3')('beside a played Argo Rollouts', () => {
+needs('control-plane', 'helm3')('beside a played Argo Rollouts and OpenKruise', () => {
   const cluster = useCluster({ own: true });
   beforeAll(async () => {
-    await installCrd(cluster.plane, 'Rollout');
-    await serveProtected(cluster, ARGO_VALUES);
+    for (const kind of ['Rollout', 'CloneSet']) await installCrd(cluster.plane, kind);
+    await serveProtected(cluster, { ...ARGO_VALUES, ...KRUISE_VALUES });
   });
 
   argoStories(cluster, { play: playRollouts, plugin: playPlugin });
+  kruiseStories(cluster, playCloneSets);
 
   test.concurrent('an abort that Argo overlooks halts the wave all the same', async () => {
     let stop;
