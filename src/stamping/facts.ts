@@ -1,12 +1,9 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Strings } from '../base/objects.js';
 import type { Intent } from '../pacing/intent.js';
 import type { Policy } from '../policy/policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
-import { identifyRevision } from '../rollout/proof.js';
 import type { HashKey } from '../sources/key.js';
 import type { Sources } from '../sources/source.js';
-import { isTemplateOf } from './config.js';
 import type { WorkloadUpdate } from './update.js';
 
 /** A namespace that has the label `confighash.dev/enabled`. */
@@ -36,20 +33,9 @@ export type Readings = Omit<Facts, 'policy' | 'intent'> & { intent?: Intent };
 
 /** The facts for one decision. Without an intent the rule answers as for an apply, which shows all that is owed. */
 export function gatherFacts(
-  update: WorkloadUpdate,
-  { key, sources, namespace, intent: sent = { type: 'apply' }, manager, now }: Readings,
+  { incoming, settings }: WorkloadUpdate,
+  { key, sources, namespace, intent = { type: 'apply' }, manager, now }: Readings,
 ): Facts {
-  const policy = resolvePolicy(update.incoming, namespace.annotations, update.settings);
-  const intent: Intent = sent.mayBeEdit && !goesBack(update, key) ? { type: 'edit' } : sent;
+  const policy = resolvePolicy(incoming, namespace.annotations, settings);
   return { key, sources, namespace, policy, intent, manager, now };
-}
-
-/** Whether a write sends another stamp than the stored one, or a pod template that the record remembers. */
-function goesBack(update: WorkloadUpdate, key: HashKey): boolean {
-  const { stored, incoming, record } = update;
-  return (
-    !isDeepStrictEqual(update.stampsOn(stored), update.stampsOn(incoming)) ||
-    record?.proven?.template === identifyRevision(incoming, record).template ||
-    isTemplateOf(record?.earlier?.template ?? '', key, update, incoming)
-  );
 }

@@ -3,7 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { pinnedIds, type Pins } from '../pinning/pins.js';
 import { identifyRevision } from '../rollout/proof.js';
 import type { Proof } from '../rollout/record.js';
+import type { HashKey } from '../sources/key.js';
 import type { SourceId } from '../sources/source.js';
+import { isTemplateOf } from './config.js';
 import type { Facts } from './facts.js';
 import type { PinnedInputs } from './pinned-sources.js';
 import type { WorkloadUpdate } from './update.js';
@@ -69,6 +71,16 @@ export function undoAskedBy({ stored, startsPods, pins }: WorkloadUpdate, { inte
   if (intent.type === 'undo' && stored) return 'undo';
   if (intent.type !== 'rollback' || startsPods || !pins) return undefined;
   return intent.config === undefined ? 'command' : 'failure';
+}
+
+/** Tells Argo's `undo` from its `set image`: it sends another stamp, or a pod template that the record remembers. */
+export function goesBack(update: WorkloadUpdate, key: HashKey): boolean {
+  const { stored, incoming, record } = update;
+  return (
+    !isDeepStrictEqual(update.stampsOn(stored), update.stampsOn(incoming)) ||
+    record?.proven?.template === identifyRevision(incoming, record).template ||
+    isTemplateOf(record?.earlier?.template ?? '', key, update, incoming)
+  );
 }
 
 /** The pins that this write takes the workload back to, or leaves it on. */

@@ -22,6 +22,7 @@ import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
 import { isExactManager, PINNING_IS_NOT_EXACT, usesPins } from '../stamping/exact.js';
 import { jsonPatch } from '../stamping/patch.js';
+import { goesBack } from '../stamping/undo.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { TimeoutError, withDeadline, type TimeLeft } from '../support/time.js';
 import type { AdmissionRequest, AdmissionResponse } from './admission-review.js';
@@ -135,8 +136,9 @@ async function stamp(
   }
   try {
     const sent = intentOf(request.options?.fieldManager, oldObject?.metadata, object.metadata);
+    const isEdit = sent.mayBeEdit ? !goesBack(update, context.keys.current) : sent.type === 'edit';
     // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
-    const intent: Intent = request.dryRun && sent.type === 'edit' ? { type: 'apply' } : sent;
+    const intent: Intent = isEdit ? { type: request.dryRun ? 'apply' : 'edit' } : sent;
     // Such a write can't roll and records nothing new, so there is no need to read.
     if (
       ['edit', 'undo'].includes(intent.type) &&

@@ -114,7 +114,7 @@ needs(
   test.each(['helm3', 'helm4'])('%s turns pinning on and off, and rolls back', async (tool) => {
     const { release, scene } = await installed(tool);
     for (const values of [{ pinning: ['configmaps'] }, {}, { pinning: ['configmaps'] }]) {
-      await release.apply(values);
+      await release.install(values);
       await injected(release);
     }
     await release.helm(['rollback', 'confighash', '1']);
@@ -132,7 +132,7 @@ needs(
     await injected(release);
     expect(await release.reachable(await cluster.scene())).toBeDefined();
     await release.pods.close();
-    await release.kubectl(['delete', 'mutatingwebhookconfiguration', 'confighash']);
+    await release.kubectl(['delete', '--wait=false', '-f-'], ...objects);
   });
 
   test("a user's renewal rolls once, and wait follows a changed Certificate", async () => {

@@ -1,13 +1,15 @@
 /** Runs other projects' real programs against a control plane, for test/interop. */
 import { mkdtempSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { waitFor } from '../../dev/cluster/process.js';
 import { interopPath } from '../../dev/interop/neighbours.js';
 
 /** Installs all of a project's CRDs, and returns once they are served. */
 export async function installCrdsOf(plane, neighbour) {
   const files = ['-f', interopPath('crds', neighbour)];
   await plane.kubectl(['create', '--validate=false', ...files]);
-  await plane.kubectl(['wait', '--for=condition=Established', '--timeout=120s', ...files]);
+  // kubectl fails on a CRD that has no conditions yet.
+  await waitFor('the CRDs', () => plane.kubectl(['wait', '--for=condition=Established', ...files]));
 }
 
 /** An administrator's kubeconfig, a home of its own, and the folder of programs on PATH. */
