@@ -49,8 +49,8 @@ export const MUTANTS = {
   },
   'a new key voids the proof': {
     file: 'src/stamping/proof.ts',
-    from: 'isSure && (proof.proven ?? proof.unproven) ?',
-    to: '!context.isRecorded ? {} : isSure && (proof.proven ?? proof.unproven) ?',
+    from: 'isStored && (proof.proven ?? proof.unproven) ?',
+    to: '!context.isRecorded ? {} : isStored && (proof.proven ?? proof.unproven) ?',
     violation: /a rollback is due|not the last proven/,
     firstEpisode: 1,
   },

@@ -144,11 +144,11 @@ export class Oracle {
     checkWaitPassed(this, this.workloads.get(name));
   }
 
-  /** All that a snapshot holds, by the name of its source. */
-  contentOf(snapshot, source) {
+  /** All that a snapshot holds, by the name of its source. One yet to be made gets what was read. */
+  contentOf(snapshot, source, read = this.api.sources) {
     const made = this.api.sources.get(snapshot);
     if (!this.#snapshots.has(snapshot)) {
-      const values = valuesOf([source], made ? new Map([[source, made]]) : this.api.sources);
+      const values = valuesOf([source], made ? new Map([[source, made]]) : read);
       this.#snapshots.set(snapshot, { source, values });
     }
     return this.#snapshots.get(snapshot).values;

@@ -63,7 +63,10 @@ function configAfter(oracle, workload, { kind, seen }) {
   const pointedAt = oracle.sim.readsOfNewPod(object);
   const values = reads.flatMap((read, index) => {
     const [id, snapshot] = [read, pointedAt[index]].map(sourceOf);
-    if (id !== snapshot) return readBy([read], oracle.contentOf((snapshots[id] = snapshot), id));
+    if (id !== snapshot) {
+      snapshots[id] = snapshot;
+      return readBy([read], oracle.contentOf(snapshot, id, seen?.sources));
+    }
     const isKnown = seen && (seen.sources.has(id) || kind === 'deploy' || kind === 'restart');
     if (isKnown || !before) return valuesOf([read], (seen ?? workload.api).sources);
     const kept = readBy([read], before.values);
