@@ -27,7 +27,7 @@ needs(
   'helm4',
   'argo-cd',
 )('beside Argo CD', () => {
-  const cluster = useCluster({ own: true, moreControllers: ['job'] });
+  const cluster = useCluster({ own: true, moreControllers: ['job', 'disruption'] });
   const web = guarded('Deployment', 'web');
   let argo;
 

@@ -147,7 +147,7 @@ needs(
     });
     const web = workload('Deployment', 'web', { env: [keyOf('secret/web-tls', 'tls.crt')] });
     const waitOn = (object, ...flags) =>
-      scene.run('wait -f', cluster.plane.write('wait.json', JSON.stringify(object)), ...flags);
+      scene.run('wait', '-f', cluster.plane.write('wait.json', JSON.stringify(object)), ...flags);
     const hostInPod = async () =>
       new X509Certificate(await scene.values('web', ['tls_crt'])).subjectAltName;
     await scene.put(issuer, certificate('one.example'));
