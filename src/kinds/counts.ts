@@ -70,14 +70,12 @@ export function countDaemonSet({ status = {} }: WorkloadObject): Counts {
 }
 
 /** Argo's phase is `Healthy` only once the last step is passed and a restart has ended. */
-export function countRollout({ spec = {}, status = {} }: WorkloadObject): Counts {
-  const { replicas: due = 1, strategy: { canary, blueGreen } = {} } = spec;
+export function countRollout(object: WorkloadObject): Counts {
+  const { spec = {}, status = {} } = object;
+  const { replicas: due = 1, strategy: { canary } = {} } = spec;
   const { replicas: total = 0, updatedReplicas: updated = 0, phase } = status;
   const done = phase === 'Healthy';
   const [isAborted, abortedAt] = [status.abort === true && !done, unixTime(status.abortedAt)];
-  const resumesByItself = blueGreen
-    ? blueGreen.autoPromotionEnabled !== false
-    : canary?.steps?.[status.currentStepIndex ?? 0]?.pause?.duration !== undefined;
   return {
     wanted: due,
     due,
@@ -88,11 +86,19 @@ export function countRollout({ spec = {}, status = {} }: WorkloadObject): Counts
     isFailed: phase === 'Degraded' || isAborted,
     // A restart does not end an abort, so the abort is about the restarted pods too.
     abortedAt: isAborted ? abortedAt && Math.max(abortedAt, unixTime(spec.restartAt)) : undefined,
-    awaitsPromotion: phase === 'Paused' && !spec.paused && !resumesByItself && !isAborted,
+    awaitsPromotion: phase === 'Paused' && !spec.paused && !resumesByItself(object) && !isAborted,
     isBusy: !done,
     // While Argo scales, it advances `observedGeneration` and keeps the rest of the status.
     isOutdated: done && updated > Math.max(due, canary?.minPodsPerReplicaSet ?? 0),
   };
+}
+
+/** Whether the pause that a Rollout is at ends without a promotion. */
+function resumesByItself({ spec, status }: WorkloadObject): boolean {
+  const { canary, blueGreen } = spec?.strategy ?? {};
+  return blueGreen
+    ? blueGreen.autoPromotionEnabled !== false
+    : canary?.steps?.[status?.currentStepIndex ?? 0]?.pause?.duration !== undefined;
 }
 
 /** A custom resource that reports as a DaemonSet does, or as a Deployment or a CloneSet does. */

@@ -45,10 +45,7 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
   const row = workloadRow(kind);
   const counts = row.counts(object);
   const { wanted, due, done, total, updated, stuckPod } = counts;
-  // Until its controller has seen the latest spec, the status may be about an older template.
-  const isObserved =
-    counts === NO_PODS ||
-    (Number(status.observedGeneration ?? 0) >= (metadata?.generation ?? 0) && !counts.isOutdated);
+  const isObserved = isAboutSpec(object, counts);
   const isDone = isObserved && done;
   const heldBy = holderOf(object, counts);
   const movedAt = writtenAt(metadata, ['status']);
@@ -74,6 +71,11 @@ export function progressOf(kind: WorkloadKind, object: WorkloadObject): Progress
     ...(isObserved && counts.awaitsPromotion && { awaitsPromotion: true }),
   };
 }
+
+/** Until its controller has seen the latest spec, the status may be about an older template. */
+const isAboutSpec = ({ metadata, status }: WorkloadObject, counts: Counts) =>
+  counts === NO_PODS ||
+  (Number(status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0) && !counts.isOutdated);
 
 const ROLLING_OUT = [
   'NewReplicaSetCreated',

@@ -105,7 +105,7 @@ function describeRevision(update: WorkloadUpdate, object: RevisionObject): KeptR
     unixTime(creationTimestamp),
     writtenAt(object.metadata, ['revision']),
   ];
-  const body = object.data ?? (withoutAdditions(object, label) as WorkloadObject);
+  const body = object.data ?? withoutAdditions(object, label);
   const template = templateOf(kind, body) ?? {};
   const templateDigest = digestTemplate(template, equality);
   const workload = { ...describeWorkload(kind, body), templateDigest };

@@ -37,7 +37,7 @@ export async function findReaders(
   options: Options,
 ): Promise<{ readers: SourceUse[]; hasPods: boolean }> {
   const { watchedOnly = false, withBatch, mayBeUnread } = options;
-  const { statusOf = (update) => inspector.status(update) } = options;
+  const { statusOf = (update: WorkloadUpdate) => inspector.status(update) } = options;
   const isShared = inspector.settings.sharedNamespaces.includes(address.namespace);
   const updates = await inspector.workloads(isShared ? undefined : address.namespace);
   const consumers = await pMap(

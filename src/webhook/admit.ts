@@ -135,10 +135,7 @@ async function stamp(
     update.warnings.push(PINNING_IS_NOT_EXACT);
   }
   try {
-    const sent = intentOf(request.options?.fieldManager, oldObject?.metadata, object.metadata);
-    const isEdit = sent.mayBeEdit ? !goesBack(update, context.keys.current) : sent.type === 'edit';
-    // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
-    const intent: Intent = isEdit ? { type: request.dryRun ? 'apply' : 'edit' } : sent;
+    const intent = intentIn(context, request, object, update);
     // Such a write can't roll and records nothing new, so there is no need to read.
     if (
       ['edit', 'undo'].includes(intent.type) &&
@@ -161,6 +158,18 @@ async function stamp(
     const warning = `config not checked (${causeOf(error)}); the stamp is unchanged for now`;
     return answer(carryForward(update, warning), 'degraded');
   }
+}
+
+function intentIn(
+  { keys }: AdmissionContext,
+  { options, oldObject, dryRun }: AdmissionRequest,
+  object: WorkloadObject,
+  update: WorkloadUpdate,
+): Intent {
+  const sent = intentOf(options?.fieldManager, oldObject?.metadata, object.metadata);
+  const isEdit = sent.mayBeEdit ? !goesBack(update, keys.current) : sent.type === 'edit';
+  // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
+  return isEdit ? { type: dryRun ? 'apply' : 'edit' } : sent;
 }
 
 function causeOf(error: unknown): string {

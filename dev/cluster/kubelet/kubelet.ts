@@ -109,7 +109,24 @@ export class Kubelet {
 
   #observe(pod: Pod): void {
     if (pod.metadata?.deletionTimestamp) this.#terminate(pod);
-    else if (!this.#workers.has(pod.metadata?.uid) && !this.#stopped.signal.aborted) this.#run(pod);
+    else if (this.#workers.has(pod.metadata?.uid)) this.#reopen(pod);
+    else if (!this.#stopped.signal.aborted) this.#run(pod);
+  }
+
+  /** A controller that closes a readiness gate marks the pod unready, and leaves it to the kubelet to undo. */
+  #reopen(pod: Pod): void {
+    const gates = (pod.spec?.readinessGates ?? []).map(({ conditionType }) => conditionType);
+    const holds = (type: string) =>
+      pod.status?.conditions?.some((each) => each.type === type && each.status === 'True');
+    if (gates.length === 0 || holds('Ready') || ![...gates, 'ContainersReady'].every(holds)) return;
+    const ready = { type: 'Ready', status: 'True', lastTransitionTime: new Date().toISOString() };
+    void this.#write('PATCH', `${pathOf(pod)}/status`, {
+      contentType: 'application/strategic-merge-patch+json',
+      body: {
+        metadata: { resourceVersion: pod.metadata?.resourceVersion },
+        status: { conditions: [{ ...ready, reason: null, message: null }] },
+      },
+    });
   }
 
   #run(pod: Pod): void {

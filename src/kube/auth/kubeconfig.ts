@@ -85,21 +85,9 @@ function kubectlConfigFor(
 ): KubectlConfig {
   const { cluster: clusterName, user: userName } =
     config.getContextObject(config.currentContext) ?? {};
-  const given = config.getCurrentCluster() ?? { name: '', server: '', skipTLSVerify: false };
-  if (!URL.canParse(given.server))
-    throw new UserError(`the server of the cluster "${given.name}" is not a URL`);
+  const cluster = currentCluster(config, raws.length === 0);
   // Over plain HTTP, as to `kubectl proxy`, kubectl sends no credentials.
-  const isPlain = given.server.startsWith('http:');
-  const cluster = {
-    ...given,
-    skipTLSVerify: given.skipTLSVerify || isPlain,
-    caFile: given.caFile ?? (given.caData ? undefined : process.env.SSL_CERT_FILE || undefined),
-    proxyUrl: given.proxyUrl
-      ? withRemoteLookup(given.proxyUrl)
-      : raws.length > 0
-        ? proxyFor(given.server)
-        : undefined,
-  };
+  const isPlain = cluster.server.startsWith('http:');
   const user = {
     ...(isPlain ? {} : config.getCurrentUser()),
     name: 'user',
@@ -135,6 +123,20 @@ function kubectlConfigFor(
     forPlugin,
   );
   return result;
+}
+
+/** The current cluster, with the CA and the proxy that the environment gives. A pod's own has no proxy. */
+function currentCluster(config: KubeConfig, isOwn: boolean) {
+  const given = config.getCurrentCluster() ?? { name: '', server: '', skipTLSVerify: false };
+  if (!URL.canParse(given.server))
+    throw new UserError(`the server of the cluster "${given.name}" is not a URL`);
+  const proxy = given.proxyUrl && withRemoteLookup(given.proxyUrl);
+  return {
+    ...given,
+    skipTLSVerify: given.skipTLSVerify || given.server.startsWith('http:'),
+    caFile: given.caFile ?? (given.caData ? undefined : process.env.SSL_CERT_FILE || undefined),
+    proxyUrl: proxy || (isOwn ? undefined : proxyFor(given.server)),
+  };
 }
 
 /** The pod's ServiceAccount. `advice` says what to do outside a pod. */

@@ -28,5 +28,5 @@ export function comparable(
   if (readable && live)
     note(describeEncrypted(`${nameOf({ kind: object.kind, name })} in ${namespace}`));
   const { metadata, ...rest } = readable ?? object;
-  return { ...rest, metadata: { ...metadata, namespace } } as ManifestObject;
+  return { ...rest, metadata: { ...metadata, namespace } };
 }

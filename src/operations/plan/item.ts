@@ -79,21 +79,17 @@ export function planItem(input: PlanInput): PlanItem | undefined {
     ...addressOf(id, namespace),
     keys,
   });
-  const sources =
-    preview?.sources ?? (consumer.runsJobs && stored ? changedReads(consumer, input) : []);
+  const sources = preview?.sources ?? changedReads(consumer, input);
   const missing = newlyMissing(consumer, input);
   const along = takenAlong(consumer, input);
   const { effect, cause, reason } = outcomeOf(consumer, input, sources.length + along.length > 0);
-  const makers = sources.map(({ id }) => input.sources.get(id)?.makers);
-  const isUncertain = paths.length === 0 && makers.length > 0 && makers.every(Boolean);
-  const isReloaded =
-    sources.length > 0 && sources.every(({ id }) => consumer.reloads?.includes(id));
+  const ids = sources.map(({ id }) => id);
+  const makers = decidingMakers(ids, input);
   const reasons = [
-    isUncertain && `only if ${[...new Set(makers.flat())].join(' or ')} gives it new values`,
+    makers && `only if ${makers.join(' or ')} gives it new values`,
     ...along.map(({ id, state }) => `it takes along ${id}, ${KEPT_OUT[state]}`),
     reason,
-    cause === 'config' && preview?.endsAbort && ENDS_ABORT,
-    cause === 'config' && isReloaded && 'a sidecar would reload this without a restart',
+    ...(cause === 'config' ? cautions(consumer, ids, input) : []),
   ];
   const item = {
     kind,
@@ -101,11 +97,8 @@ export function planItem(input: PlanInput): PlanItem | undefined {
     name,
     cause,
     sources: sources.map(keyed),
-    paths: paths.length > 0 ? paths : undefined,
-    takesAlong:
-      along.length > 0
-        ? along.map(({ id, state }) => ({ ...addressOf(id, namespace), state }))
-        : undefined,
+    paths: unlessEmpty(paths),
+    takesAlong: unlessEmpty(along.map(({ id, state }) => ({ ...addressOf(id, namespace), state }))),
   };
   if (missing.length > 0) {
     const needs = missing.map(({ id, keys }) => withKeys(id, keys)).join(', ');
@@ -122,12 +115,29 @@ export function planItem(input: PlanInput): PlanItem | undefined {
       ...item,
       effect,
       reason: reasons.filter(Boolean).join('; ') || undefined,
-      uncertain: isUncertain || undefined,
+      uncertain: makers && true,
       pods: ['roll', 'wait', 'create'].includes(effect) ? pods : 0,
       pinned: preview?.pinned,
     }
   );
 }
+
+const unlessEmpty = <T>(list: T[]) => (list.length > 0 ? list : undefined);
+
+/** The makers of the changed sources, if nothing but makers changes. */
+function decidingMakers(ids: SourceId[], { paths, sources }: PlanInput): string[] | undefined {
+  const makers = ids.map((id) => sources.get(id)?.makers ?? []);
+  const isCertain = paths.length > 0 || makers.some((each) => each.length === 0);
+  return isCertain ? undefined : unlessEmpty([...new Set(makers.flat())]);
+}
+
+/** What a roll for these sources would do that nobody may want. */
+const cautions = ({ reloads }: Consumer, ids: SourceId[], { preview }: PlanInput) => [
+  preview?.endsAbort && ENDS_ABORT,
+  ids.length > 0 &&
+    ids.every((id) => reloads?.includes(id)) &&
+    'a sidecar would reload this without a restart',
+];
 
 const KEPT_OUT = {
   refused: 'which was refused after a rollback',
@@ -176,7 +186,9 @@ function outcomeOf(
   return { effect: preview.effect, cause: 'config', reason: preview.reason ?? held };
 }
 
-function changedReads({ references }: Consumer, { sources }: PlanInput) {
+/** What changes for the later Jobs of a CronJob, which has no preview. */
+function changedReads({ references, runsJobs }: Consumer, { stored, sources }: PlanInput) {
+  if (!runsJobs || !stored) return [];
   return references.flatMap((reference) => {
     const { before = null, after = null } = sources.get(reference.id) ?? {};
     const keys = changedKeys(asReferenced(reference), before, after);

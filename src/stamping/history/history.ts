@@ -20,9 +20,8 @@ export function historyAfter(
 
   const now = Math.floor(facts.now / 1000);
   const { owedAt } = before.history ?? {};
-  // A new key loses the record's digests, but not what is known of the last revision.
-  const { lastRevision, beforeRestart, divergedAt } =
-    before.history ?? update.record?.history ?? {};
+  const known = knownHistory(context);
+  const { lastRevision, beforeRestart, divergedAt } = known;
   const changes = changesSince(context);
   const changedAt = owedAt ?? earliestChange(context, changes, now);
   const isMissing = after.missing.length > 0;
@@ -44,15 +43,26 @@ export function historyAfter(
   const stillDivergedAt = isUniform(update.stored.progress) ? undefined : divergedAt;
   // Pods of an earlier revision still run, and this may be a return to their stamp.
   if (isRoll && stillDivergedAt !== undefined) intervals.push([stillDivergedAt, now]);
-  const isRestart = update.action === 'restart' && !update.startsPods;
-  const made = beforeRestart === undefined ? (lastRevision ?? null) : beforeRestart;
   return {
     keyFingerprints,
     lastRevision: newRevision(context, changes, now),
-    beforeRestart: isRestart ? made : undefined,
+    beforeRestart: revisionBeforeRestart(context, known),
     uncertainIntervals: mergeIntervals(intervals),
     divergedAt: stillDivergedAt ?? (isRoll ? changedAt : undefined),
   };
+}
+
+/** A new key loses the record's digests, but not what is known of the last revision. */
+const knownHistory = ({ before, update }: DecisionContext) =>
+  before.history ?? update.record?.history ?? {};
+
+/** A restart makes no revision, so what made the present one is kept beside it. */
+function revisionBeforeRestart(
+  { update }: DecisionContext,
+  { beforeRestart, lastRevision }: RecordHistory,
+) {
+  if (update.action !== 'restart' || update.startsPods) return undefined;
+  return beforeRestart === undefined ? (lastRevision ?? null) : beforeRestart;
 }
 
 const earliestChange = ({ facts }: DecisionContext, changes: Map<SourceId, Change>, now: number) =>
