@@ -51,9 +51,10 @@ function keysOf(object: KubeObject): Partial<Made> {
   // Any change to the object makes the operator fetch, and a generator gives a new value each time.
   const fetchesNew =
     syncsOnRequest(object) || dataFrom.some((each) => at(each, 'sourceRef', 'generatorRef'));
+  const keys = new Map([...fetched, ...rendered]);
   return {
-    keys: new Map([...fetched, ...rendered]),
-    hasUnknownKeys: hasTemplateFrom || (keepsFetched && dataFrom.length > 0),
+    keys,
+    hasUnknownKeys: hasTemplateFrom || (keepsFetched && dataFrom.length > 0) || keys.size === 0,
     inert: fetchesNew
       ? /^status\b/
       : isTemplated

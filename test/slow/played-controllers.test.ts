@@ -11,7 +11,9 @@ import { serveProtected } from '../support/proven.js';
 needs('control-plane', 'helm3')('beside a played Argo Rollouts and OpenKruise', () => {
   const cluster = useCluster({ own: true });
   beforeAll(async () => {
-    for (const kind of ['Rollout', 'CloneSet']) await installCrd(cluster.plane, kind);
+    await installCrd(cluster.plane, 'Rollout');
+    // Without Kruise's conversion webhook, its own CRD would drop a `v1alpha1` partition.
+    await installCrd(cluster.plane, 'CloneSet', { isLoose: true });
     await serveProtected(cluster, { ...ARGO_VALUES, ...KRUISE_VALUES });
   });
 

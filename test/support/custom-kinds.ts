@@ -34,7 +34,7 @@ export const CRDS = {
 };
 
 /** Installs the project's own CRD if the corpus has it, and else one that accepts anything. */
-export async function installCrd(plane, kind) {
+export async function installCrd(plane, kind, { isLoose = false } = {}) {
   const { apiVersion, file = 'none', shortNames = [], subresources = { status: {} } } = CRDS[kind];
   const [group, name] = apiVersion.split('/');
   const schema = {
@@ -52,9 +52,12 @@ export async function installCrd(plane, kind) {
     },
   };
   const path = join(CORPUS, file);
-  await plane.kubectl(['create', '--validate=false', '-f', existsSync(path) ? path : '-'], {
-    input: JSON.stringify(loose),
-  });
+  await plane.kubectl(
+    ['create', '--validate=false', '-f', !isLoose && existsSync(path) ? path : '-'],
+    {
+      input: JSON.stringify(loose),
+    },
+  );
   const resource = pluralOf(kind);
   await waitFor(kind, () => plane.client.list(resourcePath(apiVersion, resource)));
   await waitFor(`${kind} in discovery`, () => findResource(plane.client, { apiVersion, resource }));
