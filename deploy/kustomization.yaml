@@ -27,6 +27,7 @@ components:
   # - features/cronjobs
   # - features/csi
   # - features/notify
+  # - features/policies
 
 replacements:
   - source: { kind: Service, name: confighash, fieldPath: metadata.namespace }

@@ -57,11 +57,21 @@ cronJobs: false
 # Roll when a Secrets Store CSI volume is rotated.
 csi: false
 
+# Honour ConfigPolicies and ClusterConfigPolicies. It adds their CRDs, the rights to read them and
+# write their status, and the right to list pods. The roles admin and edit may then write a ConfigPolicy.
+policies: false
+crds:
+  # Turn it off in a second installation. An uninstall never deletes them.
+  install: true
+
 notify:
   # A Secret in the release's namespace with a webhook's URL under "url". Each change is posted there.
   existingSecret: ''
   # slack, teams, gchat, or json for CloudEvents.
   format: json
+  # The hosts that a ConfigPolicy's notices may go to, where * is a wildcard. Empty allows those of
+  # Slack, Teams and Google Chat.
+  hosts: []
 
 # How long a dead leader keeps the Lease.
 leaseDuration: 15s
@@ -134,6 +144,9 @@ api:
 metrics:
   # The pod's port for probes and metrics.
   port: 8080
+  # Name the namespaces that are in trouble in a metric, so that alerts can be routed to their teams.
+  # Whoever reaches the port can read those names.
+  byNamespace: false
   # These two need the Prometheus Operator's CRDs.
   serviceMonitor:
     enabled: false
@@ -148,7 +161,7 @@ metrics:
     stalledWatchSeconds: 600
     # Keep it below a sixth of the certificate's duration.
     certificateExpiryDays: 14
-    # How long pods may run with old config. Keep it above your longest wait for a window.
+    # How long pods may run with old config, not counting a wait for a hold, a window or an interval.
     stalePodsSeconds: 3600
   # A ConfigMap with the Grafana dashboard, for Grafana's sidecar to find by its label.
   dashboard:

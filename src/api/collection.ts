@@ -2,7 +2,7 @@ import { namespacedId, type NamespacedName, type ObjectMeta } from '../base/obje
 import type { Settings } from '../base/settings.js';
 import type { BoundedReader } from '../kube/client/bounded-reader.js';
 import { Catalog } from '../kube/catalog.js';
-import { watchScopes, type InstallationScope } from '../kube/namespaces.js';
+import { watchScopes, type InstallationScope, type Namespaces } from '../kube/namespaces.js';
 import type { SourceReader } from '../kube/sources.js';
 import type { HashKey } from '../sources/key.js';
 import type { SourceKind } from '../sources/kinds.js';
@@ -18,6 +18,7 @@ export interface ReadContext {
   settings: Settings;
   catalog: Catalog;
   installation: InstallationScope;
+  namespaces: Pick<Namespaces, 'onChange' | 'withFreshPolicies'>;
 }
 
 /**

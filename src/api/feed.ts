@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { namespacedId, type ObjectMeta } from '../base/objects.js';
 import type { KeyStore } from '../kube/key.js';
-import type { Namespaces } from '../kube/namespaces.js';
 import { objectPath } from '../kube/client/paths.js';
 import type { SharedWatches, WatchedCollection } from '../kube/shared-watches.js';
 import { addressKey } from '../sources/source.js';
@@ -25,7 +24,6 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export interface FeedContext extends ReadContext {
   watches: SharedWatches;
   keys: Pick<KeyStore, 'current' | 'onChange'>;
-  namespaces: Pick<Namespaces, 'onChange'>;
   log: Logger;
 }
 

@@ -80,7 +80,7 @@ class WorkloadReader {
   ): Promise<ComputedItem | undefined> {
     const { reader, slicer, settings, catalog } = this.context;
     const { key, signal } = this.scope;
-    const update = await reader.read(objectPath(kind, namespace, name), signal, (object) =>
+    const found = await reader.read(objectPath(kind, namespace, name), signal, (object) =>
       slicer.run(
         () =>
           workloadRefOf(object) ??
@@ -88,13 +88,15 @@ class WorkloadReader {
         signal,
       ),
     );
-    if (update === undefined) return undefined;
-    if (typeof update === 'string') {
+    if (found === undefined) return undefined;
+    if (typeof found === 'string') {
       // A Rollout with a `workloadRef` has the status of the Deployment that it names.
-      const target = await this.workload(WORKLOAD_REF_KIND, { namespace, name: update });
+      const target = await this.workload(WORKLOAD_REF_KIND, { namespace, name: found });
       return target && { ...target, item: { ...target.item, name } };
     }
 
+    const enabled = await this.#namespace(namespace);
+    const update = found.under(enabled);
     const listings: Listings = {};
     const uses =
       kind === WORKLOAD_REF_KIND && settings.argoRollouts
@@ -115,7 +117,6 @@ class WorkloadReader {
       sources.set(id, await this.#source(address, update.dependenciesOn(id)));
       uses.push(addressKey(address));
     }
-    const enabled = await this.#namespace(namespace);
     const inputs = { key, sources, listings, enabled, now: Date.now() };
     return { ...(await slicer.run(() => summarize(update, inputs), signal)), uses };
   }
@@ -146,14 +147,12 @@ class WorkloadReader {
   }
 
   async #namespace(namespace: string): Promise<EnabledNamespace | undefined> {
-    const { reader, installation } = this.context;
+    const { reader, installation, namespaces } = this.context;
     if (whyOutOfScope(namespace, installation) !== undefined) return undefined;
     if (!this.#namespaces.has(namespace)) {
       const path = namespacePath(namespace);
-      this.#namespaces.set(
-        namespace,
-        await reader.read(path, this.scope.signal, describeNamespace),
-      );
+      const found = await reader.read(path, this.scope.signal, describeNamespace);
+      this.#namespaces.set(namespace, await namespaces.withFreshPolicies(namespace, found));
     }
     return this.#namespaces.get(namespace);
   }

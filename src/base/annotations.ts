@@ -25,7 +25,7 @@ export function readList(annotations: Strings, name: string, warn: Warn): string
   return entries.slice(0, MAX_ENTRIES);
 }
 
-const RELEVANT = /^(?:confighash\.dev|wave\.pusher\.com|[a-z.]*reloader\.stakater\.com)\//;
+const RELEVANT = /^(?:confighash(?:\.[a-z]+)?|wave\.pusher\.com|[a-z.]*reloader\.stakater\.com)\//;
 const NO_ANNOTATIONS: Strings = Object.freeze({});
 
 /**

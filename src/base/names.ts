@@ -25,6 +25,8 @@ export const SNAPSHOT_OF = 'confighash.dev/snapshot-of';
 export const SNAPSHOT_FOR = 'confighash.dev/snapshot-for';
 export const SNAPSHOT_REFUSAL = 'confighash.dev/snapshot-refusal';
 export const SNAPSHOT_ABSENT = 'confighash.dev/snapshot-absent';
+/** What `confighash stamp` puts on a manifest. */
+export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
 /** Carries the webhook's decision in the response to a dry run. It is never stored. */
 export const VERDICT = 'confighash.dev/verdict';
 

@@ -7,6 +7,27 @@ const TERM = new RegExp(
   'gy',
 );
 
+/** A selector as an object has it, such as `{ matchLabels: { tier: 'api' } }`. */
+export interface LabelSelector {
+  matchLabels?: Strings;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+/** An absent or empty selector selects everything. */
+export function selects(selector: LabelSelector | undefined, labels: Strings | undefined): boolean {
+  const { matchLabels = {}, matchExpressions = [] } = selector ?? {};
+  return (
+    Object.entries(matchLabels).every(([key, value]) => at(labels, key) === value) &&
+    matchExpressions.every(({ key, operator, values }) => {
+      const has = at(labels, key);
+      const isIn = operator.endsWith('In')
+        ? values?.some((each) => each === has)
+        : has !== undefined;
+      return (isIn === true) === (operator === 'In' || operator === 'Exists');
+    })
+  );
+}
+
 /** Compiles a label selector, such as `app=web,tier in (a, b),!canary`. Undefined if invalid. */
 export function compileSelector(
   text: string,

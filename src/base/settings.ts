@@ -34,6 +34,8 @@ export interface Settings {
   cronjobs: boolean;
   workloadKinds: readonly CustomKind[];
   csi: boolean;
+  /** ConfigPolicies and ClusterConfigPolicies count. */
+  policies: boolean;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -52,6 +54,7 @@ export const DEFAULT_SETTINGS: Settings = {
   cronjobs: false,
   workloadKinds: [],
   csi: false,
+  policies: false,
 };
 
 /** Extracts the settings from the parsed flags, with defaults for any that are missing. */

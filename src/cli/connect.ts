@@ -16,14 +16,15 @@ export function connect(options: ClusterOptions): { client: KubeClient; namespac
 /** An Inspector of the chosen cluster, and the chosen namespace. */
 export async function openInspector(options: ClusterOptions & { confighashNamespace?: string }) {
   const { client, namespace } = connect(options);
-  return { inspector: await Inspector.open(client, options.confighashNamespace), namespace };
+  const own = options.confighashNamespace;
+  return { inspector: await Inspector.open(client, { own, namespace }), namespace };
 }
 
 /** Says so if any answer so far rests on records alone. */
 export function noteUnverified({ verified, installation }: Inspector): void {
   if (!verified)
     note(
-      `going by the workloads' records, since confighash's Lease and key in ${installation.own}, or a source, cannot be read`,
+      `going by the workloads' records, since confighash's Lease and key in ${installation.own}, or a source, cannot be read, and its webhook gave no answer to a dry run`,
     );
 }
 

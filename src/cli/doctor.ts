@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { examine, examineForUninstall } from '../doctor/checks.js';
-import type { Finding } from '../doctor/finding.js';
+import { examine, examineForUninstall, isInconclusive } from '../doctor/checks.js';
 import { Installation } from '../doctor/installation.js';
 import { requireNamespace } from '../operations/namespaces.js';
 import { connect } from './connect.js';
@@ -18,10 +17,10 @@ export function register(program: Command): void {
 }
 
 async function doctor(options: InspectOptions & { uninstall?: boolean }): Promise<void> {
-  const { client } = connect(options);
+  const { client, namespace } = connect(options);
   const installation = await Installation.open(
     client,
-    options.namespace,
+    { scope: options.namespace, home: namespace },
     options.confighashNamespace,
   );
   await requireNamespace(client, options.namespace);
@@ -36,9 +35,8 @@ async function doctor(options: InspectOptions & { uninstall?: boolean }): Promis
     ...(fix === undefined ? [] : [['', '', `fix: ${fix}`]]),
   ]);
   print(options, { data: { items }, table: [['CHECK', 'STATUS', 'DETAIL'], ...rows] });
-  const has = (status: Finding['status']) => items.some((item) => item.status === status);
-  if (has('failed')) process.exitCode = 1;
-  else if (has('unknown')) process.exitCode = 2;
+  if (items.some(({ status }) => status === 'failed')) process.exitCode = 1;
+  else if (items.some((item) => isInconclusive(installation, item))) process.exitCode = 2;
 }
 
 /** Adds the kubeconfig and context to each kubectl or Helm command, so it reaches this cluster. */

@@ -70,7 +70,12 @@ async function plan(options: PlanOptions): Promise<void> {
   const pruned = await orphansOf(inspector.client, all, fallback, options, warn);
   const [orphans, provided] = [pruned ?? [], new Set(options.provided)];
   const { fieldManager } = options;
-  const change = { manifests: relevant, orphans, provided, fieldManager, warn, note };
+  const leftOut: string[] = [];
+  const leaveOut = (what: string) => {
+    leftOut.push(what);
+    warn(`the plan leaves out ${what}`);
+  };
+  const change = { manifests: relevant, orphans, provided, fieldManager, warn, note, leaveOut };
   const items = await new Planner(inspector, change).plan();
   noteUnverified(inspector);
 
@@ -78,10 +83,10 @@ async function plan(options: PlanOptions): Promise<void> {
     ['NAMESPACE', 'WORKLOAD', 'EFFECT', 'PODS', 'CHANGES', 'REASON'],
     ...items.map((item) => rowOf(item, options.output === 'wide')),
   ];
-  const summary = summarize(items, orphans);
+  const summary = summarize(items, orphans) + (leftOut.length > 0 ? ' This plan is partial.' : '');
   const markdown = () => formatComment('confighash plan', summary, table, notes);
   print(options, {
-    data: { items, pruned, notes },
+    data: { items, pruned, notes, partial: leftOut.length > 0 || undefined },
     objects: items,
     markdown,
     table,

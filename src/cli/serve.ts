@@ -3,7 +3,7 @@ import { parseDuration } from '../base/duration.js';
 import { isObjectName, PINNED, PINS, RECORD, STAMP } from '../base/names.js';
 import { DEFAULT_SETTINGS, PEERS, type CustomKind, type Settings } from '../base/settings.js';
 import { groupOf, kindFor, workloadRow } from '../kinds/table.js';
-import { NOTIFY_FORMATS } from '../reporting/notice.js';
+import { NOTIFY_FORMATS } from '../policy/spec.js';
 import type { ServeOptions } from '../server/options.js';
 import { keepHeapSmall } from '../support/heap.js';
 import {
@@ -43,6 +43,11 @@ const toggle = (name: string, description: string) =>
   flag(`${name} [boolean]`, description, truth, 'false').preset('true');
 
 const dnsName = checked(isObjectName, 'lower-case DNS names, such as confighash.example.svc');
+
+const hostPattern = checked(
+  (text) => isObjectName(text.replaceAll('*', 'x')),
+  'lower-case host names without a port, such as chat.example.com or *.example.com',
+);
 
 function lifetime(text: string): number {
   const ms = parseDuration(text);
@@ -174,6 +179,14 @@ const FLAGS = [
     '',
   ),
   toggle('--csi', 'roll when a Secrets Store CSI volume is rotated'),
+  toggle('--policies', 'honour ConfigPolicies and ClusterConfigPolicies'),
+  flag(
+    '--notify-hosts <names>',
+    "the hosts that a policy's notices may go to, where * is a wildcard",
+    listOf(hostPattern),
+    'hooks.slack.com,chat.googleapis.com,*.api.powerplatform.com',
+  ),
+  toggle('--namespace-metrics', 'name the namespaces that are in trouble in a metric'),
   flag('--notify-url-file <file>', 'post a notice of each change to the URL in this file'),
   flag('--notify-format <format>', NOTIFY_FORMATS.join(', '), oneOf(NOTIFY_FORMATS), 'json'),
   flag(

@@ -3,14 +3,9 @@ import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { codeOf, messageOf, UserError } from '../base/errors.js';
 import { withValue, type JsonObject } from '../base/json.js';
-import { STAMP } from '../base/names.js';
+import { STAMP, MANIFEST_HASH } from '../base/names.js';
 import { KeyNeeded, Stamper } from '../drift/config-stamp.js';
-import {
-  ANNOTATIONS,
-  MANIFEST_HASH,
-  manifestHash,
-  TEMPLATE_ANNOTATIONS,
-} from '../drift/manifest-hash.js';
+import { ANNOTATIONS, manifestHash, TEMPLATE_ANNOTATIONS } from '../drift/manifest-hash.js';
 import { editDocument } from '../manifests/edit.js';
 import { joinFiles } from '../manifests/join.js';
 import { manifestsOf, mapManifests, type Manifest } from '../manifests/objects.js';

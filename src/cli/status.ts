@@ -42,7 +42,7 @@ async function status(args: string[], options: StatusOptions): Promise<void> {
     throw new UserError('-l is for lists; leave out the names');
   const scope = options.allNamespaces ? undefined : namespace;
   const query = named.length > 0 ? named : { namespace: scope, selector: options.selector };
-  const first = await Inspector.open(client, options.confighashNamespace);
+  const first = await Inspector.open(client, { own: options.confighashNamespace, namespace });
 
   async function read(inspector: Inspector): Promise<WorkloadStatus[]> {
     const items = await readStatuses(inspector, query);

@@ -1,10 +1,11 @@
 import type { Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { findInstallation } from '../kube/installation.js';
+import { contextFromWebhook } from '../operations/context.js';
 import { VERSION } from '../support/version.js';
 import { connect } from './connect.js';
 import { addInspectOptions, type InspectOptions } from './options.js';
-import { formatTable, print } from './output.js';
+import { formatTable, note, print } from './output.js';
 
 export function register(program: Command): void {
   addInspectOptions(program.command('version'))
@@ -22,13 +23,17 @@ async function version(options: InspectOptions & { client?: boolean }): Promise<
   let server: string | undefined;
   try {
     if (options.client) return;
-    const { client } = connect(options);
-    const { namespace, published } = await findInstallation(client, options.confighashNamespace);
-    if (!published)
+    const { client, namespace } = connect(options);
+    const found = await findInstallation(client, options.confighashNamespace);
+    if (!found.published && !found.isForbidden)
       throw new UserError(
-        `the server's version is unknown, since there is no Lease of confighash in ${namespace} that you may read`,
+        `the server's version is unknown, since there is no Lease of confighash in ${found.namespace}`,
       );
-    server = published.version;
+    server = (found.published ?? (await contextFromWebhook(client, namespace)))?.version;
+    if (server === undefined)
+      note(
+        `the server's version is unknown, since you may not read its Lease, and its webhook gave no answer in ${namespace}`,
+      );
   } finally {
     show(server);
   }

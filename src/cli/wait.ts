@@ -52,7 +52,7 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
   const { client, namespace } = connect(options);
   const { notes, addNote } = collectNotes();
   const named = await namedTargets(args, options, { client, namespace }, addNote);
-  const inspector = await Inspector.open(client, options.confighashNamespace);
+  const inspector = await Inspector.open(client, { own: options.confighashNamespace, namespace });
   const targets =
     named?.targets ??
     (await selectedTargets(inspector, options.allNamespaces ? undefined : namespace, options));

@@ -113,7 +113,7 @@ async function showWorkload(inspector: Inspector, address: WorkloadAddress): Pro
 }
 
 const UNKNOWN_SETTINGS =
-  "unknown; they take the right to read confighash's Lease and the Namespace, or to patch the workload while the webhook is up";
+  "unknown; they take the right to read confighash's Lease, the Namespace and the policies, or to patch the workload while the webhook is up";
 
 const formatPolicy = (policy: PolicyDescription) =>
   formatTable([

@@ -10,6 +10,7 @@ import { DueJob } from './jobs/job.js';
 import type { ControllerEvent, Effect } from './messages.js';
 import { Cluster } from './observed/cluster.js';
 import { PodsJob } from './pods/job.js';
+import { PoliciesJob } from './policies/job.js';
 import { RollsJob } from './rolls/job.js';
 import { SnapshotsJob } from './snapshots/job.js';
 import { SweepJob } from './snapshots/sweep.js';
@@ -33,8 +34,9 @@ export class Controller implements Host {
     readonly options: ControllerOptions,
     key: HashKey,
   ) {
-    const { maxConcurrentRollouts, pinning, evict, cronjobs, argoRollouts } = options.settings;
-    const [hasWaves, pins] = [maxConcurrentRollouts > 0, pinning.length > 0];
+    const { maxConcurrentRollouts, pinning, evict, cronjobs, argoRollouts, policies } =
+      options.settings;
+    const [hasWaves, pins] = [maxConcurrentRollouts > 0 || policies, pinning.length > 0];
     const cluster = (this.cluster = new Cluster(this, key, (call) => this.#callJobs(call)));
     const rollEvents = new RollEventsJob(this, cluster);
     this.rollouts = new RolloutEventsJob(this, rollEvents);
@@ -49,7 +51,9 @@ export class Controller implements Host {
       snapshots: pins && new SnapshotsJob(this, cluster),
       sweep: pins && new SweepJob(this, cluster),
       jobs: (cronjobs || argoRollouts) && new DueJob(this),
-      changes: options.notifies && new ChangesJob(this, cluster, this.rolls, this.rollouts),
+      changes:
+        (options.notifies || policies) && new ChangesJob(this, cluster, this.rolls, this.rollouts),
+      policies: policies && new PoliciesJob(this),
     };
     this.jobs = new Map(Object.entries(jobs).filter((entry): entry is [string, Job] => !!entry[1]));
   }

@@ -8,7 +8,7 @@ export interface ControllerOptions {
   snapshotGraceMs: number;
   /** How many lists of workloads make up the cluster. */
   lists: number;
-  /** Whether changes are told of in notices. */
+  /** Whether every change is told of at `--notify-url-file`. A policy can name a channel too. */
   notifies: boolean;
 }
 

@@ -5,8 +5,9 @@ import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
 import type { Snapshot, SnapshotUsage } from '../pinning/prune.js';
 import type { OwnerReference } from '../pinning/snapshot.js';
+import type { ConfigPolicy } from '../policy/config-policy.js';
 import type { Report } from '../reporting/events.js';
-import type { Notice } from '../reporting/notice.js';
+import type { Notice, TeamChannel } from '../reporting/notice.js';
 import type { PodTrouble } from '../reporting/pod-events.js';
 import type { PodHealth } from '../rollout/pod-health.js';
 import type { Dependency } from '../sources/dependency.js';
@@ -23,6 +24,7 @@ export type TaskName = 'pods' | 'eviction' | 'snapshots' | 'due';
 export type Timer =
   | { name: 'assess' | 'roll' | 'roll-event' | 'snapshot-lost' | TaskName; workloadId: string }
   | { name: 'retry-reads'; collection: string }
+  | { name: 'policy-status'; scope: string }
   | { name: 'waves' | 'notices' | 'sweep' };
 
 /** One read of a source such as `secret/shop/db`, or of the names in a collection such as `secret/shop/`. */
@@ -40,6 +42,8 @@ export type ReadValue = Source | null | string[];
 type WatchEvent =
   | { type: 'key'; key: HashKey }
   | { type: 'namespace'; name: string; namespace: EnabledNamespace | undefined }
+  /** The policies of a namespace, or with an empty scope the cluster's, may have changed. */
+  | { type: 'policies'; scope: string; policies: readonly ConfigPolicy[] }
   /** `isEarly`: it answers a `list` effect, ahead of the list of the whole cluster. `isWrite`: it comes from a watch. */
   | { type: 'workload'; workload: Workload; isEarly?: boolean; isWrite?: boolean }
   /** The Argo Rollout that refers to this Deployment has changed, or is gone. */
@@ -80,6 +84,7 @@ export type ControllerEvent =
   | { type: 'read'; read: Read; value: ReadValue | undefined }
   | { type: 'snapshot-usage'; usage: SnapshotUsage }
   | { type: 'sweep-ended' }
+  | { type: 'policy-status-written'; scope: string; hasFailed: boolean }
   | { type: 'timer'; timer: Timer };
 
 /** The effects that lead to a `Reply`, apart from a write. */
@@ -105,7 +110,9 @@ export type Effect =
   | { type: 'delete-snapshot'; namespace: string; snapshot: Snapshot }
   | { type: 'adopt-snapshot'; namespace: string; snapshot: Snapshot; owner: OwnerReference }
   | { type: 'report'; workload: Workload; report: Report }
-  | { type: 'notify'; notice: Notice }
+  /** Without a channel, the notice goes to `--notify-url-file`. */
+  | { type: 'notify'; notice: Notice; channel?: TeamChannel }
+  | { type: 'write-policy-status'; scope: string }
   /** It replaces any equal timer. Without `at` it only cancels. */
   | { type: 'timer'; timer: Timer; at: number | undefined }
   /** A bug in one job, which is to be logged and counted. */

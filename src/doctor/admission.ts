@@ -1,39 +1,15 @@
-import { ENABLED, STAMP } from '../base/names.js';
+import { STAMP } from '../base/names.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { ApiError } from '../kube/client/errors.js';
 import { objectPath } from '../kube/client/paths.js';
+import { PROBE } from '../operations/context.js';
 import { failed, ok, skipped, unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 import { enableCommand } from './namespaces.js';
 
-const NAME = 'confighash-doctor';
-const labels = { 'app.kubernetes.io/name': NAME };
-
-/** A Deployment for a dry run. It reads a ConfigMap, and passes the restricted Pod Security Standard. */
-const PROBE = {
-  metadata: { generateName: `${NAME}-`, labels, annotations: { [ENABLED]: 'true' } },
-  spec: {
-    replicas: 0,
-    selector: { matchLabels: labels },
-    template: {
-      metadata: { labels },
-      spec: {
-        securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
-        containers: [
-          {
-            name: 'probe',
-            image: `${NAME}:never-pulled`,
-            envFrom: [{ configMapRef: { name: NAME, optional: true } }],
-            securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
-          },
-        ],
-      },
-    },
-  },
-};
-
 /** Tests the webhook end to end with a dry run, which stores nothing. */
 export async function checkAdmission(installation: Installation): Promise<Finding> {
+  if (installation.team) return checkForTeam(installation);
   const { enabled, excluded } = await installation.namespaces();
   const namespace = installation.scope ?? enabled[0];
   if (namespace === undefined) return skipped('there is no enabled namespace to try it in');
@@ -60,4 +36,18 @@ export async function checkAdmission(installation: Installation): Promise<Findin
     if (error.message.includes(ours)) return failed(message, fix);
     return unknown(message, 'choose with -n a namespace where you may create any Deployment');
   }
+}
+
+/** A team can't see why the webhook is silent. Its answer to the request for the context is the test. */
+async function checkForTeam({ client, scope = '', team }: Installation): Promise<Finding> {
+  if (team?.context) return ok(`the webhook answered a dry run in ${scope}`);
+  // A refusal is reported as unknown.
+  await client.request('POST', objectPath('Deployment', scope), {
+    query: { dryRun: 'All' },
+    body: PROBE,
+  });
+  return failed(
+    `the webhook gave no answer to a dry run in ${scope}: it is down or outdated, or the namespace is not enabled`,
+    "ask the cluster's administrators to run confighash doctor",
+  );
 }

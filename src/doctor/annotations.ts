@@ -5,13 +5,11 @@ import type { Installation } from './installation.js';
 
 /** Finds invalid annotations. The webhook warns of them too, but GitOps tools hide its warnings. */
 export async function checkAnnotations(installation: Installation): Promise<Finding[]> {
-  const { annotations } = await installation.namespaces();
-  const found = (await installation.workloads()).flatMap((update) =>
-    problemsOf(update, annotations.get(update.incoming.namespace) ?? {}).map((problem) => ({
-      problem,
-      update,
-    })),
-  );
+  const found = [];
+  for (const update of await installation.workloads()) {
+    const inherited = await installation.inherited(update.incoming.namespace);
+    found.push(...problemsOf(update, inherited).map((problem) => ({ problem, update })));
+  }
   const findings = [...groupBy(found, ({ problem }) => problem)].map(([problem, all]) =>
     warning(
       `${describeWorkloads(all.map(({ update }) => update))}: ${problem}`,

@@ -1,3 +1,4 @@
+import { UserError } from '../base/errors.js';
 import { hasStatus } from '../kube/client/errors.js';
 import { checkAdmission } from './admission.js';
 import { checkAnnotations } from './annotations.js';
@@ -10,6 +11,7 @@ import { checkCoverage, checkLeftovers } from './migration.js';
 import { checkNamespaces } from './namespaces.js';
 import { checkOwnWrites, checkReloadSidecars } from './needless-rolls.js';
 import { checkPinning } from './pinning.js';
+import { checkPolicies } from './policies.js';
 import { checkRegistration } from './registration.js';
 import { checkKey, checkLeader, checkReplicas } from './server.js';
 import { checkCa, checkCertificate } from './tls.js';
@@ -17,8 +19,8 @@ import { checkOwed, checkPinnedPods, nextSteps } from './uninstall.js';
 
 type Check = (installation: Installation) => Finding | Promise<Finding | Finding[]>;
 
-/** Ordered so that a failure is listed above the failures that it causes. */
-const CHECKS: Record<string, Check> = {
+/** These look outside a team's namespace. A failure is listed above the failures that it causes. */
+const SERVER_CHECKS: Record<string, Check> = {
   registration: checkRegistration,
   ca: checkCa,
   certificate: checkCertificate,
@@ -27,9 +29,13 @@ const CHECKS: Record<string, Check> = {
   leader: checkLeader,
   flowschema: checkFlowSchema,
   namespaces: checkNamespaces,
+};
+
+const WORKLOAD_CHECKS: Record<string, Check> = {
   admission: checkAdmission,
   kinds: checkKinds,
   pinning: checkPinning,
+  policies: checkPolicies,
   annotations: checkAnnotations,
   sidecars: checkReloadSidecars,
   writers: checkOwnWrites,
@@ -37,10 +43,27 @@ const CHECKS: Record<string, Check> = {
   coverage: checkCoverage,
 };
 
-export const examine = (installation: Installation) => runChecks(CHECKS, installation);
+export async function examine(installation: Installation) {
+  if (!installation.team) return runChecks({ ...SERVER_CHECKS, ...WORKLOAD_CHECKS }, installation);
+  const beyond = Object.keys(SERVER_CHECKS).map((check) => ({
+    check,
+    status: 'unknown' as const,
+    message: "only the cluster's administrators can check this",
+    fix: undefined,
+  }));
+  return [...beyond, ...(await runChecks(WORKLOAD_CHECKS, installation))];
+}
+
+/** Whether a check that the caller should be able to make could not be made. */
+export const isInconclusive = (
+  { team }: Installation,
+  { check, status }: Finding & { check: string },
+) => status === 'unknown' && !(team && check in SERVER_CHECKS);
 
 /** Says what would break without confighash. It gives the next step only if nothing would. */
 export async function examineForUninstall(installation: Installation) {
+  if (installation.team)
+    throw new UserError('--uninstall needs the right to list mutatingwebhookconfigurations');
   const checks = { pins: checkBehind, waiting: checkOwed, pods: checkPinnedPods };
   const found = await runChecks(checks, installation);
   const isSafe = found.every(({ status }) => status !== 'failed' && status !== 'unknown');

@@ -1,10 +1,9 @@
-import { relevantAnnotations } from '../base/annotations.js';
 import { removedByFlux } from '../base/flux.js';
 import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import { Catalog } from '../kube/catalog.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { DEFAULT_NAMESPACE, readPublished } from '../kube/installation.js';
+import { DEFAULT_NAMESPACE, readPublished, type PublishedSettings } from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
 import { whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, podPath, resourcePath } from '../kube/client/paths.js';
@@ -16,6 +15,11 @@ import {
   type WebhookConfiguration,
 } from '../kube/webhook-configuration.js';
 import { listWorkloads } from '../kube/workloads.js';
+import { unlessForbidden } from '../kube/client/errors.js';
+import { contextFromWebhook } from '../operations/context.js';
+import { NamespaceReader } from '../operations/namespace-reader.js';
+import { NOTHING_INHERITED, type Inherited } from '../policy/config-policy.js';
+import type { ServerContext } from '../status/context.js';
 import { SnapshotUse } from './snapshot-use.js';
 
 export interface Service {
@@ -48,14 +52,25 @@ export class Installation {
     /** The webhook configurations of other installations. */
     readonly others: WebhookConfiguration[],
     given: string | undefined,
+    /** Set for a caller with rights in `scope` alone. It has what the webhook has told them, if anything. */
+    readonly team?: { context: ServerContext | undefined },
   ) {
     this.registration = registrations[0];
     this.webhook = this.registration?.webhooks?.[0];
     this.own = given ?? serviceNamespace(this.registration) ?? DEFAULT_NAMESPACE;
   }
 
-  static async open(client: KubeClient, scope: string | undefined, given: string | undefined) {
-    const all = await listWebhookConfigurations(client);
+  /** `home` is the namespace to look at if there is no `-n`, and the caller may not look everywhere. */
+  static async open(
+    client: KubeClient,
+    { scope, home }: { scope: string | undefined; home: string },
+    given: string | undefined,
+  ) {
+    const all = await listWebhookConfigurations(client).catch(unlessForbidden);
+    if (!all) {
+      const context = await contextFromWebhook(client, home);
+      return new Installation(client, home, [], [], given, { context });
+    }
     const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
     const others = all.filter((each) => !matching.includes(each));
     return new Installation(client, scope, matching, others, given);
@@ -76,7 +91,11 @@ export class Installation {
   }
 
   /** The settings that the leader publishes on its Lease. Undefined if there has been no leader. */
-  readonly settings = once(async () => readPublished(await this.readLease()));
+  readonly settings = once(async (): Promise<PublishedSettings | undefined> => {
+    const { settings, version = '' } = this.team?.context ?? {};
+    if (settings) return { ...settings, version, keySecret: '', namespaces: [] };
+    return readPublished(await this.readLease());
+  });
 
   readonly service = once(async () => {
     const reference = this.webhook?.clientConfig.service;
@@ -95,22 +114,35 @@ export class Installation {
 
   /** The labelled namespaces: those that confighash acts in, and the excluded ones with the reason. */
   readonly namespaces = once(async () => {
+    if (this.team?.context && this.scope !== undefined)
+      return {
+        enabled: [this.scope],
+        excluded: new Map<string, string>(),
+        removedByFlux: new Map<string, string[]>(),
+      };
     const scope = { own: this.own, only: (await this.settings())?.namespaces ?? [] };
     const options = { query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true };
     const enabled: string[] = [];
-    const annotations = new Map<string, Strings>();
     const excluded = new Map<string, string>();
     const removed = new Map<string, string[]>();
     for (const { metadata } of await this.client.collect<KubeObject>(namespacePath(), options)) {
       if (!metadata?.name || metadata.deletionTimestamp) continue;
       const reason = whyOutOfScope(metadata.name, scope);
-      annotations.set(metadata.name, relevantAnnotations(metadata.annotations));
       if (reason === undefined) enabled.push(metadata.name);
       else excluded.set(metadata.name, reason);
       removed.set(metadata.name, removedByFlux(metadata));
     }
-    return { enabled, excluded, annotations, removedByFlux: removed };
+    return { enabled, excluded, removedByFlux: removed };
   });
+
+  readonly #namespaceReader = once(() => Promise.resolve(new NamespaceReader(this.client)));
+
+  /** What a namespace passes on to its workloads. */
+  async inherited(name: string): Promise<Inherited | 'unknown'> {
+    const reader = await this.#namespaceReader();
+    const { enabled, isWhole } = await reader.read(name, await this.settings());
+    return isWhole ? (enabled ?? NOTHING_INHERITED) : 'unknown';
+  }
 
   readonly snapshotUse = once(() => SnapshotUse.read(this.client, this.scope));
 

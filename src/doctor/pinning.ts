@@ -7,6 +7,7 @@ import { workloadRow } from '../kinds/table.js';
 import { resourcePath } from '../kube/client/paths.js';
 import { PodReader } from '../kube/pods.js';
 import { isPinnable } from '../pinning/pins.js';
+import { NOTHING_INHERITED } from '../policy/config-policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import { describeRefusal } from '../reporting/waiting.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
@@ -56,28 +57,28 @@ export async function checkPinning(installation: Installation): Promise<Finding[
   const hasWebhook = installation.registration?.webhooks?.some(({ rules }) =>
     rules?.some(({ resources }) => resources?.includes('pods')),
   );
-  if (!hasWebhook)
+  if (!hasWebhook && !installation.team)
     findings.unshift(
       failed(
         'no webhook takes pods, so none is pinned',
         "set the chart's pinning, and not only --pinning",
       ),
     );
-  const { annotations } = await installation.namespaces();
-  const waiting = all
-    .filter(
-      ({ incoming }) =>
-        resolvePolicy(incoming, annotations.get(incoming.namespace) ?? {}, settings).pin.value,
-    )
-    .filter(
-      ({ pins, baseline, record, action }) =>
-        !pins &&
-        !baseline &&
-        !action &&
-        [...(record?.entries ?? [])].some(
-          ([id, { ignored }]) => isPinnable(id) && ignored.length === 0,
-        ),
-    );
+  const wanting = [];
+  for (const update of all) {
+    const found = await installation.inherited(update.incoming.namespace);
+    const inherited = found === 'unknown' ? NOTHING_INHERITED : found;
+    if (resolvePolicy(update.incoming, inherited, settings).pin.value) wanting.push(update);
+  }
+  const waiting = wanting.filter(
+    ({ pins, baseline, record, action }) =>
+      !pins &&
+      !baseline &&
+      !action &&
+      [...(record?.entries ?? [])].some(
+        ([id, { ignored }]) => isPinnable(id) && ignored.length === 0,
+      ),
+  );
   if (waiting[0])
     findings.push(
       warning(

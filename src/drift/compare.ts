@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
-import { PINS, RECORD, STAMP } from '../base/names.js';
+import { PINS, RECORD, STAMP, MANIFEST_HASH } from '../base/names.js';
 import { withoutImageVolumes } from '../kinds/gated.js';
 import { workloadKindOf } from '../kinds/table.js';
 import { parseRecord } from '../stamping/record/record.js';
@@ -10,7 +10,6 @@ import {
   ANNOTATIONS,
   declaredPart,
   isSecret,
-  MANIFEST_HASH,
   manifestHash,
   TEMPLATE_ANNOTATIONS,
 } from './manifest-hash.js';

@@ -1,8 +1,6 @@
 import { createHash } from 'node:crypto';
 import { at, isObject, withValue, type Json, type JsonObject } from '../base/json.js';
-import { DUE, LAST_APPLIED, PINS, RECORD, REFUSED, STAMP } from '../base/names.js';
-
-export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
+import { DUE, LAST_APPLIED, MANIFEST_HASH, PINS, RECORD, REFUSED, STAMP } from '../base/names.js';
 
 export const ANNOTATIONS = ['metadata', 'annotations'] as const;
 export const TEMPLATE_ANNOTATIONS = ['spec', 'template', ...ANNOTATIONS] as const;

@@ -21,6 +21,8 @@ export interface Workload {
   uid: string;
   resourceVersion: string;
   annotations: Strings;
+  /** Kept only while policies are on, which select by them. */
+  labels?: Strings;
   templateAnnotations: Strings;
   references: readonly Reference[];
   /** The kind of its controlling owner. */

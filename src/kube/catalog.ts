@@ -51,6 +51,7 @@ export class Catalog {
 
   describe(kind: WorkloadKind, object: WorkloadObject, namespace?: string): Workload {
     const workload = withEviction(describeWorkload(kind, object, namespace), this.settings);
+    if (this.settings.policies) workload.labels = object.metadata?.labels;
     return kind === WORKLOAD_REF_KIND && this.#byTarget.size > 0
       ? withReferencingRollout(workload, this.#byTarget.get(namespacedId(workload)))
       : workload;

@@ -32,6 +32,8 @@ export const DEFAULT_NAMESPACE = 'confighash-system';
 export async function findInstallation(client: KubeClient, given: string | undefined) {
   const registered = given ? [] : await listWebhookConfigurations(client).catch(unlessForbidden);
   const namespace = given ?? serviceNamespace(registered?.[0]) ?? DEFAULT_NAMESPACE;
-  const lease = await client.get<Lease>(leasePath(namespace, LEASE_NAME)).catch(unlessForbidden);
-  return { namespace, published: readPublished(lease) };
+  const lease = await client
+    .get<Lease>(leasePath(namespace, LEASE_NAME))
+    .catch((error: unknown) => (unlessForbidden(error), null));
+  return { namespace, published: readPublished(lease ?? undefined), isForbidden: lease === null };
 }

@@ -7,6 +7,8 @@ import type { EnabledNamespace } from '../stamping/facts.js';
 import { ChangeEmitter } from '../support/emitter.js';
 import { FreshReads } from './client/fresh-reads.js';
 import { namespacePath } from './client/paths.js';
+import { CLUSTER, withPolicies } from './policies.js';
+import type { PolicyStore } from './policy-store.js';
 import { reflect, type ReflectorContext } from './reflector.js';
 
 /** The namespaces that an installation may act in. */
@@ -35,25 +37,34 @@ export function describeNamespace(namespace: KubeObject | undefined): EnabledNam
   const enabledAt = writtenAt(metadata, ['metadata', 'labels', ENABLED]);
   return {
     annotations: relevantAnnotations(metadata.annotations),
+    labels: metadata.labels,
     enabledAt,
     resourceVersion: Number(metadata.resourceVersion),
   };
 }
 
-/** Which namespaces are enabled, and with which annotations. */
+/** Which namespaces are enabled, and with which annotations and policies. */
 export class Namespaces {
+  /** As the watch has them, without policies. */
+  readonly #labelled = new Map<string, EnabledNamespace>();
   readonly #enabled = new Map<string, EnabledNamespace>();
   readonly #changes = new ChangeEmitter<[name: string]>();
-  /** Calls a listener when a namespace is enabled, disabled or annotated. */
+  /** Calls a listener when a namespace is enabled, disabled or annotated, or its policies change. */
   readonly onChange = this.#changes.subscribe;
   readonly #reads = new FreshReads<EnabledNamespace | undefined>();
 
   constructor(
     private readonly context: ReflectorContext,
     private readonly installation: InstallationScope,
-  ) {}
+    /** Undefined while policies are off. */
+    readonly policies?: PolicyStore,
+  ) {
+    policies?.onChange((scope) => {
+      for (const name of scope === CLUSTER ? this.#labelled.keys() : [scope]) this.#update(name);
+    });
+  }
 
-  /** The namespace as the watch last saw it. Undefined unless it is enabled. */
+  /** The namespace as the watches last saw it. Undefined unless it is enabled, and its policies are in. */
   cached(name: string): EnabledNamespace | undefined {
     return this.#enabled.get(name);
   }
@@ -63,6 +74,20 @@ export class Namespaces {
   }
 
   async fresh(name: string): Promise<EnabledNamespace | undefined> {
+    return this.withFreshPolicies(name, await this.freshAlone(name));
+  }
+
+  async withFreshPolicies(name: string, namespace: EnabledNamespace | undefined) {
+    const { policies } = this;
+    if (!namespace || !policies) return namespace;
+    return withPolicies(
+      namespace,
+      await Promise.all([CLUSTER, name].map((each) => policies.fresh(each))),
+    );
+  }
+
+  /** The Namespace itself, without policies. */
+  async freshAlone(name: string): Promise<EnabledNamespace | undefined> {
     if (whyOutOfScope(name, this.installation) !== undefined) return undefined;
     const options = { metadataOnly: true, timeoutMs: 10_000 };
     return this.#reads.read(name, async () =>
@@ -78,7 +103,7 @@ export class Namespaces {
       { path: namespacePath(), query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true },
       {
         replace: async (items) => {
-          const gone = new Set(this.#enabled.keys());
+          const gone = new Set(this.#labelled.keys());
           for await (const object of items) {
             gone.delete(nameOf(object));
             update(object);
@@ -94,6 +119,19 @@ export class Namespaces {
 
   #set(name: string, namespace: EnabledNamespace | undefined): void {
     if (whyOutOfScope(name, this.installation) !== undefined) return;
+    if (namespace) this.#labelled.set(name, namespace);
+    else this.#labelled.delete(name);
+    this.#update(name);
+  }
+
+  #update(name: string): void {
+    const labelled = this.#labelled.get(name);
+    const lists = this.policies && [CLUSTER, name].map((each) => this.policies?.cached(each));
+    const namespace = !lists
+      ? labelled
+      : labelled && lists.every((list) => list !== undefined)
+        ? withPolicies(labelled, lists)
+        : undefined;
     if (isDeepStrictEqual(this.#enabled.get(name), namespace)) return;
     if (namespace) this.#enabled.set(name, namespace);
     else this.#enabled.delete(name);

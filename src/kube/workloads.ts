@@ -21,6 +21,8 @@ export async function listWorkloads(
   catalog: Catalog,
   namespace: string | undefined,
   labelSelector?: string,
+  /** If given, a kind that may not be listed is left out and told of. */
+  onForbidden?: (kind: WorkloadKind) => void,
 ): Promise<WorkloadUpdate[]> {
   await catalog.loadWorkloadRefs(namespace);
   const listOf = (kind: WorkloadKind) =>
@@ -33,9 +35,14 @@ export async function listWorkloads(
             ? WorkloadUpdate.unchanged(catalog.describe(kind, object), catalog.settings)
             : undefined,
       )
-      // An optional kind may lack its CRD, or the caller the right to list it.
-      .catch(workloadRow(kind).setting ? unlessStatus(403, 404) : undefined);
-  const updates = (await Promise.all(catalog.kinds.map(listOf))).flatMap((list) => list ?? []);
+      .catch((error: unknown) => {
+        if (onForbidden && hasStatus(error, 403)) onForbidden(kind);
+        // An optional kind may lack its CRD, or the caller the right to list it.
+        else if (workloadRow(kind).setting) unlessStatus(403, 404)(error);
+        else throw error;
+        return [];
+      });
+  const updates = (await Promise.all(catalog.kinds.map(listOf))).flat();
   return updates.sort((a, b) => a.incoming.namespace.localeCompare(b.incoming.namespace));
 }
 

@@ -143,8 +143,8 @@ function checkPodOwner(item: WaitItem): WaitItem {
 
 /** A status that was checked against the sources: by the caller if it may, else by the webhook. */
 async function verifiedStatus(inspector: Inspector, update: WorkloadUpdate) {
-  const { status, evaluation, namespace } = await inspector.inspect(update);
-  if (evaluation ?? !namespace) return status;
+  const { status, evaluation, namespace, isVerdict } = await inspector.inspect(update);
+  if (evaluation ?? (isVerdict || !namespace)) return status;
   const fromWebhook = await statusFromWebhook(inspector.client, update);
   if (fromWebhook) return fromWebhook;
   throw new UserError(

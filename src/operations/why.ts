@@ -1,9 +1,9 @@
 import { formatTime } from '../base/duration.js';
-import type { Strings } from '../base/objects.js';
 import type { WorkloadAddress } from '../kinds/workload.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { ApiError, unlessForbidden } from '../kube/client/errors.js';
+import { unlessForbidden } from '../kube/client/errors.js';
 import { eventsPath, latestEvent, type StoredEvent } from '../kube/events.js';
+import type { Inherited } from '../policy/config-policy.js';
 import { describePolicy, type PolicyDescription } from '../policy/describe.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import { rollReport } from '../reporting/events.js';
@@ -12,6 +12,7 @@ import type { SourceAddress } from '../sources/source.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 import { lastRevision } from '../status/history.js';
 import { sourceStatuses } from '../status/sources.js';
+import { unlessRefused } from './context.js';
 import { statusFromWebhook } from './dry-run.js';
 import type { Inspector } from './inspector.js';
 import { findReaders } from './readers.js';
@@ -34,32 +35,26 @@ export async function explainWorkload(inspector: Inspector, address: WorkloadAdd
   const { update, selector } = await inspector.workload(address);
   const { status, evaluation, namespace } = await inspector.inspect(update);
   const withItsPods = await listPodsOf(inspector, [status], selector);
+  const isKnown = namespace && (await inspector.namespace(address.namespace)).isWhole;
+  const inherited = isKnown ? namespace : 'unknown';
   return {
     status: await withItsPods(status),
-    sources: sourceStatuses(update, status.state, evaluation),
-    policy: namespace && (await policyOf(inspector, update, namespace.annotations)),
+    sources: sourceStatuses(update, status, evaluation),
+    policy: namespace && (status.policy ?? (await policyOf(inspector.client, update, inherited))),
     lastRoll: await lastRollOf(inspector.client, update),
-    warnings: problemsOf(update, namespace?.annotations),
+    warnings: problemsOf(update, inherited),
   };
 }
 
-/**
- * The settings in force. They come from the server's flags, which are on its Lease, and from the
- * Namespace. A caller who can't read both asks the webhook. Null if that gives no answer either.
- */
+/** The settings in force. Null if the caller can't read all that they come from, nor ask the webhook. */
 async function policyOf(
-  inspector: Inspector,
+  client: KubeClient,
   update: WorkloadUpdate,
-  namespace: Strings,
+  inherited: Inherited | 'unknown',
 ): Promise<PolicyDescription | null> {
-  const { incoming, settings } = update;
-  if (inspector.knowsSettings && (await inspector.mayReadNamespace(incoming.namespace)))
-    return describePolicy(resolvePolicy(incoming, namespace, settings));
-  // RBAC or another webhook may refuse the dry run, and the rest of the answer is still good.
-  const status = await statusFromWebhook(inspector.client, update).catch((error: unknown) => {
-    if (!(error instanceof ApiError)) throw error;
-  });
-  return status?.policy ?? null;
+  if (inherited !== 'unknown')
+    return describePolicy(resolvePolicy(update.incoming, inherited, update.settings));
+  return (await statusFromWebhook(client, update).catch(unlessRefused))?.policy ?? null;
 }
 
 export interface LastRoll {

@@ -1,4 +1,5 @@
-import { isInWaves, type Policy } from '../policy/policy.js';
+import { isPolicy } from '../policy/config-policy.js';
+import { isInWaves, keepsHalts, type Policy, type Setting } from '../policy/policy.js';
 import { closedUntil } from '../policy/window.js';
 import type { SourceId } from '../sources/source.js';
 import type { Intent } from './intent.js';
@@ -11,6 +12,7 @@ export const WAIT_REASONS = [
   'flap',
   'queue',
   'halted',
+  'policy',
 ] as const;
 export type WaitReason = (typeof WAIT_REASONS)[number];
 
@@ -31,7 +33,9 @@ export interface Waiting {
   /** The roll is owed to `--adopt restart` rather than to a change. */
   adopt?: true;
   /** Tells waits apart that an older release must read under one reason. */
-  detail?: 'pause-period' | 'unstable';
+  detail?: 'pause-period' | 'unstable' | 'unreadable';
+  /** The policy that sets the hold, the window or the interval. For an `unreadable` hold, its object. */
+  from?: string;
 }
 
 /** A roll that config alone would cause. */
@@ -58,7 +62,7 @@ export interface PacingContext {
   now: number;
 }
 
-type Cause = Pick<Waiting, 'reason' | 'until' | 'by' | 'change' | 'detail'>;
+type Cause = Pick<Waiting, 'reason' | 'until' | 'by' | 'change' | 'detail' | 'from'>;
 
 export const seconds = (ms: number) => Math.ceil(ms / 1000);
 
@@ -70,7 +74,7 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
   const { intent, now, policy } = context;
   const inWaves = isInWaves(policy);
   const isReleased = intent.type === 'release';
-  if (inWaves && !isReleased && staysHalted(owed, intent))
+  if (keepsHalts(policy) && !isReleased && staysHalted(owed, intent))
     return owed.waiting && { ...owed.waiting, kept: undefined };
 
   const before = isReleased || owed.waiting?.reason !== 'halted' ? owed.waiting : undefined;
@@ -78,7 +82,7 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
   const cause = owed.missing
     ? ({ reason: 'missing' } as const)
     : (waitForSchedule(owed, released !== undefined, context) ??
-      (inWaves ? waitForWave(owed, intent) : undefined));
+      (inWaves ? waitForWave(owed, context) : undefined));
   if (!cause) return undefined;
   // A release keeps the name of the failed workload, so that the same failure doesn't halt it again.
   const by = released === undefined ? undefined : before?.by;
@@ -89,6 +93,7 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
     until: undefined,
     change: undefined,
     detail: undefined,
+    from: undefined,
     kept: undefined,
     by,
     ...cause,
@@ -114,7 +119,10 @@ function waitForSchedule(
   context: PacingContext,
 ): Cause | undefined {
   const { policy, now } = context;
-  if (policy.hold.value) return { reason: 'hold' };
+  const { value: isHeld, text = 'true', from } = policy.hold;
+  if (isHeld && text !== 'true') return { reason: 'hold', detail: 'unreadable', from };
+  if (isHeld) return { reason: 'hold', from: policyOf(policy.hold) };
+  if (policy.isUncertain) return { reason: 'policy' };
   const { unstableUntil = 0, waiting } = owed;
   if (unstableUntil * 1000 > now && !isReleased)
     return { reason: 'flap', detail: 'unstable', until: unstableUntil };
@@ -136,16 +144,23 @@ function waitForLimits(
   const flap = limit > 0 && !owed.isFix && !isReleased ? after(owed.rolls.at(-limit), periodMs) : 0;
   const interval = after(owed.rolls.at(-1), policy.minInterval.value);
   if (Math.max(flap, interval) > now) {
-    const reason = flap >= interval ? 'flap' : 'min-interval';
-    return { reason, until: seconds(Math.max(flap, interval)) };
+    if (flap >= interval) return { reason: 'flap', until: seconds(flap) };
+    return { reason: 'min-interval', until: seconds(interval), from: policyOf(policy.minInterval) };
   }
   const opens = policy.window.value && closedUntil(policy.window.value, now);
-  return opens === undefined ? undefined : { reason: 'window', until: seconds(opens) };
+  if (opens === undefined) return undefined;
+  return { reason: 'window', until: seconds(opens), from: policyOf(policy.window) };
 }
 
-function waitForWave({ config, needsNoTurn }: OwedRoll, intent: Intent): Cause | undefined {
-  const { type, by } =
-    (intent.config ?? config) === config ? intent : { type: 'wait', by: undefined };
+const policyOf = ({ from }: Setting<unknown>) => (isPolicy(from) ? from : undefined);
+
+function waitForWave(
+  { config, needsNoTurn }: OwedRoll,
+  { intent, policy }: PacingContext,
+): Cause | undefined {
+  // A leader that has yet to see the policy says `go` for no config in particular. That is no turn.
+  const decidedOn = intent.config ?? (policyOf(policy.maxConcurrentRollouts) ? undefined : config);
+  const { type, by } = decidedOn === config ? intent : { type: 'wait', by: undefined };
   if (type === 'go' || needsNoTurn) return undefined;
   return type === 'halt' ? { reason: 'halted', by, change: config } : { reason: 'queue' };
 }

@@ -2,6 +2,7 @@
 // the canary. The others follow once it has completed, a few at a time, and halt if it fails.
 import type { Waiting } from './deferral.js';
 import type { Intent } from './intent.js';
+import { Slots, type SlotUser } from './slots.js';
 
 /**
  * One key of one source, such as the password in `secret/shop/db`, with the value that it has now.
@@ -14,10 +15,11 @@ export interface Value {
 }
 
 /** A rollout for config that has not completed. */
-export interface ActiveRollout {
-  id: string;
+export interface ActiveRollout extends SlotUser {
   /** Such as `deployment/web`. */
   name: string;
+  /** What workloads of other namespaces know it as, since they may not learn its name. */
+  alias: () => string;
   /** When it began, in Unix seconds. */
   at: number;
   failed: boolean;
@@ -32,8 +34,7 @@ export interface ActiveRollout {
 }
 
 /** A workload whose roll waits only for its turn. */
-export interface Candidate {
-  id: string;
+export interface Candidate extends SlotUser {
   /** The stamp that it would get. The turn counts for that config alone. */
   config: string | undefined;
   change: Value[];
@@ -54,13 +55,19 @@ export interface Wave {
   rollouts: readonly ActiveRollout[];
   candidates: readonly Candidate[];
   /** Turns that are being written now. */
-  granted: readonly Pick<Candidate, 'id' | 'change'>[];
+  granted: readonly (SlotUser & Pick<Candidate, 'change'>)[];
   /** Whether some workload, or the one named `by`, has completed a rollout with this value. */
   isProven: (value: Value, by?: string) => boolean;
   /** The values that workloads with pods have yet to roll. */
   owed: readonly Value[];
+  /** For the whole cluster. 0 is no limit. */
   limit: number;
+  /** When a workload of that namespace last got a turn. 0 if none has. */
+  servedAt: (namespace: string) => number;
 }
+
+/** How the alias of a workload in another namespace begins. */
+export const ELSEWHERE = 'elsewhere/';
 
 /** A workload that the last change broke tries the next one first. The unhealthy go last. */
 const ORDER = ['recovering', 'healthy', 'unhealthy'];
@@ -74,13 +81,36 @@ const inOrder = (a: Candidate, b: Candidate) =>
 /** What each candidate does next: go, wait, or halt. */
 export function planWave(wave: Wave): Map<string, Intent> {
   const plan = new Plan(wave);
-  return new Map(wave.candidates.toSorted(inOrder).map((each) => [each.id, plan.turnOf(each)]));
+  const turns = new Map<string, Intent>();
+  const decide = (candidate: Candidate) => {
+    const turn = plan.turnOf(candidate);
+    turns.set(candidate.id, turn);
+    return turn;
+  };
+  const all = wave.candidates.toSorted(inOrder);
+  const withPods = all.filter(({ isIdle }) => !isIdle);
+  withPods.filter(retriesShared).forEach(decide);
+  // Namespaces take turns, so that a long queue in one can't keep another waiting.
+  const rest = withPods.filter((each) => !retriesShared(each));
+  let queues = plan.slots.queues(rest, wave.servedAt);
+  while (queues.length > 0)
+    queues = queues
+      .map((queue) => {
+        const granted = queue.findIndex((each) => decide(each).type === 'go');
+        return granted < 0 ? [] : queue.slice(granted + 1);
+      })
+      .filter((queue) => queue.length > 0);
+  all.filter(({ isIdle }) => isIdle).forEach(decide);
+  return turns;
 }
+
+/** A workload that another namespace's source broke is the canary for its fix, whoever's turn it is. */
+const retriesShared = ({ health, change, namespace }: Candidate) =>
+  health === 'recovering' && change.some(({ source }) => source.split('/')[1] !== namespace);
 
 /** One round of the scheduler. Each turn that it grants counts for the candidates after it. */
 class Plan {
-  /** The workloads that take up a slot. */
-  readonly #slots: Set<string>;
+  readonly slots: Slots;
   /** The values that the granted turns bring. */
   readonly #starting = new Map<string, Value>();
   /** The values that workloads with pods wait for a turn with, and all that they have yet to roll. */
@@ -93,7 +123,8 @@ class Plan {
       withPods.flatMap(({ change, rest }) => (rest?.change ?? change).map(idOf)),
     );
     this.#owed = new Set(wave.owed.map(idOf));
-    this.#slots = new Set(wave.rollouts.filter(({ failed }) => !failed).map(({ id }) => id));
+    this.slots = new Slots(wave.limit);
+    for (const rollout of wave.rollouts) if (!rollout.failed) this.slots.take(rollout);
     for (const turn of wave.granted) this.#grant(turn);
   }
 
@@ -113,16 +144,16 @@ class Plan {
     const by = haltedBy(candidate, others, this.wave.isProven);
     if (by !== undefined) return { type: 'halt', by, config };
     if (candidate.isIdle) return { type: this.#isLast(candidate, others) ? 'go' : 'wait', config };
-    const hasSlot = this.#slots.size - Number(this.#slots.has(id)) < this.wave.limit;
+    const hasSlot = this.slots.isFreeFor(candidate);
     if (candidate.frozen || !hasSlot || (!isFix && this.#waitsForCanary(candidate, others)))
       return { type: 'wait', config };
     this.#grant(candidate);
     return { type: 'go', config };
   }
 
-  #grant({ id, change }: Wave['granted'][number]): void {
-    this.#slots.add(id);
-    for (const value of change) this.#starting.set(idOf(value), value);
+  #grant(turn: Wave['granted'][number]): void {
+    this.slots.take(turn);
+    for (const value of turn.change) this.#starting.set(idOf(value), value);
   }
 
   /** Whether no workload with pods is still to try out one of this candidate's values. */
@@ -140,7 +171,7 @@ class Plan {
     const { rollouts, isProven } = this.wave;
     const isCanary = (rollout: ActiveRollout, value: Value) => {
       const tries = rollout.tries(value);
-      if (tries === 'yes') return this.#slots.has(rollout.id);
+      if (tries === 'yes') return this.slots.has(rollout.id);
       // Two workloads that both need the fix must not wait for each other on a guess.
       const mayWait = candidate.health !== 'recovering' || rollout.isUnread === true;
       return tries === 'maybe' && mayWait && (!rollout.failed || rollout.retrying);
@@ -161,13 +192,15 @@ const idOf = ({ source, key }: Value) => `${source}:${key}`;
 
 /** The name of the workload whose failure stops this candidate, if any does. */
 function haltedBy(
-  { change, waiting }: Candidate,
+  { change, waiting, namespace }: Candidate,
   rollouts: ActiveRollout[],
   isProven: Wave['isProven'],
 ): string | undefined {
   const { reason, released = 0, by } = waiting;
-  const isReleased = ({ at, name }: ActiveRollout) =>
-    at < released || (at === released && name === by);
+  const nameOf = (rollout: ActiveRollout) =>
+    rollout.namespace === namespace ? rollout.name : rollout.alias();
+  const isReleased = (rollout: ActiveRollout) =>
+    rollout.at < released || (rollout.at === released && nameOf(rollout) === by);
   const failure = rollouts.find(
     (rollout) =>
       rollout.failed &&
@@ -176,7 +209,7 @@ function haltedBy(
       // A value that is newer than the failure may be the fix, so it gets a canary of its own.
       !change.some((value) => rollout.predates(value)),
   );
-  if (failure || reason !== 'halted') return failure?.name;
+  if (failure || reason !== 'halted') return failure && nameOf(failure);
   // Deleting the failed workload says nothing good about the config. Only a completed rollout does.
   const hasRecovered =
     change.some((value) => isProven(value, by)) || change.every((value) => isProven(value));

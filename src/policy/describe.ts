@@ -15,9 +15,11 @@ function formatDuration(ms: number): string {
 export function describePolicy(policy: Policy): PolicyDescription {
   const { rolls, periodMs } = policy.flapLimit.value;
   const duration = ({ value, text }: Setting<number>) => text ?? formatDuration(value);
-  const list = ({ text }: Setting<unknown>) => text?.split(',').map((entry) => entry.trim());
+  const list = ({ text }: Setting<unknown>) =>
+    text?.split(',').flatMap((entry) => entry.trim() || []);
+  const channel = policy.notify.value;
   const values: Record<
-    Exclude<keyof Policy, 'warnings'>,
+    Exclude<keyof Policy, 'warnings' | 'isUncertain'>,
     PolicyDescription[string]['value'] | undefined
   > = {
     enabled: policy.enabled.value,
@@ -33,6 +35,7 @@ export function describePolicy(policy: Policy): PolicyDescription {
     pin: policy.pin.value,
     onFailure: policy.onFailure.value,
     evict: policy.evict.value,
+    notify: channel && `secret/${channel.secretName} (${channel.format})`,
     flapLimit: rolls > 0 ? `${rolls}/${formatDuration(periodMs)}` : '0',
     maxConcurrentRollouts: policy.maxConcurrentRollouts.value,
     rolloutTimeout: duration(policy.rolloutTimeout),

@@ -1,12 +1,16 @@
 import type { Settings } from '../base/settings.js';
 import type { Workload } from '../kinds/workload.js';
+import { NOTHING_INHERITED } from './config-policy.js';
 import type { Policy } from './policy.js';
 import { resolvePolicy } from './resolve.js';
 
 /** An `OnDelete` workload that asks for eviction has its stale pods replaced, so it rolls like any other. */
 export function withEviction(workload: Workload, settings: Settings): Workload {
   const { progress } = workload;
-  if (progress.heldBy !== 'OnDelete' || !resolvePolicy(workload, {}, settings).evict.value)
+  if (
+    progress.heldBy !== 'OnDelete' ||
+    !resolvePolicy(workload, NOTHING_INHERITED, settings).evict.value
+  )
     return workload;
   return {
     ...workload,

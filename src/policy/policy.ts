@@ -1,13 +1,14 @@
 import type { Settings } from '../base/settings.js';
 import type { ExtraSource, SourcePattern } from '../sources/lists.js';
+import type { NotifyFormat } from './spec.js';
 import type { RollWindow } from './window.js';
 
 /** One value in force for a workload, such as `{ value: 1800000, text: '30m', from: 'Namespace/shop' }`. */
 export interface Setting<T> {
   value: T;
-  /** The value as it was written, if it comes from an annotation. */
+  /** The value as it was written, if it was written as text. */
   text?: string;
-  /** An object such as `Deployment/web` or `Namespace/shop`, a flag such as `--evict`, or `default`. */
+  /** An object such as `Deployment/web` or `ConfigPolicy/api`, a flag such as `--evict`, or `default`. */
   from: string;
   /** The workload itself sets it, and does not inherit it. */
   isOwn?: boolean;
@@ -36,6 +37,13 @@ export interface RollValues extends Pick<
   pin: boolean;
   onFailure: 'rollback' | 'none';
   evict: boolean;
+  notify: Channel | undefined;
+}
+
+/** Where a team wants its notices: at the URL in a Secret of the workload's namespace. */
+export interface Channel {
+  secretName: string;
+  format: NotifyFormat;
 }
 
 export type Resolved<Values> = { [Name in keyof Values]: Setting<Values[Name]> };
@@ -45,6 +53,11 @@ export type WatchPolicy = Resolved<WatchValues>;
 /** All that is set for one workload, with a warning for each annotation that had to be passed over. */
 export interface Policy extends WatchPolicy, Resolved<RollValues> {
   warnings: string[];
+  /** The policies could not be listed, so one that sets something else may be missing here. */
+  isUncertain: boolean;
 }
 
 export const isInWaves = (policy: Policy) => policy.maxConcurrentRollouts.value > 0;
+
+/** A halt ends with the waves, but not because the policy that asks for them can't be read. */
+export const keepsHalts = (policy: Policy) => isInWaves(policy) || policy.isUncertain;

@@ -1,20 +1,30 @@
-// The one place that reads a workload's and a namespace's settings. For each setting the first of
-// these wins: the workload's annotation, that of the Argo Rollout that refers to it, the namespace's
-// annotation, and the flag or default.
+// The one place that works out a workload's settings. For each setting the first of these wins:
+//
+// 1. A ClusterConfigPolicy that enforces.
+// 2. The workload's annotation, and then that of the Argo Rollout that refers to it.
+// 3. A ConfigPolicy.
+// 4. The namespace's annotation.
+// 5. Any other ClusterConfigPolicy.
+// 6. The flag, or the default.
 import type { Warn } from '../base/annotations.js';
 import { ENABLED, IGNORE, ON_FAILURE, PIN } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
+import { selects } from '../base/selector.js';
 import type { Settings } from '../base/settings.js';
 import type { Workload } from '../kinds/workload.js';
+import type { ConfigPolicy, Inherited } from './config-policy.js';
+import { warnOfMisplaced } from './misplaced.js';
 import type { Policy, Resolved, Setting, WatchPolicy } from './policy.js';
 import { ROLL_TABLE, WATCH_TABLE, type Row, type Table } from './table.js';
 
 /** An object whose annotations can set values. */
-interface Origin {
+interface Annotated {
   annotations: Strings;
   from: string;
   isOwn: boolean;
 }
+
+type Origin = Annotated | ConfigPolicy;
 
 interface Inputs {
   workload: Workload;
@@ -23,66 +33,99 @@ interface Inputs {
   warn: Warn;
 }
 
-/** All that is set for a workload, given the annotations of its namespace. */
-export function resolvePolicy(workload: Workload, namespace: Strings, settings: Settings): Policy {
+/** All that is set for a workload, given what its namespace passes on. */
+export function resolvePolicy(
+  workload: Workload,
+  inherited: Inherited,
+  settings: Settings,
+): Policy {
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message);
-  const inputs = { workload, origins: originsOf(workload, namespace), settings, warn };
+  const inputs = { workload, origins: originsOf(workload, inherited), settings, warn };
   const policy = {
     ...resolveAll(WATCH_TABLE, inputs),
     ...resolveAll(ROLL_TABLE, inputs),
     warnings,
+    isUncertain: inherited.isUnreadable === true,
   };
   const { pin, onFailure } = policy;
   if (onFailure.isOwn && onFailure.value === 'rollback' && !pin.value)
     warn(`${ON_FAILURE} has no effect without ${PIN}`);
+  if (policy.isUncertain) warn('the policies cannot be listed, so one may not be in force');
+  warnOfMisplaced(workload, inherited.annotations, settings, warn);
   return policy;
 }
 
-/** The part of the policy that says what to watch, which no namespace can set. */
-export const resolveWatchPolicy = (workload: Workload, settings: Settings, warn: Warn) =>
-  resolveAll(WATCH_TABLE, { workload, origins: originsOf(workload, {}), settings, warn });
+/** The part of the policy that says what to watch. */
+export const resolveWatchPolicy = (
+  workload: Workload,
+  inherited: Inherited,
+  settings: Settings,
+  warn: Warn,
+) => resolveAll(WATCH_TABLE, { workload, origins: originsOf(workload, inherited), settings, warn });
 
-function originsOf(workload: Workload, namespace: Strings): Origin[] {
-  const { kind, name, annotations, referencedBy } = workload;
+function originsOf(workload: Workload, inherited: Inherited): Origin[] {
+  const { kind, name, annotations, labels, referencedBy } = workload;
   const own = { annotations, from: `${kind}/${name}`, isOwn: true };
-  const inherited = {
-    annotations: namespace,
-    from: `Namespace/${workload.namespace}`,
-    isOwn: false,
-  };
-  if (!referencedBy) return [own, inherited];
-  // `annotations` then has the Rollout's too.
+  const policies = inherited.policies?.filter(({ spec }) => selects(spec.selector, labels)) ?? [];
   return [
-    { ...own, annotations: referencedBy.own.annotations },
-    { ...own, from: `${referencedBy.kind}/${referencedBy.name}` },
-    inherited,
+    ...policies.filter(({ spec }) => spec.enforce),
+    // With a Rollout, `annotations` has the Rollout's too.
+    ...(referencedBy
+      ? [
+          { ...own, annotations: referencedBy.own.annotations },
+          { ...own, from: `${referencedBy.kind}/${referencedBy.name}` },
+        ]
+      : [own]),
+    ...policies.filter(({ kind }) => kind === 'ConfigPolicy'),
+    { annotations: inherited.annotations, from: `Namespace/${workload.namespace}`, isOwn: false },
+    ...policies.filter(({ kind, spec }) => kind === 'ClusterConfigPolicy' && !spec.enforce),
   ];
 }
 
 function resolveAll<Values>(table: Table<Values>, inputs: Inputs): Resolved<Values> {
   const resolved = {} as Resolved<Values>;
-  for (const name in table) resolved[name] = resolve(table[name], inputs);
+  for (const name in table) resolved[name] = resolve(name, table[name], inputs);
   return resolved;
 }
 
-function resolve<T>(row: Row<T>, { workload, origins, settings, warn }: Inputs): Setting<T> {
-  const { annotations: parsers, isInherited, needs } = row;
+function resolve<T>(name: string, row: Row<T>, inputs: Inputs): Setting<T> {
+  const { origins, settings, warn } = inputs;
+  const { needs, ceiling } = row;
   const fallback = row.fallback(settings);
-  for (const { annotations, from, isOwn } of origins) {
-    if (!isOwn && !isInherited) continue;
-    for (const annotation in parsers) {
-      const text = annotations[annotation];
-      if (text === undefined) continue;
-      const value = parsers[annotation]?.(text, { annotation, workload, settings, warn });
-      if (value === undefined) continue;
-      if (!needs || needs.isOn(settings) || value === fallback.value)
-        return { value, text, from, isOwn };
-      warn(`${annotation} has no effect, since the server runs without ${needs.flag}`);
-      return { ...fallback, from: needs.flag };
-    }
+  for (const origin of origins) {
+    const [setting, written] =
+      'values' in origin ? setBy<T>(origin, name) : annotatedOn(origin, row, inputs);
+    if (!setting) continue;
+    if (ceiling?.(setting.value, fallback.value)) return fallback;
+    if (!needs || needs.isOn(settings) || setting.value === fallback.value) return setting;
+    warn(`${written} has no effect, since the server runs without ${needs.flag}`);
+    return { ...fallback, from: needs.flag };
   }
   return fallback;
+}
+
+/** A setting, and what a warning calls the place where it is written. Empty if it isn't set. */
+type Found<T> = [setting: Setting<T>, written: string] | [];
+
+function setBy<T>({ values }: ConfigPolicy, name: string): Found<T> {
+  const setting = (values as Record<string, Setting<T> | undefined>)[name];
+  return setting ? [setting, `spec.${name} of ${setting.from}`] : [];
+}
+
+function annotatedOn<T>(
+  { annotations, from, isOwn }: Annotated,
+  { annotations: parsers, isInherited }: Row<T>,
+  { workload, settings, warn }: Inputs,
+): Found<T> {
+  if (!isOwn && !isInherited) return [];
+  for (const annotation in parsers) {
+    const text = annotations[annotation];
+    if (text === undefined) continue;
+    const value = parsers[annotation]?.(text, { annotation, workload, settings, warn });
+    if (value !== undefined) return [{ value, text, from, isOwn }, annotation];
+  }
+  return [];
 }
 
 /** Why confighash watches nothing for a workload. `isPeerOn`: Reloader's or Wave's annotations opt it in. */

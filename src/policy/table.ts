@@ -1,4 +1,5 @@
 // A row for each setting: the annotation that sets it, how that is parsed, and what holds without it.
+// A policy's field has the name of its row.
 import { quote, type Warn } from '../base/annotations.js';
 import { parseDuration } from '../base/duration.js';
 import * as names from '../base/names.js';
@@ -28,6 +29,8 @@ export interface Row<T> {
   isInherited?: true;
   /** The flag that must be on for an annotation to have any effect. */
   needs?: { flag: string; isOn: (settings: Settings) => boolean };
+  /** Whether the flag holds in place of a policy's value. */
+  ceiling?: (value: T, flag: T) => boolean;
   fallback: (settings: Settings) => Setting<T>;
 }
 
@@ -58,6 +61,13 @@ const either = <const T extends string | boolean>(one: T, other: T) =>
 
 const boolean = either(true, false);
 const duration = orWarn(parseDuration, 'is not a duration');
+
+/** Whoever writes `hold: yes` wants no roll, so only a value that plainly means no lets one go. */
+const hold: Parse<boolean> = (text, context) => {
+  if (text === 'true' || /^(?:false|no|off|0)$/i.test(text)) return boolean(text, context);
+  context.warn(`${context.annotation}: ${quote(text)} is neither "true" nor "false", so it holds`);
+  return true;
+};
 
 const canRestart = (workload: Workload) =>
   workloadRow(podOwnerOf(workload).kind).action === 'restart';
@@ -108,7 +118,7 @@ export const WATCH_TABLE: Table<WatchValues> = {
 };
 
 export const ROLL_TABLE: Table<RollValues> = {
-  hold: { annotations: { [names.HOLD]: boolean }, isInherited: true, fallback: byDefault(false) },
+  hold: { annotations: { [names.HOLD]: hold }, isInherited: true, fallback: byDefault(false) },
   minInterval: {
     annotations: { [names.MIN_INTERVAL]: duration },
     isInherited: true,
@@ -138,7 +148,11 @@ export const ROLL_TABLE: Table<RollValues> = {
     needs: { flag: '--evict', isOn: ({ evict }) => evict },
     fallback: byDefault(false),
   },
+  notify: { fallback: byDefault(undefined) },
   flapLimit: fromFlag('flapLimit', '--flap-limit'),
-  maxConcurrentRollouts: fromFlag('maxConcurrentRollouts', '--max-concurrent-rollouts'),
+  maxConcurrentRollouts: {
+    ...fromFlag('maxConcurrentRollouts', '--max-concurrent-rollouts'),
+    ceiling: (value, flag) => flag > 0 && (value === 0 || value > flag),
+  },
   rolloutTimeout: fromFlag('rolloutTimeout', '--rollout-timeout'),
 };

@@ -2,7 +2,7 @@ import type { Waiting, WaitReason } from '../pacing/deferral.js';
 import type { RolloutPhase } from '../rollout/status.js';
 import type { Action } from '../stamping/action.js';
 import type { WorkloadRecord } from '../stamping/record/record.js';
-import { describeWaiting } from './waiting.js';
+import { describeCulprit, describeWaiting } from './waiting.js';
 
 /** Something to tell of a workload, as a Kubernetes Event and in the metrics. */
 export interface Report {
@@ -90,7 +90,7 @@ export function reportsBetween(
   { waiting, missing }: WorkloadRecord,
 ): Report[] {
   const reports: Report[] = [];
-  if (waiting && (waiting.reason !== old?.waiting?.reason || (waiting.kept && !old.waiting.kept))) {
+  if (waiting && isNewWait(waiting, old?.waiting)) {
     // A pinned workload's Secret may be queued while its ConfigMap is halted.
     const isHalted = waiting.reason === 'halted' || (waiting.kept && !old?.waiting?.kept);
     reports.push(isHalted ? haltReport(waiting) : deferralReport(waiting));
@@ -103,23 +103,35 @@ export function reportsBetween(
   return reports;
 }
 
+const isNewWait = ({ reason, kept, detail }: Waiting, old: Waiting | undefined) =>
+  reason !== old?.reason ||
+  (kept !== undefined && !old.kept) ||
+  (detail === 'unreadable' && old.detail !== detail);
+
+/** The waits that nobody has asked for, with the reasons of their Events. */
+const ALARMS: Partial<Record<WaitReason, string>> = {
+  flap: 'Flapping',
+  policy: 'PoliciesUnreadable',
+};
+
 function deferralReport(waiting: Waiting): Report {
-  const isAlarm = waiting.reason === 'flap';
+  const alarm = ALARMS[waiting.reason];
+  const isAlarm = alarm !== undefined || waiting.detail === 'unreadable';
   const sources = waiting.sources.filter((id) => !waiting.kept?.[id]);
   return {
     type: isAlarm ? 'Warning' : 'Normal',
-    reason: isAlarm ? 'Flapping' : 'RollDeferred',
+    reason: alarm ?? 'RollDeferred',
     message: `The roll for ${sources.join(', ')} waits: ${describeWaiting(waiting)}`,
     deferred: waiting.reason,
   };
 }
 
-function haltReport({ sources, kept, by = 'another workload', reason }: Waiting): Report {
+function haltReport({ sources, kept, by, reason }: Waiting): Report {
   const names = (reason === 'halted' ? sources : Object.keys(kept ?? {})).join(', ');
   const isSafe = reason !== 'halted' || sources.every((id) => kept?.[id]);
   const safety = isSafe
     ? 'This workload is safe: its pods, new ones too, keep the earlier config.'
     : 'The running pods were not restarted, but a pod that starts now gets the new content.';
-  const message = `${safety} The roll for ${names} is halted, because the rollout of ${by} failed with that change. Fix or restore ${names}, and the rolls go on. To see who waits, run: confighash status`;
+  const message = `${safety} The roll for ${names} is halted, because the rollout of ${describeCulprit(by)} failed with that change. Fix or restore ${names}, and the rolls go on. To see who waits, run: confighash status`;
   return { ...warning('RolloutHalted', message), deferred: 'halted' };
 }

@@ -1,10 +1,9 @@
 // A notice tells people how one change went, over all the workloads that read it.
 import { formatTime } from '../base/duration.js';
+import type { Channel } from '../policy/policy.js';
+import type { NotifyFormat } from '../policy/spec.js';
 import type { SourceChange } from '../status/history.js';
 import { describeChange, listSome } from './lists.js';
-
-export const NOTIFY_FORMATS = ['slack', 'teams', 'gchat', 'json'] as const;
-export type NotifyFormat = (typeof NOTIFY_FORMATS)[number];
 
 /** It has names only. Workloads are given as `shop/deployment/web`. */
 export interface Notice {
@@ -17,6 +16,9 @@ export interface Notice {
   /** Held, paused, outside their window or the like. */
   waiting: string[];
 }
+
+/** A policy's channel, with the namespace that its Secret is in. */
+export type TeamChannel = Channel & { namespace: string };
 
 /** Slack takes 3,000 characters in a block, and the others more. */
 const MAX_LENGTH = 2500;

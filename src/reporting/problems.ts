@@ -1,12 +1,23 @@
-import { PINS } from '../base/names.js';
-import type { Strings } from '../base/objects.js';
+import { PIN, PINS } from '../base/names.js';
+import type { Inherited } from '../policy/config-policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 
-/** What is wrong with a stored workload's annotations, or with those that it takes from its namespace. */
-export function problemsOf(update: WorkloadUpdate, namespace: Strings = {}): string[] {
+/**
+ * What is wrong with a stored workload's annotations, or with what it takes from its namespace. If the
+ * caller could not read that or the server's flags, only what is wrong whatever those are.
+ */
+export function problemsOf(update: WorkloadUpdate, inherited: Inherited | 'unknown'): string[] {
   const { incoming, settings, pins } = update;
-  const problems = [...update.warnings, ...resolvePolicy(incoming, namespace, settings).warnings];
+  const { warnings } =
+    inherited === 'unknown'
+      ? resolvePolicy(
+          incoming,
+          { annotations: { [PIN]: 'true' } },
+          { ...settings, pinning: ['configmaps'], evict: true },
+        )
+      : resolvePolicy(incoming, inherited, settings);
+  const problems = [...update.warnings, ...warnings];
   if (!pins && PINS in incoming.templateAnnotations)
     problems.push(
       'its pins are void, since it was deployed while the webhook was down; its pods read the live config until its next roll',

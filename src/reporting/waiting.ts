@@ -4,25 +4,34 @@ import { PAUSE_PERIOD } from '../compat/reloader.js';
 import { nameOf } from '../kinds/names.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Waiting } from '../pacing/deferral.js';
+import { ELSEWHERE } from '../pacing/waves.js';
 import { refusedIds } from '../pinning/refusal.js';
 import type { Decision } from '../stamping/decision.js';
 
 /** Why a roll waits, in the words that commands, warnings and Events all use. */
-export function describeWaiting({ reason, until, by, detail }: Waiting): string {
+export function describeWaiting({ reason, until, by, detail, from }: Waiting): string {
   const time = formatTime((until ?? 0) * 1000);
   if (detail === 'pause-period') return `${PAUSE_PERIOD} ends at ${time}`;
   if (detail === 'unstable')
     return `its provider reports new versions at every refresh; it rolls once they are quiet, or list the class in ${IGNORE_SOURCES}`;
+  if (detail === 'unreadable')
+    return `${HOLD} on ${from ?? 'it'} is neither "true" nor "false", so it holds; correct or remove it`;
   return {
     missing: 'a source is missing, so new pods could not start',
-    hold: `${HOLD} is set`,
-    window: `${WINDOW} opens at ${time}`,
-    'min-interval': `${MIN_INTERVAL} ends at ${time}`,
+    hold: from ? `${from} holds it` : `${HOLD} is set`,
+    window: `${from ? `the window of ${from}` : WINDOW} opens at ${time}`,
+    'min-interval': `${from ? `the minInterval of ${from}` : MIN_INTERVAL} ends at ${time}`,
+    policy:
+      "confighash cannot list the policies, and one of them may forbid it; it keeps trying, and confighash's log has the cause",
     flap: `it has rolled too often; the next roll is due at ${time}`,
     queue: 'it is queued behind other rollouts',
-    halted: `the rollout of ${by ?? 'another workload'} failed; fix the config or run confighash release`,
+    halted: `the rollout of ${describeCulprit(by)} failed; fix the config or run confighash release`,
   }[reason];
 }
+
+/** The workload whose failure halts another. One of another team goes unnamed. */
+export const describeCulprit = (by = 'another workload') =>
+  by.startsWith(ELSEWHERE) ? 'a workload in another namespace' : by;
 
 /** What stays out of a workload, and how to go on. */
 export function describeRefusal(

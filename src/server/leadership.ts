@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { measure } from '../controller/runner/metrics.js';
 import type { ControllerContext } from '../controller/runner/context.js';
 import { Runner } from '../controller/runner/runner.js';
+import { measureTrouble } from '../controller/runner/trouble.js';
 import { EventRecorder } from '../kube/events.js';
 import { settingsAnnotation } from '../kube/installation.js';
 import { LeaderElector } from '../kube/lease.js';
@@ -10,6 +11,7 @@ import { withDeadline } from '../support/time.js';
 import { VERSION } from '../support/version.js';
 import { Notifier } from './notifier.js';
 import type { Runtime } from './runtime.js';
+import { TeamNotifier } from './team-notifier.js';
 
 const EVENT_FLUSH_MS = 3000;
 
@@ -25,7 +27,10 @@ export class Leadership {
   }
 
   measure(): void {
-    measure(this.runtime.metrics, this.#runner?.controller, this.runtime.catalog.kinds);
+    const { metrics, catalog, options } = this.runtime;
+    measure(metrics, this.#runner?.controller, catalog.kinds);
+    if (options.namespaceMetrics)
+      measureTrouble(metrics, this.#runner?.controller, Date.now() / 1000);
   }
 
   /** Resolves once the server is draining and the Lease is released. */
@@ -34,11 +39,14 @@ export class Leadership {
   ): Promise<void> {
     const { client, log, options, settings, draining } = this.runtime;
     const { namespace, namespaces, keySecret } = options;
+    const teams = new TeamNotifier(this.runtime);
     const context: ControllerContext = {
       ...this.runtime,
       ...parts,
       events: new EventRecorder(this.runtime),
       notify: this.#notifier?.notify,
+      notifyTeam: teams.notify,
+      notifyHosts: options.notifyHosts,
       only: namespaces,
       settleMs: options.settle,
       snapshotGraceMs: options.snapshotGrace,
@@ -57,7 +65,7 @@ export class Leadership {
       this.#runner = undefined;
     }, draining);
     await withDeadline(
-      Promise.all([context.events.flushed(), this.#notifier?.flushed()]),
+      Promise.all([context.events.flushed(), this.#notifier?.flushed(), teams.flushed()]),
       EVENT_FLUSH_MS,
     ).catch(() => {
       log.warn('stopping with Events or notices unsent');

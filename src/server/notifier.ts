@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf, UserError } from '../base/errors.js';
+import { parseNotifyUrl } from '../kube/channel.js';
 import { requestOutside } from '../kube/client/outside.js';
-import { formatNotice, type Notice, type NotifyFormat } from '../reporting/notice.js';
+import type { NotifyFormat } from '../policy/spec.js';
+import { formatNotice, type Notice } from '../reporting/notice.js';
 import { readNamed } from '../support/files.js';
 import { retry } from '../support/retry.js';
 import { sleep } from '../support/time.js';
@@ -25,43 +27,51 @@ class ReceiverError extends Error {
   }
 }
 
-/**
- * Posts notices one at a time, in a queue of their own. The URL is a credential, so no log or error
- * may contain it.
- */
-export class Notifier {
+/** The URL may not be used, and trying again would not help. */
+export class UnusableUrl extends Error {}
+
+type Context = Pick<Runtime, 'log' | 'metrics' | 'stopped'>;
+
+export interface Destination {
+  format: NotifyFormat;
+  /** Asked at each attempt, so that a new URL needs no restart. */
+  url: () => URL | Promise<URL>;
+  /** The team's, for the log. */
+  namespace?: string;
+}
+
+/** Posts notices one at a time. A URL is a credential, so no log or error may contain it. */
+export class NoticeQueue {
   readonly #queue = pLimit(1);
 
-  /** Throws if the file holds no URL. */
-  constructor(
-    private readonly context: Pick<Runtime, 'log' | 'metrics' | 'stopped'>,
-    private readonly file: string,
-    private readonly format: NotifyFormat,
-  ) {
-    this.#url();
+  constructor(private readonly context: Context) {}
+
+  get isEmpty(): boolean {
+    return this.#queue.activeCount + this.#queue.pendingCount === 0;
   }
 
-  readonly notify = (notice: Notice): void => {
+  /** Resolves once the notice has been sent, has failed or was dropped. */
+  async add(notice: Notice, destination: Destination): Promise<void> {
     if (this.#queue.pendingCount >= MAX_QUEUED)
       this.context.metrics.notifications.inc({ outcome: 'dropped' });
-    else void this.#queue(() => this.#deliver(notice));
-  };
+    else await this.#queue(() => this.#deliver(notice, destination));
+  }
 
   /** Resolves once every queued notice has been sent or has failed. */
   flushed(): Promise<void> {
     return this.#queue(() => undefined);
   }
 
-  async #deliver(notice: Notice): Promise<void> {
+  async #deliver(notice: Notice, { format, url, namespace }: Destination): Promise<void> {
     const { log, metrics, stopped } = this.context;
-    const request = formatNotice(notice, this.format, { id: randomUUID(), now: Date.now() });
+    const request = formatNotice(notice, format, { id: randomUUID(), now: Date.now() });
     try {
-      await retry(() => this.#post(request), {
+      await retry(async () => post(await url(), request), {
         retries: ATTEMPTS - 1,
         minTimeout: 800,
         signal: stopped,
         async shouldRetry({ error }) {
-          if (!(error instanceof ReceiverError)) return true;
+          if (!(error instanceof ReceiverError)) return !(error instanceof UnusableUrl);
           if (error.status !== 429 && error.status < 500) return false;
           // p-retry knows no Retry-After, so that is waited out here, before its own back-off.
           await sleep(Math.min(error.retryAfterMs, MAX_RETRY_AFTER_MS), stopped);
@@ -71,27 +81,41 @@ export class Notifier {
       metrics.notifications.inc({ outcome: 'sent' });
     } catch (error) {
       metrics.notifications.inc({ outcome: 'failed' });
-      log.warn({ cause: messageOf(error) }, 'cannot post a notice');
+      log.warn({ namespace, cause: messageOf(error) }, 'cannot post a notice');
     }
     await sleep(GAP_MS, stopped);
   }
+}
 
-  async #post({ contentType, body }: ReturnType<typeof formatNotice>): Promise<void> {
-    const response = await requestOutside(this.#url(), {
-      headers: { 'content-type': `${contentType}; charset=utf-8` },
-      body: JSON.stringify(body),
-      timeoutMs: TIMEOUT_MS,
-    });
-    const { statusCode = 0, headers } = response.destroy();
-    if (statusCode >= 200 && statusCode < 300) return;
-    throw new ReceiverError(statusCode, Number(headers['retry-after']) * 1000 || 0);
+async function post(url: URL, { contentType, body }: ReturnType<typeof formatNotice>) {
+  const response = await requestOutside(url, {
+    headers: { 'content-type': `${contentType}; charset=utf-8` },
+    body: JSON.stringify(body),
+    timeoutMs: TIMEOUT_MS,
+  });
+  const { statusCode = 0, headers } = response.destroy();
+  if (statusCode >= 200 && statusCode < 300) return;
+  throw new ReceiverError(statusCode, Number(headers['retry-after']) * 1000 || 0);
+}
+
+/** Posts to the URL in `--notify-url-file`. */
+export class Notifier extends NoticeQueue {
+  /** Throws if the file holds no URL. */
+  constructor(
+    context: Context,
+    private readonly file: string,
+    private readonly format: NotifyFormat,
+  ) {
+    super(context);
+    this.#url();
   }
 
-  /** Reads the URL file at each attempt, so that a new URL needs no restart. */
+  readonly notify = (notice: Notice): void =>
+    void this.add(notice, { format: this.format, url: () => this.#url() });
+
   #url(): URL {
-    const text = readNamed('--notify-url-file', this.file).trim();
-    const url = URL.canParse(text) ? new URL(text) : undefined;
-    if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+    const url = parseNotifyUrl(readNamed('--notify-url-file', this.file));
+    if (url) return url;
     throw new UserError(
       `--notify-url-file ${this.file} must hold one http or https URL, without a user or a password`,
     );

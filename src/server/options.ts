@@ -1,5 +1,5 @@
 import type { Settings } from '../base/settings.js';
-import type { NotifyFormat } from '../reporting/notice.js';
+import type { NotifyFormat } from '../policy/spec.js';
 
 /** The flags of `confighash serve`. Durations are in milliseconds. */
 export interface ServeOptions extends Settings {
@@ -28,4 +28,6 @@ export interface ServeOptions extends Settings {
   clientCaFile?: string;
   notifyUrlFile?: string;
   notifyFormat: NotifyFormat;
+  notifyHosts: string[];
+  namespaceMetrics: boolean;
 }

@@ -5,6 +5,7 @@ import { LEASE_NAME } from '../kube/lease.js';
 import type { Permission } from '../kube/auth/permissions.js';
 import { watchScopes } from '../kube/namespaces.js';
 import { WEBHOOK_CONFIGURATIONS } from '../kube/webhook-configuration.js';
+import { POLICY_RESOURCES, type PolicyKind } from '../policy/spec.js';
 import { CSI, SOURCE_KINDS } from '../sources/kinds.js';
 import type { ServeOptions } from './options.js';
 
@@ -19,6 +20,14 @@ function on(kind: Kind | CustomKind, verbs: string[], namespace: string | undefi
   const row = typeof kind === 'string' ? rowOf(kind) : kind;
   return { verbs, group: groupOf(row), resource: row.resource, namespace };
 }
+
+const onPolicies = (kind: PolicyKind): Permission[] => {
+  const policies = { group: 'confighash.dev', resource: POLICY_RESOURCES[kind] };
+  return [
+    { verbs: ['list', 'watch'], ...policies },
+    { verbs: ['patch'], ...policies, subresource: 'status' },
+  ];
+};
 
 /** The permissions that optional features need in each namespace where the server acts. */
 function optionalPermissions(options: ServeOptions): Permission[] {
@@ -44,6 +53,7 @@ function optionalPermissions(options: ServeOptions): Permission[] {
     ...(allowsPinning(options) ? pinning : []),
     ...(options.evict ? eviction : []),
     ...(options.cronjobs ? jobs : []),
+    ...(options.policies ? onPolicies('ConfigPolicy') : []),
     ...(options.csi ? [on(CSI, ['list', 'watch'], undefined)] : []),
   ];
 }
@@ -65,6 +75,7 @@ export function corePermissions(options: ServeOptions): Permission[] {
       { verbs: ['create'], group: '', resource: 'events', namespace },
       ...optionalPermissions(options).map((each) => ({ ...each, namespace })),
     ]),
+    ...(options.policies ? onPolicies('ClusterConfigPolicy') : []),
     { ...on('secret', READ, own), name: keySecret },
     { verbs: ['create'], ...leases },
     { verbs: ['get', 'update'], ...leases, name: LEASE_NAME },

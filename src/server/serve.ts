@@ -4,7 +4,8 @@ import { UserError } from '../base/errors.js';
 import { allowsPinning } from '../base/settings.js';
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { KeyStore } from '../kube/key.js';
-import { Namespaces } from '../kube/namespaces.js';
+import { Namespaces, watchScopes } from '../kube/namespaces.js';
+import { PolicyStore } from '../kube/policy-store.js';
 import { requirePermissions } from '../kube/auth/permissions.js';
 import { Snapshots } from '../kube/snapshots.js';
 import { SourceReader } from '../kube/sources.js';
@@ -73,7 +74,10 @@ async function start(runtime: Runtime) {
   exportKeyId();
   keys.onChange(exportKeyId, stopped);
   const installation = { own: options.namespace, only: options.namespaces };
-  const namespaces = new Namespaces(runtime, installation);
+  const policies = options.policies
+    ? new PolicyStore(runtime, watchScopes(options.namespaces))
+    : undefined;
+  const namespaces = new Namespaces(runtime, installation, policies);
   const reader = new SourceReader(client, READ_TIMEOUT_MS);
   const snapshots = allowsPinning(options) ? new Snapshots({ ...runtime, keys }) : undefined;
 
@@ -94,6 +98,7 @@ async function start(runtime: Runtime) {
 
   void keys.follow(stopped);
   void namespaces.follow(stopped);
+  policies?.follow(stopped);
   void snapshots?.follow(options.namespaces, stopped);
   return { keys, namespaces, reader, snapshots, apps: api ? [webhook, api] : [webhook] };
 }

@@ -25,6 +25,8 @@ interface Consumer {
 /** What the workload's policy adds to its references, or takes from them. */
 interface Choices {
   ignored: SourcePattern[];
+  /** The policy that `ignored` comes from, such as `ConfigPolicy/api`. Undefined for an annotation. */
+  ignoredIn?: string;
   extras: ExtraSource[];
   /** Why the whole workload is left out, if it is. */
   leftOut: string | undefined;
@@ -53,16 +55,18 @@ export class Selection {
   readonly leftOut: LeftOut | undefined;
   readonly #references: Map<SourceId, Reference>;
   readonly #ignored: SourcePattern[];
+  readonly #ignoredIn: string | undefined;
   readonly #extras: ExtraSource[];
 
   constructor(
     private readonly workload: Consumer,
-    { ignored, extras, leftOut, csi }: Choices,
+    { ignored, ignoredIn, extras, leftOut, csi }: Choices,
     readonly peers: PeerRules,
     private readonly warn: Warn,
   ) {
     this.#references = new Map(workload.references.map((each) => [each.id, each]));
     this.#ignored = ignored;
+    this.#ignoredIn = ignoredIn;
     this.#extras = [...extras, ...peers.extras];
     for (const name of csi ? (workload.classes ?? []) : []) {
       const isAsked =
@@ -95,10 +99,9 @@ export class Selection {
   /** How a mentioned source is watched, or why it isn't. `source` is undefined if not yet read. */
   dependency(id: SourceId, source: Source | null | undefined): Dependency | LeftOut {
     const address = addressOf(id, this.workload.namespace);
-    const patterns = this.#ignored.filter((pattern) => matchesGlob(pattern.source, id));
-    const ignored = patterns.map(({ key }) => key ?? '*');
+    const ignored = this.#ignoredKeys(id);
     const reason = ignored.includes('*')
-      ? `listed in ${IGNORE_SOURCES}`
+      ? `listed in ${this.#ignoredIn ?? IGNORE_SOURCES}`
       : this.peers.excludes(address)
         ? 'excluded by a Reloader annotation'
         : this.ignoredBy(id, source ?? null);
@@ -117,6 +120,20 @@ export class Selection {
       ignored: [...new Set(ignored)].sort(),
       matched: !referenced && extra.length === 0,
     };
+  }
+
+  /**
+   * Whether a policy leaves the whole source out. An annotation comes with a write that updates the
+   * record. A policy doesn't, so it must count even for a source that is still on record.
+   */
+  isIgnoredByPolicy(id: SourceId): boolean {
+    return this.#ignoredIn !== undefined && this.#ignoredKeys(id).includes('*');
+  }
+
+  #ignoredKeys(id: SourceId): string[] {
+    return this.#ignored
+      .filter(({ source }) => matchesGlob(source, id))
+      .map(({ key }) => key ?? '*');
   }
 
   /** Whether a source that is gone is still wanted by name, and not merely by a pattern. */

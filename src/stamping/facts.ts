@@ -1,5 +1,6 @@
 import type { Strings } from '../base/objects.js';
 import type { Intent } from '../pacing/intent.js';
+import type { Inherited } from '../policy/config-policy.js';
 import type { Policy } from '../policy/policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import type { HashKey } from '../sources/key.js';
@@ -7,8 +8,8 @@ import type { Sources } from '../sources/source.js';
 import type { WorkloadUpdate } from './update.js';
 
 /** A namespace that has the label `confighash.dev/enabled`. */
-export interface EnabledNamespace {
-  annotations: Strings;
+export interface EnabledNamespace extends Inherited {
+  labels?: Strings;
   /** The latest time at which it may have been given the label, in Unix seconds. */
   enabledAt: number;
   resourceVersion?: number;
@@ -36,6 +37,6 @@ export function gatherFacts(
   { incoming, settings }: WorkloadUpdate,
   { key, sources, namespace, intent = { type: 'apply' }, manager, now }: Readings,
 ): Facts {
-  const policy = resolvePolicy(incoming, namespace.annotations, settings);
+  const policy = resolvePolicy(incoming, namespace, settings);
   return { key, sources, namespace, policy, intent, manager, now };
 }

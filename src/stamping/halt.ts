@@ -2,7 +2,7 @@
 // snapshots stand in for the halted ConfigMaps, while a Secret's rotation or a restart goes on. The
 // record's wait names those ConfigMaps in `kept`, each with the digest of the halted content.
 import { seconds, type Waiting } from '../pacing/deferral.js';
-import { isInWaves } from '../policy/policy.js';
+import { keepsHalts } from '../policy/policy.js';
 import type { SourceId } from '../sources/source.js';
 import type { Facts } from './facts.js';
 import { MISSING, type PinnedInputs } from './pinned-sources.js';
@@ -27,7 +27,7 @@ interface Inputs extends PinnedInputs {
 export function haltOf(inputs: Inputs): Halt | undefined {
   const { facts, pinned, changed, configKeeping } = inputs;
   const { type, config } = facts.intent;
-  if (changed.length === 0 || !isInWaves(facts.policy) || type === 'release') return undefined;
+  if (changed.length === 0 || !keepsHalts(facts.policy) || type === 'release') return undefined;
   const wholeConfig = configKeeping([]);
   // The scheduler lifts a halt by giving a turn for the whole config.
   if ((type === 'go' || type === 'wait') && config === wholeConfig) return undefined;

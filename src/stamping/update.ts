@@ -17,6 +17,8 @@ import {
 } from '../pinning/pins.js';
 import type { RefusalCopy } from '../pinning/refusal-copy.js';
 import { movedTo, parseRefusal, refusedPins, type Refusal } from '../pinning/refusal.js';
+import { isPolicy, NOTHING_INHERITED, type Inherited } from '../policy/config-policy.js';
+import type { WatchPolicy } from '../policy/policy.js';
 import { resolveWatchPolicy, whyLeftOut } from '../policy/resolve.js';
 import type { Dependency } from '../sources/dependency.js';
 import { isProviderClass, type SourceKind } from '../sources/kinds.js';
@@ -60,6 +62,7 @@ export class WorkloadUpdate {
   readonly snapshots: ReadonlyMap<SourceId, SourceId>;
   /** What a change does in place of a new stamp. */
   readonly action: Action | undefined;
+  readonly #ignoreSources: WatchPolicy['ignoreSources'];
   #recorded: RecordedDependency[] | undefined;
 
   constructor(
@@ -67,15 +70,18 @@ export class WorkloadUpdate {
     readonly incoming: Workload,
     readonly settings: Settings,
     /** For a create: what a deleted workload of the same name has left on its snapshots. */
-    orphaned?: RefusalCopy,
+    private readonly orphaned?: RefusalCopy,
+    inherited = NOTHING_INHERITED,
   ) {
     const warn = (message: string) => this.warnings.push(message);
-    const policy = resolveWatchPolicy(incoming, settings, warn);
+    const policy = resolveWatchPolicy(incoming, inherited, settings, warn);
+    this.#ignoreSources = policy.ignoreSources;
     const peers = readPeers(incoming, settings, warn);
     for (const name of incoming.removedByFlux ?? [])
       warn(`Flux will remove ${name}; set it in Git, or with ${SPARED_BY_FLUX}`);
     const choices = {
       ignored: policy.ignoreSources.value,
+      ignoredIn: isPolicy(policy.ignoreSources.from) ? policy.ignoreSources.from : undefined,
       extras: policy.extraSources.value,
       leftOut: whyLeftOut(incoming, policy, settings, peers.enabled),
       csi: settings.csi,
@@ -113,6 +119,18 @@ export class WorkloadUpdate {
   /** A write that changes nothing. Deciding it shows whether a stored workload is owed a roll. */
   static unchanged(workload: Workload, settings: Settings): WorkloadUpdate {
     return new WorkloadUpdate(workload, workload, settings);
+  }
+
+  /** The same write under its namespace's policies, which can leave sources out. Ask before reading any. */
+  under(inherited: Inherited | undefined): WorkloadUpdate {
+    const { from, text } = this.#ignoreSources;
+    if (!inherited || (!inherited.policies?.length && !isPolicy(from))) return this;
+    const { stored, incoming, settings, orphaned } = this;
+    const now = resolveWatchPolicy(incoming, inherited, settings, () => undefined).ignoreSources;
+    if (now.from === from && now.text === text) return this;
+    const update = new WorkloadUpdate(stored, incoming, settings, orphaned, inherited);
+    update.warnings.push(...this.warnings.filter((each) => !update.warnings.includes(each)));
+    return update;
   }
 
   /** Whether the outcome is the same whatever the sources hold. */
@@ -174,6 +192,7 @@ export class WorkloadUpdate {
     return [...entries]
       .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
       .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
+      .filter(({ id }) => !this.selection.isIgnoredByPolicy(id))
       .filter(({ id }) => this.settings.csi || !isProviderClass(id))
       .filter(({ id }) => readable.includes(addressOf(id, namespace).namespace));
   }

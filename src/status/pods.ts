@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pod } from '../kinds/pod.js';
+import { NOTHING_INHERITED } from '../policy/config-policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import type { PodHealth } from '../rollout/pod-health.js';
 import { rolloutStatus } from '../rollout/status.js';
@@ -54,7 +55,7 @@ function rolloutWithPods(
   const pods = listed.flatMap(({ health }) => health ?? []);
   if (!update || pods.length === 0) return rollout;
   const { incoming, record, settings } = update;
-  const policy = resolvePolicy(incoming, {}, settings);
+  const policy = resolvePolicy(incoming, NOTHING_INHERITED, settings);
   const withHealth = rolloutStatus(incoming, record, policy, now, { pods });
   // `rollout` may be the webhook's, which knows the real time-outs where the caller has only
   // defaults. So it stands, unless the pods are what changes the answer.

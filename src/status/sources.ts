@@ -3,7 +3,7 @@ import { namedKeys, watchesEveryKey } from '../sources/dependency.js';
 import { addressOf, type SourceId } from '../sources/source.js';
 import type { Evaluation } from '../stamping/rule.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
-import type { WorkloadState } from './state.js';
+import type { WorkloadStatus } from './workload.js';
 
 interface SourceStatus {
   kind: string;
@@ -20,10 +20,10 @@ interface SourceStatus {
   ignoredKeys: readonly string[];
 }
 
-/** The status of each source of a workload, by id. Without an evaluation, it comes from the record. */
+/** The status of each source of a workload, by id. Without an evaluation, it comes from `status`. */
 export function sourceStatuses(
   update: WorkloadUpdate,
-  state: WorkloadState,
+  status: WorkloadStatus,
   evaluation: Evaluation | undefined,
 ): Map<SourceId, SourceStatus> {
   const known = [
@@ -33,13 +33,13 @@ export function sourceStatuses(
   const ids = [...new Set([...update.selection.mentioned({}), ...known])]
     .filter((id) => !update.snapshots.has(id))
     .sort();
-  return new Map(ids.map((id) => [id, sourceStatus(id, update, state, evaluation)]));
+  return new Map(ids.map((id) => [id, sourceStatus(id, update, status, evaluation)]));
 }
 
 function sourceStatus(
   id: SourceId,
   update: WorkloadUpdate,
-  state: WorkloadState,
+  { state, owed }: WorkloadStatus,
   evaluation: Evaluation | undefined,
 ): SourceStatus {
   const address = addressOf(id, update.incoming.namespace);
@@ -53,7 +53,7 @@ function sourceStatus(
   const source = evaluation?.facts.sources.get(id);
   const selected = update.selection.dependency(id, source);
   const recorded = update.recordedDependencies().find((each) => each.id === id);
-  const { changed, missing, refused } = evaluation?.decision ?? owedOnRecord(update);
+  const { changed, missing, refused } = evaluation?.decision ?? owedOnRecord(update, owed);
 
   // Use the recorded scope for a source that has changed, and for all if the sources can't be read.
   const dependency = (!evaluation || changed.includes(id) ? recorded : undefined) ?? selected;
@@ -77,8 +77,8 @@ function sourceStatus(
   };
 }
 
-const owedOnRecord = ({ record, refusal }: WorkloadUpdate) => ({
+const owedOnRecord = ({ record, refusal }: WorkloadUpdate, owed: SourceId[]) => ({
   refused: refusal,
-  changed: record?.waiting?.sources ?? [],
+  changed: owed,
   missing: record?.missing ?? [],
 });

@@ -5,6 +5,7 @@ import type { Pod } from '../kinds/pod.js';
 import type { Progress } from '../kinds/progress.js';
 import { identityOf } from '../kinds/workload.js';
 import { refusedIds } from '../pinning/refusal.js';
+import { NOTHING_INHERITED } from '../policy/config-policy.js';
 import type { PolicyDescription } from '../policy/describe.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import { revisionStartOf } from '../rollout/record.js';
@@ -103,7 +104,7 @@ export function workloadStatus(input: StatusInput, now: number) {
   const { incoming, record, settings } = update;
   const state = stateFrom(input);
   const policy =
-    evaluation?.facts.policy ?? resolvePolicy(incoming, namespace?.annotations ?? {}, settings);
+    evaluation?.facts.policy ?? resolvePolicy(incoming, namespace ?? NOTHING_INHERITED, settings);
   const [stampAnnotation = settings.annotation, stamp] =
     Object.entries(update.stampsOn(incoming))[0] ?? [];
   const config =

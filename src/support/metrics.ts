@@ -62,6 +62,13 @@ export function createMetrics() {
       'When a watch was last known to work.',
       'watch',
     ),
+    policyErrors: counter('policy_errors_total', 'Lists of policies that failed.'),
+    trouble: gauge(
+      'workload_trouble_seconds',
+      'For how long a workload in that namespace has been in trouble.',
+      'workload_namespace',
+      'trouble',
+    ),
     watchErrors: counter('watch_errors_total', 'Lists and watches that failed.', 'watch'),
     certificateExpiry: gauge(
       'certificate_expiry_timestamp_seconds',

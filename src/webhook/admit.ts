@@ -15,8 +15,10 @@ import {
 import type { Workload } from '../kinds/workload.js';
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { intentOf, type Intent } from '../pacing/intent.js';
+import { contextNonceIn, formatContext } from '../status/context.js';
 import { formatVerdict, nonceIn } from '../status/verdict.js';
 import { ownerName } from '../pinning/pins.js';
+import { NOTHING_INHERITED } from '../policy/config-policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import { describeWaiting } from '../reporting/waiting.js';
 import { carryForward, overLimit, type Decision } from '../stamping/decision.js';
@@ -25,6 +27,7 @@ import { jsonPatch } from '../stamping/patch.js';
 import { goesBack } from '../stamping/undo.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { TimeoutError, withDeadline, type TimeLeft } from '../support/time.js';
+import { VERSION } from '../support/version.js';
 import type { AdmissionRequest, AdmissionResponse } from './admission-review.js';
 import type { AdmissionContext } from './context.js';
 import { dryRunStatus, readAndDecide } from './decide.js';
@@ -75,6 +78,9 @@ async function admit(
   if (isOwnNote || (operation !== 'CREATE' && operation !== 'UPDATE')) return SKIPPED;
   const kind = await kindIn(context, request, timeLeft);
   if (!kind) return SKIPPED;
+  const contextNonce = request.dryRun ? contextNonceIn(request.options?.fieldManager) : undefined;
+  if (contextNonce !== undefined)
+    return tellContext(context, object, namespace, contextNonce, timeLeft);
 
   const stored = oldObject ? context.catalog.describe(kind, oldObject, namespace) : undefined;
   const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;
@@ -83,6 +89,20 @@ async function admit(
   const status = await withDeadline(dryRunStatus(context, stored, timeLeft), timeLeft());
   const patch = annotate('', object, { [VERDICT]: formatVerdict(nonce, status) });
   return { outcome: 'kept', patch, warnings: [] };
+}
+
+/** Tells a command the server's settings and the namespace's, which its user may not read. */
+async function tellContext(
+  { namespaces, settings }: AdmissionContext,
+  object: WorkloadObject,
+  name: string,
+  nonce: string,
+  timeLeft: TimeLeft,
+): Promise<Result> {
+  const namespace = await withDeadline(namespaces.fresh(name), timeLeft());
+  if (!namespace) return SKIPPED;
+  const answer = formatContext(nonce, { version: VERSION, settings, namespace });
+  return { ...KEPT, patch: annotate('', object, { [VERDICT]: answer }) };
 }
 
 /** Undefined unless the request is for a kind that is turned on. */
@@ -130,7 +150,7 @@ async function stamp(
       : decision.warnings,
   });
   if (isExactManager(context.settings, request.options?.fieldManager)) {
-    const inherited = context.namespaces.cached(incoming.namespace)?.annotations ?? {};
+    const inherited = context.namespaces.cached(incoming.namespace) ?? NOTHING_INHERITED;
     if (!usesPins(incoming, resolvePolicy(incoming, inherited, context.settings))) return KEPT;
     update.warnings.push(PINNING_IS_NOT_EXACT);
   }

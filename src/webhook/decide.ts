@@ -1,7 +1,7 @@
 import type { Workload } from '../kinds/workload.js';
 import { describePolicy } from '../policy/describe.js';
 import { explainState } from '../reporting/state.js';
-import type { Facts } from '../stamping/facts.js';
+import type { EnabledNamespace, Facts } from '../stamping/facts.js';
 import { evaluate, type Evaluation } from '../stamping/rule.js';
 import { TooManySources, WorkloadUpdate } from '../stamping/update.js';
 import { workloadStatus, type StatusInput, type WorkloadStatus } from '../status/workload.js';
@@ -11,14 +11,15 @@ import type { AdmissionContext } from './context.js';
 /** Undefined if the namespace is not enabled. */
 export async function readAndDecide(
   { keys, namespaces, reader }: AdmissionContext,
-  update: WorkloadUpdate,
+  sent: WorkloadUpdate,
   { intent, manager }: Pick<Facts, 'intent' | 'manager'>,
   timeLeft: TimeLeft,
 ): Promise<Evaluation | undefined> {
-  const name = update.incoming.namespace;
+  const name = sent.incoming.namespace;
   const cached = namespaces.cached(name);
   const known = cached ?? (await namespaces.fresh(name));
   if (!known) return undefined;
+  const update = sent.under(known);
   // Another replica may know of a new key first, and a record under it must not count as empty.
   if (update.record && update.record.keyId !== keys.current.id) await keys.refresh();
 
@@ -28,14 +29,17 @@ export async function readAndDecide(
     reader.readFor(update, key, timeLeft),
     expectsRoll ? namespaces.fresh(name) : known,
   ]);
-  if (!namespace) return undefined;
-  const readings = { key, sources, intent, manager, namespace, now: Date.now() };
-  const evaluation = evaluate(update, readings);
-  if (evaluation.decision.changed.length === 0 || expectsRoll || !cached) return evaluation;
-
-  // A hold that was put on the namespace a moment ago must stop this roll.
-  const fresh = await namespaces.fresh(name);
-  return fresh && evaluate(update, { ...readings, namespace: fresh });
+  async function decideIn(namespace: EnabledNamespace | undefined) {
+    if (!namespace) return undefined;
+    // A policy that is newer than the cache may watch other sources.
+    const current = update.under(namespace);
+    const read = current === update ? sources : await reader.readFor(current, key, timeLeft);
+    return evaluate(current, { key, sources: read, intent, manager, namespace, now: Date.now() });
+  }
+  const evaluation = await decideIn(namespace);
+  const mayRoll = evaluation?.decision.changed.length !== 0 && !update.startsPods;
+  // A hold or a policy that was stored a moment ago must stop this roll.
+  return mayRoll && cached && !expectsRoll ? decideIn(await namespaces.fresh(name)) : evaluation;
 }
 
 /** The stored workload's status, for a caller who may patch it but may not read the key. */
@@ -53,7 +57,8 @@ export async function dryRunStatus(
       { intent: { type: 'apply' } },
       timeLeft,
     );
-    if (!input.evaluation) input.excluded = 'confighash does not serve its namespace';
+    if (input.evaluation) input.update = input.evaluation.update;
+    else input.excluded = 'confighash does not serve its namespace';
   } catch (error) {
     if (!(error instanceof TooManySources)) throw error;
     input.excluded = error.message;

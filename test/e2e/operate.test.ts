@@ -17,7 +17,10 @@ needs('control-plane', 'helm3')('operating it', () => {
   const cluster = useCluster({ serve: ['--compat=reloader'] });
 
   test('every series that an alert selects exists before anything has gone wrong', async () => {
-    const objects = await render({ metrics: { prometheusRule: { enabled: true } } });
+    const objects = await render({
+      policies: true,
+      metrics: { prometheusRule: { enabled: true } },
+    });
     const { rules } = ofKind(objects, 'PrometheusRule')[0].spec.groups[0];
     expect(rules.map(({ alert }) => alert).sort()).toEqual(firstColumn('Alerts'));
     const series = (await cluster.replica.metrics()).split('\n');
@@ -28,13 +31,12 @@ needs('control-plane', 'helm3')('operating it', () => {
         ),
       ];
       expect(selectors.map(([, name]) => name)).toEqual(all(expr, /(confighash_\w+)/g));
-      expect(selectors).toHaveLength(1);
-      const [[, name, matcher]] = selectors;
-      const [, label, values] = /(\w+)=~?"(.*)"/.exec(matcher) ?? [];
-      for (const wanted of values?.split('|').map((value) => `\\{${label}="${value}"\\}`) ?? [
-        '[ {]',
-      ]) {
-        expect(series).toContainEqual(expect.stringMatching(`^${name}${wanted}`));
+      expect(selectors.length).toBeGreaterThan(0);
+      for (const [, name, matcher] of selectors) {
+        const [, label, values] = /(\w+)(?:=~?|!=)"(.*)"/.exec(matcher) ?? [];
+        const patterns = values?.split('|').map((value) => `\\{.*${label}="${value}"`) ?? ['[ {]'];
+        for (const wanted of patterns)
+          expect(series).toContainEqual(expect.stringMatching(`^${name}${wanted}`));
       }
     }
   });

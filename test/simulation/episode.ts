@@ -18,6 +18,7 @@ export class Episode {
       flapLimit: { rolls: random.pick([0, 3, 5]), periodMs: 120_000 },
       pinning: random.chance(0.75) ? ['configmaps'] : [],
       evict: random.chance(0.6),
+      policies: seeded(`${seed} policies`).chance(0.35),
     }));
     sim.skew = () => random.pick([-200, 0, 0, 200]);
     sim.network.fails = () => random.chance(0.02);
@@ -87,6 +88,7 @@ export class Episode {
     sim.calm();
     sim.kubelet.startMs = () => 800;
     for (const id of ALL_SOURCES) operations.restore(id);
+    operations.endHoldsByPolicy();
     for (const name of this.#names) {
       sim.annotate(name, { 'confighash.dev/hold': undefined });
       sim.scale(name, 2);

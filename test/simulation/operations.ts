@@ -5,6 +5,7 @@ import { WINDOW } from './oracle/revisions.js';
 
 const SOURCES = ['secret/db', 'secret/tls', 'configmap/app', 'configmap/flags'];
 const KEYS = ['x', 'y', 'z'];
+const TIERS = ['api', 'batch'];
 const HOLD = 'confighash.dev/hold';
 /** No fault lasts longer. */
 export const LONGEST_FAULT_MS = 40_000;
@@ -48,7 +49,8 @@ export class Operations {
       StatefulSet: { podManagementPolicy: pick(['Parallel', 'OrderedReady']) },
     }[kind];
     const onDelete = isEvicted && chance(0.7) && { updateStrategy: { type: 'OnDelete' } };
-    this.sim.create(name, this.#someReads(), { kind, annotations, ...spec, ...onDelete });
+    const labels = this.settings.policies ? { tier: pick(TIERS) } : undefined;
+    this.sim.create(name, this.#someReads(), { kind, annotations, labels, ...spec, ...onDelete });
   }
 
   /** Gives a key a new value that begins with `prefix`. */
@@ -80,6 +82,7 @@ export class Operations {
       ...this.#onSources(reads),
       ...this.#onWorkload(name),
       ...this.#faults(name),
+      ...(this.settings.policies && this.#onPolicies(name)),
     });
     const [title, [, operate]] = random.weighted(
       operations.map((each) => [Number(each[1][0]), each]),
@@ -158,6 +161,45 @@ export class Operations {
       window: [
         1,
         () => sim.annotate(name, { 'confighash.dev/window': pick([WINDOW.annotation, undefined]) }),
+      ],
+    };
+  }
+
+  endHoldsByPolicy() {
+    for (const { namespace, name, spec } of this.api.policies)
+      this.sim.policy([namespace ?? [], name].flat().join('/'), { ...spec, hold: undefined });
+  }
+
+  #onPolicies(name) {
+    const { sim, api } = this;
+    const { pick, chance } = this.random;
+    const { namespace } = locate(name);
+    const someSpec = () => ({
+      ...(chance(0.5) && { selector: { matchLabels: { tier: pick(TIERS) } } }),
+      ...(chance(0.4) && { hold: chance(0.5) }),
+      ...(chance(0.15) && { window: WINDOW.annotation }),
+      // The oracle knows waves only where every workload is in them.
+      ...(this.settings.maxConcurrentRollouts > 0 &&
+        chance(0.6) && { maxConcurrentRollouts: pick([0, 1, 1, 2]) }),
+    });
+    const forCluster = () => ({
+      ...someSpec(),
+      enforce: chance(0.5),
+      ...(chance(0.5) && { namespaceSelector: { matchLabels: { team: pick(NAMESPACES) } } }),
+    });
+    const relabel = ({ metadata }) => (metadata.labels = { tier: pick(TIERS) });
+    const stored = pick(api.policies);
+    return {
+      'write a policy': [4, () => sim.policy(`${namespace}/${pick(['a', 'b'])}`, someSpec())],
+      'write a cluster policy': [2, () => sim.policy(pick(['a', 'b']), forCluster())],
+      'delete a policy': [
+        api.policies.length,
+        () => sim.policy([stored.namespace ?? [], stored.name].flat().join('/')),
+      ],
+      relabel: [1, () => ((api.policiesChangedAt = sim.clock.now), sim.edit(name, relabel))],
+      'hide the policies': [
+        !api.arePoliciesUnreadable && 1,
+        () => sim.hidePolicies(this.#aWhile()),
       ],
     };
   }

@@ -119,6 +119,13 @@ export class Simulation {
     this.clock.after(ms, () => this.unwritable.delete(name));
   }
 
+  hidePolicies(ms) {
+    this.note(`the policies can't be listed for ${ms} ms`);
+    this.api.setPoliciesUnreadable(true);
+    this.disturb(ms + BACK_OFF_MS);
+    this.clock.after(ms, () => this.api.setPoliciesUnreadable(false));
+  }
+
   disturb(ms, name = '*') {
     const until = Math.max(this.#disturbedUntil.get(name) ?? 0, this.clock.now + ms);
     this.#disturbedUntil.set(name, until);
@@ -145,17 +152,28 @@ export class Simulation {
   }
 
   /** `spec` has more fields of the workload, such as `strategy`. */
-  create(name, reads, { kind = 'Deployment', annotations = undefined, ...spec } = {}) {
+  create(
+    name,
+    reads,
+    { kind = 'Deployment', annotations = undefined, labels = undefined, ...spec } = {},
+  ) {
     const { namespace, name: own } = locate(name);
     this.note(`${name} is a ${kind} that reads ${reads} ${JSON.stringify([spec, annotations])}`);
     this.api.create(
       workload(kind, own, {
         ...referencesFor(reads),
         annotations,
-        metadata: { namespace },
+        metadata: { namespace, ...(labels && { labels }) },
         spec: { replicas: 2, podManagementPolicy: 'Parallel', revisionHistoryLimit: 1, ...spec },
       }),
     );
+  }
+
+  /** `id` is such as `shop/api`, or `freeze` for the cluster's. Without `spec` it is deleted. */
+  policy(id, spec?) {
+    const [name, namespace] = id.split('/').reverse();
+    this.note(`policy ${id} = ${JSON.stringify(spec)}`);
+    this.api.putPolicy({ namespace, name }, spec);
   }
 
   delete(name) {

@@ -20,6 +20,8 @@ const FEATURES = [
     (name) => pick(name),
   ),
   { maxConcurrentRollouts: 2 },
+  // One release at a time can own the CRDs. policies.test.ts installs and uninstalls them.
+  { policies: true, crds: { install: false } },
   pick('watchNamespaces', 'sharedNamespaces', 'compat'),
   pick('hostNetwork', 'webhook'),
   pick('metrics', 'networkPolicy'),

@@ -46,12 +46,14 @@ export const EVERYTHING = {
   cronJobs: true,
   csi: true,
   workloadKinds: ['apps.kruise.io/v1alpha1/clonesets=spec.template'],
-  notify: { existingSecret: 'notify', format: 'slack' },
+  policies: true,
+  notify: { existingSecret: 'notify', format: 'slack', hosts: ['*.chat.example'] },
   extraEnv: [{ name: 'TZ', value: 'UTC' }],
   tls: { extraDnsNames: ['hashes.example'] },
   webhook: { port: 9443, failurePolicy: 'Fail', clientCaConfigMap: 'clients' },
   api: { audiences: ['confighash'] },
   metrics: {
+    byNamespace: true,
     serviceMonitor: { enabled: true },
     prometheusRule: { enabled: true },
     dashboard: { enabled: true },
@@ -74,9 +76,9 @@ export const EVERYTHING = {
   podAnnotations: { a: 'b' },
 };
 
-/** Creates the chart's ServiceAccount, with its rights and its FlowSchema. Returns a token for it. */
+/** Creates the chart's ServiceAccount, with its rights, its FlowSchema and any CRDs. Returns a token for it. */
 export async function chartAccount(plane, namespace = 'confighash-system', values = {}) {
-  const wanted = /^(ServiceAccount|(Cluster)?Role(Binding)?|FlowSchema)$/;
+  const wanted = /^(ServiceAccount|(Cluster)?Role(Binding)?|FlowSchema|CustomResourceDefinition)$/;
   const rendered = await render({ ...values, fullnameOverride: namespace }, { namespace });
   const items = [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },

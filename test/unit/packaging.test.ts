@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { Command } from 'commander';
 import { parse } from 'yaml';
+import { definitionFiles } from '../../dev/crds.js';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { run } from '../../dev/cluster/process.js';
 import { register } from '../../src/cli/serve.js';
@@ -13,6 +14,7 @@ import {
   containerIn,
   EVERYTHING,
   kustomize,
+  objectsIn,
   ofKind,
   render,
   template,
@@ -64,7 +66,7 @@ needs('helm3', 'helm4')('the chart', () => {
       );
     expect(verbsOn('configmaps')).toEqual(new Set(['get', 'list', 'watch']));
     expect(JSON.stringify([rules, ofKind(objects, 'MutatingWebhookConfiguration')])).not.toMatch(
-      /pods|jobs|rollouts|replicasets|secretprovider/,
+      /pods|policies|jobs|rollouts|replicasets|secretprovider/,
     );
   });
 
@@ -268,6 +270,7 @@ needs('helm3', 'kustomize')('the kustomization', () => {
     ['clonesets', { workloadKinds: ['apps.kruise.io/v1alpha1/clonesets'] }],
     ['cronjobs', { cronJobs: true }],
     ['csi', { csi: true }],
+    ['policies', { policies: true, crds: { install: false } }],
     ['notify', { notify: { existingSecret: 'confighash-notify' } }],
   ])("the component %s is the chart's %j", async (name, values) => {
     const unordered = (objects) =>
@@ -276,6 +279,14 @@ needs('helm3', 'kustomize')('the kustomization', () => {
       );
     const objects = await buildWith(`# - features/${name}`, `- features/${name}`);
     expect(unordered(objects)).toEqual(unordered(await render(values)));
+  });
+
+  test("deploy/crds builds the chart's CRDs, which are what the schemas give", async () => {
+    const inChart = ofKind(await render({ policies: true }), 'CustomResourceDefinition');
+    const bare = inChart.map((each) => ({ ...each, metadata: { name: each.metadata.name } }));
+    expect(comparable(await kustomize('deploy/crds'))).toEqual(comparable(bare));
+    for (const [file, definition] of definitionFiles())
+      expect(objectsIn(readFileSync(file, 'utf8'))).toEqual([definition]);
   });
 
   test("certs/ builds on its own, to the chart's cert-manager objects and FlowSchema", async () => {

@@ -40,6 +40,9 @@ argo-rollouts: {{ if .argoRollouts }}"true"{{ end }}
 cronjobs: {{ if .cronJobs }}"true"{{ end }}
 workload-kinds: {{ join "," .workloadKinds | quote }}
 csi: {{ if .csi }}"true"{{ end }}
+policies: {{ if .policies }}"true"{{ end }}
+notify-hosts: {{ join "," ((.notify).hosts | default list) | quote }}
+namespace-metrics: {{ if .metrics.byNamespace }}"true"{{ end }}
 {{- if (.notify).existingSecret }}
 notify-url-file: /etc/confighash/notify/url
 notify-format: {{ .notify.format | default "json" | quote }}

@@ -90,6 +90,16 @@ subjects:
 {{- toJson $kinds }}
 {{- end -}}
 
+{{/* Takes the resource. */}}
+{{- define "confighash.policyRules" -}}
+- apiGroups: [confighash.dev]
+  resources: [{{ . }}]
+  verbs: [list, watch]
+- apiGroups: [confighash.dev]
+  resources: [{{ . }}/status]
+  verbs: [patch]
+{{- end -}}
+
 {{- define "confighash.workloadRules" -}}
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
@@ -126,7 +136,10 @@ subjects:
   resources: [replicasets, controllerrevisions]
   verbs: [list]
 {{- end }}
-{{- if or .Values.evict .Values.maxConcurrentRollouts }}
+{{- if .Values.policies }}
+{{ include "confighash.policyRules" "configpolicies" }}
+{{- end }}
+{{- if or .Values.evict .Values.maxConcurrentRollouts .Values.policies }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list]

@@ -14,6 +14,9 @@ rules:
   {{- include "confighash.sourceRules" . | nindent 2 }}
   {{- include "confighash.workloadRules" . | nindent 2 }}
   {{- end }}
+  {{- if .Values.policies }}
+  {{- include "confighash.policyRules" "clusterconfigpolicies" | nindent 2 }}
+  {{- end }}
   {{- if .Values.api.enabled }}
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

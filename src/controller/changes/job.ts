@@ -1,10 +1,12 @@
-// Sends one notice for each change of a source, once no workload is moving for it any more. A change
-// opens only when this leader sees a rollout for it under way, so a new leader repeats nothing.
+// Sends one notice for each change of a source, once no workload is moving for it any more. A channel
+// that a policy names gets one too, about that policy's workloads alone. A change opens only when
+// this leader sees a rollout for it under way, so a new leader repeats nothing.
+import { groupBy } from '../../base/group.js';
 import { RECORD } from '../../base/names.js';
 import { nameOf } from '../../kinds/names.js';
 import type { Waiting } from '../../pacing/deferral.js';
 import { changesIn, lastRevision, type SourceChange } from '../../status/history.js';
-import type { Notice } from '../../reporting/notice.js';
+import type { Notice, TeamChannel } from '../../reporting/notice.js';
 import { bringsConfig, revisionStartOf } from '../../rollout/record.js';
 import { addressKey, addressOf, isSourceId, type SourceId } from '../../sources/source.js';
 import { MAX_NAMED } from '../../stamping/history/changed-keys.js';
@@ -34,6 +36,8 @@ type Group = Exclude<keyof Notice, 'outcome' | 'sources'>;
 export class ChangesJob implements Job {
   /** By the id of the source, such as `secret/shop/db`. */
   readonly #open = new Map<string, OpenChange>();
+  /** By the id of each workload that a policy gives one. */
+  readonly #channels = new Map<string, TeamChannel>();
 
   constructor(
     private readonly host: Host,
@@ -51,12 +55,19 @@ export class ChangesJob implements Job {
   }
 
   /** A new leader takes up a change that is still rolling or queued, since no notice can have covered it. */
-  onAssessed({ id, observed, update, isFirst }: WorkloadView): void {
+  onAssessed({ id, observed, workload, update, policy, isFirst }: WorkloadView): void {
+    const channel = policy.notify.value;
+    if (channel) this.#channels.set(id, { ...channel, namespace: workload.namespace });
+    else this.#channels.delete(id);
     if (!isFirst) return;
     if (this.rollouts.followed(id)?.phase === 'rolling') this.#joinRevision(observed);
     const waiting = update.record?.waiting;
     for (const source of waiting?.reason === 'queue' ? waiting.sources.filter(isSourceId) : [])
       this.#join(observed, bareChange(observed, source, []));
+  }
+
+  onGone({ id }: Observed): void {
+    this.#channels.delete(id);
   }
 
   onEvent(event: ControllerEvent): void {
@@ -99,29 +110,46 @@ export class ChangesJob implements Job {
   }
 
   #notify(): void {
-    const notices = new Map<string, Notice>();
+    const notices = new Map<string, { notice: Notice; channel?: TeamChannel }>();
     for (const [id, change] of this.#open) {
-      const notice = this.cluster.isListed ? this.#noticeOf(id, change) : undefined;
-      if (!notice) continue;
+      const all = this.cluster.isListed ? this.#settledReaders(id, change) : undefined;
+      if (!all) continue;
       this.#open.delete(id);
-      const { sources, ...rest } = notice;
-      const hasReaders = notice.followed.length + notice.waiting.length > 0;
-      if (notice.outcome === 'finished' && (change.isNotified || !hasReaders)) continue;
-      // Sources that went the same way, as in one release, share a notice.
-      const same = JSON.stringify(rest);
-      notices.set(same, { ...rest, sources: [...(notices.get(same)?.sources ?? []), ...sources] });
+      for (const [channel, readers] of this.#audiences(all)) {
+        const { sources, ...rest } = this.#noticeOf(id, change, readers);
+        const hasReaders = rest.followed.length + rest.waiting.length > 0;
+        if (rest.outcome === 'finished' && (change.isNotified || !hasReaders)) continue;
+        // Sources that went the same way, as in one release, share a notice.
+        const same = JSON.stringify([channel, rest]);
+        const earlier = notices.get(same)?.notice.sources ?? [];
+        notices.set(same, { notice: { ...rest, sources: [...earlier, ...sources] }, channel });
+      }
     }
-    for (const notice of notices.values()) this.host.emit({ type: 'notify', notice });
+    for (const each of notices.values()) this.host.emit({ type: 'notify', ...each });
     if (this.#open.size > 0) this.#checkLater();
   }
 
-  /** Undefined while a workload is still moving. */
-  #noticeOf(id: string, { source, members }: OpenChange): Notice | undefined {
+  /** Each channel, with the workloads that it hears of. Undefined stands for `--notify-url-file`. */
+  #audiences(all: Observed[]): [TeamChannel | undefined, Observed[]][] {
+    const withChannel = all.filter(({ id }) => this.#channels.has(id));
+    const teams = groupBy(withChannel, ({ id }) => JSON.stringify(this.#channels.get(id)));
+    const audiences: [TeamChannel | undefined, Observed[]][] = [...teams.values()].map(
+      (readers) => [this.#channels.get(readers[0].id), readers],
+    );
+    return this.host.options.notifies ? [[undefined, all], ...audiences] : audiences;
+  }
+
+  /** The workloads that a change bears on. Undefined while one is still moving. */
+  #settledReaders(id: string, { members }: OpenChange): Observed[] | undefined {
     const all = [...new Set([...members, ...this.cluster.sources.consumersOf(id)])].filter(
       (each) => this.cluster.workloads.get(each.id) === each,
     );
-    if (all.some((each) => this.#groupOf(each, id, members.has(each)) === 'moving'))
-      return undefined;
+    return all.some((each) => this.#groupOf(each, id, members.has(each)) === 'moving')
+      ? undefined
+      : all;
+  }
+
+  #noticeOf(id: string, { source, members }: OpenChange, all: Observed[]): Notice {
     // A workload may have followed under another leader.
     const groups = all.map((each) =>
       this.#groupOf(each, id, members.has(each) || hasFollowed(each, source)),

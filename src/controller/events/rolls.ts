@@ -21,6 +21,7 @@ import { sourceKey } from '../observed/sources.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
 import { looksAfterPods } from '../eviction/choose.js';
 import { waveRolloutOf } from '../../pacing/wave-rollout.js';
+import { aliasOf } from '../waves/members.js';
 import { newlyRefused } from './refusals.js';
 
 /** How long ConfigChanged waits for the source's own watch event, which can come after the workload's. */
@@ -180,7 +181,9 @@ export class RollEventsJob implements Job {
     return halted
       .recordedDependencies()
       .flatMap(({ id }) => this.cluster.sources.consumersOf(sourceKey(id, halted.incoming)))
-      .filter(({ workload }) => nameOf(workload) === by)
+      .filter((each) =>
+        [nameOf(each.workload), aliasOf(each, this.cluster.sources.key)].includes(by ?? ''),
+      )
       .some(({ id, assessment }) => {
         const { hasFailed, rollsBack } = this.#unfinished.get(id) ?? {};
         return hasFailed ? rollsBack : assessment?.refused;

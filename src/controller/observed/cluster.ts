@@ -3,6 +3,7 @@ import { messageOf } from '../../base/errors.js';
 import { withReferencingRollout } from '../../kinds/workload-ref.js';
 import { workloadId, type Workload } from '../../kinds/workload.js';
 import type { Intent } from '../../pacing/intent.js';
+import { NOTHING_INHERITED } from '../../policy/config-policy.js';
 import { resolvePolicy } from '../../policy/resolve.js';
 import { notWatched } from '../../reporting/events.js';
 import { unrecordedOutcome } from '../../rollout/outcome.js';
@@ -83,8 +84,12 @@ export class Cluster {
   /** What the rule says of a workload for a write with this intent. Undefined if a source is unread. */
   evaluate({ id, workload }: Observed, intent: Intent): Evaluation | undefined {
     const entry = this.#workloads.get(id);
+    return entry && this.#evaluate(entry, this.#unchanged(workload), intent);
+  }
+
+  #unchanged(workload: Workload): WorkloadUpdate {
     const update = WorkloadUpdate.unchanged(workload, this.host.options.settings);
-    return entry && this.#evaluate(entry, update, intent);
+    return update.under(this.#namespaces.get(workload.namespace));
   }
 
   takeIn(event: ControllerEvent): void {
@@ -256,9 +261,9 @@ export class Cluster {
   #assess(entry: Entry, { pods, isFirst = false }: Partial<WorkloadView>): WorkloadView {
     const { id, workload } = entry;
     const { now, options } = this.host;
-    const update = WorkloadUpdate.unchanged(workload, options.settings);
+    const update = this.#unchanged(workload);
     const evaluation = this.#evaluate(entry, update);
-    const inherited = this.#namespaces.get(workload.namespace)?.annotations ?? {};
+    const inherited = this.#namespaces.get(workload.namespace) ?? NOTHING_INHERITED;
     const policy = evaluation?.facts.policy ?? resolvePolicy(workload, inherited, options.settings);
     const record = withOutcome(workload, update.record, entry.outcome, now);
     const rollout = rolloutStatus(workload, record, policy, now, {

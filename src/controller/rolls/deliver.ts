@@ -28,7 +28,7 @@ export interface Writer {
   patch(workload: Workload, intent: Intent, dryRun: boolean): Promise<Workload>;
   /** Sets the annotations without the webhook, provided that the workload is still at that version. */
   annotate(workload: Workload, intent: Intent, edits: Edits): Promise<Workload>;
-  /** Reads everything anew. Undefined if the namespace is no longer enabled. */
+  /** Reads anew all that the update needs under its policies. Undefined if the namespace is no longer enabled. */
   read(update: WorkloadUpdate): Promise<Readings | undefined>;
 }
 
@@ -40,7 +40,7 @@ export async function deliver(
   const { incoming: known, settings } = update;
   const { intent } = facts;
   const isUpToDate = (workload: Workload, by: Facts) => {
-    const stored = WorkloadUpdate.unchanged(workload, settings);
+    const stored = WorkloadUpdate.unchanged(workload, settings).under(by.namespace);
     return !needsEdit(stored, evaluate(stored, by).decision);
   };
 
@@ -59,12 +59,15 @@ export async function deliver(
   if (isUpToDate(workload, facts)) return { type: 'done', workload };
 
   // The patch came back unstamped: the webhook is unreachable, or it read newer config than we did.
-  const stored = WorkloadUpdate.unchanged(workload, settings);
-  const found = await writer.read(stored);
+  const unchanged = WorkloadUpdate.unchanged(workload, settings);
+  const found = await writer.read(unchanged);
   if (found?.key !== facts.key) return { type: 'outdated', workload };
+  const stored = unchanged.under(found.namespace);
   const { facts: fresh, decision: wanted } = evaluate(stored, { ...found, intent });
   const isSame = wanted.outcome === decision.outcome && wanted.config === decision.config;
-  if (!isSame || !needsEdit(stored, wanted)) return { type: 'outdated', workload };
+  // A wait for policies that can't be listed is recorded all the same, so that an Event tells of it.
+  if (!(isSame || wanted.waiting?.reason === 'policy') || !needsEdit(stored, wanted))
+    return { type: 'outdated', workload };
 
   const written = await writer.annotate(workload, intent, editsFor(stored, wanted));
   if (isUpToDate(written, fresh)) return { type: 'direct', workload: written };

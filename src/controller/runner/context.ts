@@ -5,7 +5,7 @@ import type { Namespaces } from '../../kube/namespaces.js';
 import type { ReflectorContext } from '../../kube/reflector.js';
 import type { Snapshots } from '../../kube/snapshots.js';
 import type { SourceReader } from '../../kube/sources.js';
-import type { Notice } from '../../reporting/notice.js';
+import type { Notice, TeamChannel } from '../../reporting/notice.js';
 import type { Metrics } from '../../support/metrics.js';
 import type { ControllerOptions } from '../host.js';
 import type { ControllerEvent } from '../messages.js';
@@ -21,8 +21,10 @@ export interface ControllerContext
   events: EventRecorder;
   catalog: Catalog;
   metrics: Metrics;
-  /** Undefined while notices are off. */
+  /** Undefined without `--notify-url-file`. */
   notify?: (notice: Notice) => void;
+  notifyTeam?: (notice: Notice, channel: TeamChannel) => void;
+  notifyHosts: readonly string[];
   /** Undefined while pinning is off. */
   snapshots?: Snapshots;
 }

@@ -62,7 +62,7 @@ export class Runner {
   }
 
   async #perform(effect: Effect): Promise<void> {
-    const { metrics, events, notify, onError } = this.#context;
+    const { metrics, events, notify, notifyTeam, onError } = this.#context;
     switch (effect.type) {
       case 'timer':
         this.#setTimer(effect.timer, effect.at);
@@ -87,8 +87,11 @@ export class Runner {
         if (!effect.report.isQuiet) events.record(effect.workload, effect.report);
         return;
       case 'notify':
-        notify?.(effect.notice);
+        if (effect.channel) notifyTeam?.(effect.notice, effect.channel);
+        else notify?.(effect.notice);
         return;
+      case 'write-policy-status':
+        return this.#tasks.writePolicyStatus(effect.scope);
       case 'error':
         onError({ job: effect.job }, effect.message);
         return;

@@ -3,6 +3,7 @@ import { workloadId } from '../../kinds/workload.js';
 import { performDue } from '../../kube/actions.js';
 import { hasStatus, unlessForbidden } from '../../kube/client/errors.js';
 import { evict, listPodHealth } from '../../kube/health.js';
+import { writePolicyStatus } from '../../kube/policy-status.js';
 import { adoptSnapshot, deleteSnapshot, readSnapshotUsage } from '../../kube/snapshot-usage.js';
 import { statusFromWebhook } from '../../operations/dry-run.js';
 import { ownerName } from '../../pinning/pins.js';
@@ -11,10 +12,11 @@ import { limitedByName } from '../../support/limit.js';
 import type { Effect, Reply, Task } from '../messages.js';
 import type { RunnerContext } from './context.js';
 
-/** Performs the effects that are about pods, Jobs and snapshots. No namespace's hold up another's. */
+/** Performs the effects that are about pods, Jobs, snapshots and policies. No namespace's hold up another's. */
 export class TaskRunner {
   readonly #limit = limitedByName(2, 8);
   readonly #tidying = limitedByName(1, 2);
+  readonly #policies = limitedByName(1, 4);
 
   constructor(private readonly context: RunnerContext) {}
 
@@ -63,6 +65,17 @@ export class TaskRunner {
         });
         return { type: 'evicted', workload, trouble: task.trouble, pod: task.pod.name, error };
     }
+  }
+
+  async writePolicyStatus(scope: string): Promise<void> {
+    const { term, send, onError } = this.context;
+    const hasFailed = await this.#policies(scope, () =>
+      writePolicyStatus(this.context, scope, term),
+    ).then(
+      () => false,
+      (error: unknown) => (onError({ policies: scope }, error), true),
+    );
+    send({ type: 'policy-status-written', scope, hasFailed });
   }
 
   async sweep(): Promise<void> {

@@ -27,6 +27,11 @@ export async function followCluster(context: RunnerContext, cached: Cached) {
   keys.onChange(() => send({ type: 'key', key: keys.current }), term);
   namespaces.onChange(sendNamespace, term);
   for (const name of namespaces.names) sendNamespace(name);
+  const { policies } = namespaces;
+  const sendPolicies = (scope: string) =>
+    send({ type: 'policies', scope, policies: policies?.known(scope) ?? [] });
+  policies?.onChange(sendPolicies, term);
+  for (const scope of policies?.scopes ?? []) sendPolicies(scope);
 
   const scopes = only.length > 0 ? only : [undefined];
   const shared = only.length > 0 ? settings.sharedNamespaces : [];

@@ -21,7 +21,8 @@ export async function performWrite(
       const key = keys.current;
       const namespace = await namespaces.fresh(update.incoming.namespace);
       if (!namespace) return undefined;
-      return { key, namespace, sources: await reader.readFor(update, key), now: Date.now() };
+      const sources = await reader.readFor(update.under(namespace), key);
+      return { key, namespace, sources, now: Date.now() };
     },
   };
   const { update, facts, decision } = evaluation;

@@ -1,8 +1,8 @@
-// Under `--max-concurrent-rollouts`, tells each waiting workload to go, to wait or to halt.
+// Under `--max-concurrent-rollouts` or a policy's limit, tells each waiting workload to go, to wait or to halt.
 // pacing/waves.ts decides that. This job keeps what it needs to know.
 import { nameOf } from '../../kinds/names.js';
-import { waveRolloutOf } from '../../pacing/wave-rollout.js';
-import { planWave, type Value, type Wave } from '../../pacing/waves.js';
+import { haltsOthers, waveRolloutOf } from '../../pacing/wave-rollout.js';
+import { ELSEWHERE, planWave, type Value, type Wave } from '../../pacing/waves.js';
 import { isStampOf } from '../../stamping/config.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import type { Host } from '../host.js';
@@ -13,11 +13,15 @@ import type { Observed, WorkloadView } from '../observed/workload.js';
 import type { RollsJob } from '../rolls/job.js';
 import {
   activeRolloutsOf,
+  aliasOf,
   candidateOf,
   changeOf,
   hasChanged,
   isIdle,
+  overdueAt,
+  poolOf,
   readsOf,
+  slotUserOf,
   type Member,
 } from './members.js';
 
@@ -29,6 +33,8 @@ export class WavesJob implements Job {
   readonly #members = new Map<string, Member>();
   /** The workloads whose pods have come up with just the config on their record. */
   readonly #provesConfig = new Set<string>();
+  /** By namespace: when one of its workloads last got a turn. */
+  readonly #servedAt = new Map<string, number>();
   #planAt: number | undefined;
 
   constructor(
@@ -38,7 +44,7 @@ export class WavesJob implements Job {
   ) {}
 
   onAssessed(view: WorkloadView): void {
-    const { id, observed, workload, assessment, update, rollout: status } = view;
+    const { id, observed, workload, assessment, update, policy, rollout: status } = view;
     const old = this.#members.get(id);
     const found = waveRolloutOf(workload, update.record, status);
     const isSame = found !== undefined && old?.rollout?.at === found.at;
@@ -46,7 +52,14 @@ export class WavesJob implements Job {
     const rollout = isSame ? { ...found, ended: old.rollout?.ended ?? found.ended } : found;
     const isSettled = !rollout || update.record?.rollout?.ended !== undefined;
     if (isSettled && !assessment?.differences) this.#members.delete(id);
-    else this.#members.set(id, { observed, rollout, status, keys: isSame ? old.keys : undefined });
+    else {
+      const keepsSlot = old && (isSame || !haltsOthers(old.status, this.host.now));
+      const slotSince = rollout?.ended
+        ? undefined
+        : ((keepsSlot ? old.slotSince : undefined) ?? rollout?.at);
+      const [keys, pool] = [isSame ? old.keys : undefined, poolOf(workload.namespace, policy)];
+      this.#members.set(id, { observed, rollout, status, keys, pool, slotSince });
+    }
 
     const hasRun = rollout?.ended === 'complete' || status.reason === 'Available';
     if (hasRun && wasStartedWithRecord(view)) this.#provesConfig.add(id);
@@ -63,6 +76,7 @@ export class WavesJob implements Job {
   onEvent(event: ControllerEvent): void {
     if (event.type === 'listed-workloads') this.#planSoon();
     else if (event.type === 'timer' && event.timer.name === 'waves') this.#plan();
+    else if (event.type === 'namespace' && !event.namespace) this.#servedAt.delete(event.name);
     else if (event.type === 'keys-rolled') {
       const member = this.#members.get(event.id);
       if (member) member.keys = event.keys;
@@ -91,38 +105,46 @@ export class WavesJob implements Job {
     const candidates = members.flatMap((each) => candidateOf(each) ?? []);
     if (candidates.length === 0) return;
     const withPods = members.filter((each) => !isIdle(each));
+    const { key } = this.cluster.sources;
     const turns = planWave({
       candidates,
-      rollouts: members.flatMap((each) => activeRolloutsOf(each, settings, now)),
-      granted: withPods.flatMap(({ observed, phase }) => {
+      rollouts: members.flatMap((each) => activeRolloutsOf(each, { settings, key, now })),
+      granted: withPods.flatMap((member) => {
+        const { observed, phase } = member;
         if (phase.name !== 'writing' || phase.intent.type !== 'go') return [];
         const withHalted = phase.intent.config === observed.assessment?.config;
-        return { id: observed.id, change: changeOf(observed, { withHalted }) };
+        return { ...slotUserOf(member), change: changeOf(observed, { withHalted }) };
       }),
       owed: withPods.flatMap(({ observed }) => changeOf(observed)),
       limit: settings.maxConcurrentRollouts,
       isProven: this.#proofs(),
+      servedAt: (namespace) => this.#servedAt.get(namespace) ?? 0,
     });
+    for (const { id, namespace } of candidates)
+      if (turns.get(id)?.type === 'go') this.#servedAt.set(namespace, now);
     for (const [id, intent] of turns) this.host.send({ type: 'turn', id, intent });
+    const overdue = members.map((each) => overdueAt(each, settings)).filter((at) => at > now);
+    this.#planSoon(overdue.reduce((a, b) => Math.min(a, b), Infinity));
   }
 
   /** A value is proven by a workload that reads it, was started with it, and completed that rollout. */
   #proofs(): Wave['isProven'] {
     const { settings } = this.host.options;
+    const { key } = this.cluster.sources;
     const answers = new Map<string, boolean>();
     const proves = (observed: Observed, value: Value) =>
       this.#provesConfig.has(observed.id) &&
       !hasChanged(observed, value) &&
       readsOf(WorkloadUpdate.unchanged(observed.workload, settings))(value);
+    const isKnownAs = (observed: Observed, name: string) =>
+      name === (name.startsWith(ELSEWHERE) ? aliasOf(observed, key) : nameOf(observed.workload));
     return (value, by) => {
       const question = JSON.stringify([value, by]);
       const answer =
         answers.get(question) ??
         this.cluster.sources
           .consumersOf(value.source)
-          .some(
-            (each) => (by === undefined || nameOf(each.workload) === by) && proves(each, value),
-          );
+          .some((each) => (by === undefined || isKnownAs(each, by)) && proves(each, value));
       answers.set(question, answer);
       return answer;
     };

@@ -2,10 +2,14 @@
 import type { Settings } from '../../base/settings.js';
 import { nameOf } from '../../kinds/names.js';
 import { haltsOthers } from '../../pacing/wave-rollout.js';
-import type { ActiveRollout, Candidate, Value } from '../../pacing/waves.js';
+import type { Pool, SlotUser } from '../../pacing/slots.js';
+import { ELSEWHERE, type ActiveRollout, type Candidate, type Value } from '../../pacing/waves.js';
+import { isPolicy } from '../../policy/config-policy.js';
+import type { Policy } from '../../policy/policy.js';
 import type { WaveRollout } from '../../rollout/record.js';
 import type { RolloutStatus } from '../../rollout/status.js';
 import { watchesKey } from '../../sources/dependency.js';
+import type { HashKey } from '../../sources/key.js';
 import { isSourceId } from '../../sources/source.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import { sourceKey } from '../observed/sources.js';
@@ -19,9 +23,38 @@ export interface Member {
   status: RolloutStatus;
   /** The keys that the rollout brought, by source, where they are known. */
   keys: Map<string, string[]> | undefined;
+  pool: Pool | undefined;
+  /** Since when it has had its slot, through any rolls on top of each other. In Unix seconds. */
+  slotSince: number | undefined;
 }
 
 type MemberNow = Member & { phase: Phase };
+
+/** What the scheduler's view of a member depends on, beside the member itself. */
+interface Context {
+  settings: Settings;
+  key: HashKey;
+  now: number;
+}
+
+export function poolOf(namespace: string, { maxConcurrentRollouts }: Policy): Pool | undefined {
+  const { value: limit, from } = maxConcurrentRollouts;
+  return isPolicy(from) && limit > 0 ? { id: `${namespace} ${from}`, limit } : undefined;
+}
+
+export const slotUserOf = ({ observed: { id, workload }, pool }: Member): SlotUser => ({
+  id,
+  namespace: workload.namespace,
+  pool,
+});
+
+/** When its rollout stops counting against other namespaces, in milliseconds. */
+export const overdueAt = ({ slotSince = Infinity }: Member, { rolloutTimeout }: Settings) =>
+  slotSince * 1000 + rolloutTimeout;
+
+/** A name for a workload that tells nothing to a team in another namespace. */
+export const aliasOf = ({ id }: Observed, key: HashKey) =>
+  ELSEWHERE + key.digest('workload', [id]).slice(0, 12);
 
 /** The values that the workload's next roll would bring. */
 export const changeOf = ({ assessment }: Observed, { withHalted = true } = {}): Value[] =>
@@ -56,14 +89,14 @@ export function isIdle({ observed, rollout }: Member): boolean {
 
 export function candidateOf(member: MemberNow): Candidate | undefined {
   const { observed, rollout, phase } = member;
-  const { id, assessment, workload } = observed;
+  const { assessment, workload } = observed;
   if (!assessment?.waiting || !wantsTurn(assessment)) return undefined;
   if (!isOneOf(phase, 'queued', 'halted', 'due', 'blocked')) return undefined;
   if (phase.name === 'due' && !TURNS.includes(phase.intent.type)) return undefined;
   const isUnfinished = rollout !== undefined && !rollout.ended;
   const isHealthy = workload.progress.state === 'complete';
   return {
-    id,
+    ...slotUserOf(member),
     config: assessment.config,
     change: changeOf(observed),
     rest: assessment.halted && {
@@ -78,15 +111,24 @@ export function candidateOf(member: MemberNow): Candidate | undefined {
   };
 }
 
-export const activeRolloutsOf = (member: MemberNow, settings: Settings, now: number) =>
-  [unfinishedRollout(member, settings, now) ?? [], refusedRollout(member) ?? []].flat();
+export const activeRolloutsOf = (member: MemberNow, context: Context): ActiveRollout[] =>
+  [unfinishedRollout(member, context) ?? [], refusedRollout(member) ?? []]
+    .flat()
+    .map((rollout) => ({
+      ...slotUserOf(member),
+      name: nameOf(member.observed.workload),
+      alias: () => aliasOf(member.observed, context.key),
+      ...rollout,
+    }));
+
+type RolloutState = Omit<ActiveRollout, 'id' | 'namespace' | 'name' | 'alias'>;
 
 function unfinishedRollout(
-  { observed, rollout, status, keys, phase }: MemberNow,
-  settings: Settings,
-  now: number,
-): ActiveRollout | undefined {
-  const { id, workload, assessment } = observed;
+  member: MemberNow,
+  { settings, now }: Context,
+): RolloutState | undefined {
+  const { observed, rollout, status, keys, phase } = member;
+  const { workload, assessment } = observed;
   if (!rollout || rollout.ended) return undefined;
   const reads = readsOf(WorkloadUpdate.unchanged(workload, settings));
   const sources = new Set(
@@ -94,9 +136,8 @@ function unfinishedRollout(
   );
   const predates = (value: Value) => hasChanged(observed, value) && reads(value);
   return {
-    id,
-    name: nameOf(workload),
     at: rollout.at,
+    isOverdue: now >= overdueAt(member, settings),
     failed: haltsOthers(status, now),
     retrying: isMoving(phase) && !workload.progress.frozen,
     isUnread: phase.name !== 'off' && !assessment,
@@ -111,13 +152,11 @@ function unfinishedRollout(
 }
 
 /** Config that a workload has taken back counts as a failed rollout, for as long as it stays refused. */
-function refusedRollout({ observed }: MemberNow): ActiveRollout | undefined {
-  const { id, workload, assessment } = observed;
+function refusedRollout({ observed }: MemberNow): RolloutState | undefined {
+  const { assessment } = observed;
   if (!assessment?.refused) return undefined;
   const isRefused = ({ source }: Value) => assessment.differences?.get(source)?.isRefused === true;
   return {
-    id,
-    name: nameOf(workload),
     at: assessment.refused.at,
     failed: true,
     retrying: false,

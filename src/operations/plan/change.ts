@@ -16,6 +16,8 @@ export interface PlannedChange {
   warn: Warn;
   /** For what could not be judged, or deserves a second look. */
   note: Warn;
+  /** For a part of the change, or of the cluster, that the caller's rights keep out of the plan. */
+  leaveOut: Warn;
 }
 
 /** A manifest's object in its namespace, and without what SOPS has encrypted. */

@@ -5,6 +5,7 @@ import type { HashKey } from '../../sources/key.js';
 import type { SourceId, Sources } from '../../sources/source.js';
 import { formatRecord, type Entry } from '../../stamping/record/record.js';
 import { evaluate } from '../../stamping/rule.js';
+import type { Decision } from '../../stamping/decision.js';
 import type { Readings } from '../../stamping/facts.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import { rollEndsAbort } from '../../reporting/argo-rollouts.js';
@@ -21,15 +22,24 @@ export interface Preview {
   endsAbort?: boolean;
 }
 
-/** What would become of a stored workload if some of its sources were replaced. */
+/** Waves delay a roll without changing whether it comes. */
+function effectOf({ outcome, waiting }: Decision): Preview['effect'] {
+  if (outcome === 'rolled' || waiting?.reason === 'queue') return 'roll';
+  return waiting ? 'wait' : 'cancel';
+}
+
+/** What would become of a stored workload if some of its sources, and its namespace's policies, were replaced. */
 export function preview(
-  update: WorkloadUpdate,
+  stored: WorkloadUpdate,
   readings: Readings,
   replaced: Sources,
+  namespace = readings.namespace,
 ): Preview | undefined {
-  const before = evaluate(update, readings).decision;
+  const before = evaluate(stored.under(readings.namespace), readings).decision;
+  const update = stored.under(namespace);
   const after = evaluate(update, {
     ...readings,
+    namespace,
     sources: new Map([...readings.sources, ...replaced]),
   }).decision;
   const sources = update.recordedDependencies().flatMap((dependency) => {
@@ -45,11 +55,13 @@ export function preview(
     const reason = describeRefusal(update.incoming, after.refused);
     return { effect: 'wait', reason, sources: refused.map((id) => ({ id, keys: [] })) };
   }
-  if (sources.length === 0 && before.outcome === after.outcome) return undefined;
+  if (sources.length === 0 && effectOf(before) === effectOf(after)) return undefined;
+  // Only a policy has changed what becomes of a roll that is owed already.
+  if (replaced.size === 0) sources.push(...before.changed.map((id) => ({ id, keys: [] })));
   const pinned =
     (update.pins && sources.every(({ id }) => update.pins?.sources[id] !== undefined)) || undefined;
-  if (after.outcome !== 'rolled' && !after.waiting) return { effect: 'cancel', sources };
-  const effect = after.outcome === 'rolled' ? 'roll' : 'wait';
+  const effect = effectOf(after);
+  if (effect === 'cancel') return { effect, sources };
   const reason = effect === 'wait' ? after.waiting && describeWaiting(after.waiting) : undefined;
   return { effect, reason, sources, pinned, endsAbort: rollEndsAbort(update) };
 }

@@ -11,6 +11,7 @@ import { asReferenced } from '../../pinning/pins.js';
 import { missingKeys, namedKeys } from '../../sources/dependency.js';
 import { comparable, type PlannedChange, type PlannedManifest } from './change.js';
 import type { MadeSource } from './makers.js';
+import type { PlannedPolicies } from './policies.js';
 import { describeSalted } from './salted.js';
 import type { AddedKeys } from './unread.js';
 import type { Versions } from './item.js';
@@ -21,6 +22,7 @@ import {
   addressKey,
   addressOf,
   digestSource,
+  isSourceId,
   type Source,
   type SourceAddress,
   type SourceId,
@@ -47,6 +49,7 @@ export class PlannedSources {
   constructor(
     private readonly inspector: Inspector,
     private readonly change: PlannedChange,
+    private readonly policies: PlannedPolicies,
   ) {
     this.#key = inspector.key ?? new HashKey(randomBytes(KEY_BYTES));
   }
@@ -79,7 +82,10 @@ export class PlannedSources {
       const kind = sourceKindOf(target);
       if (!kind) return [];
       const address = { kind, namespace: target.namespace, name: target.name };
-      const live = await this.inspector.client.get<SourceObject>(pathTo(address));
+      const live = await this.inspector.client
+        .get<SourceObject>(pathTo(address))
+        .catch((error: unknown) => (unlessForbidden(error), null));
+      if (live === null) return this.#unjudged(address, manifest);
       const after = manifest && this.#applied(address, manifest, live);
       describeSalted(address, live, after).forEach((text) => this.change.note(text));
       return [
@@ -100,6 +106,16 @@ export class PlannedSources {
     const counts = ({ address, after }: MadeSource) =>
       after ?? !this.#planned.get(addressKey(address))?.after;
     this.#made = groupBy(made.filter(counts), ({ address }) => addressKey(address));
+  }
+
+  /** A source that may not be read is taken to be as its manifest says, before and after. */
+  #unjudged(address: SourceAddress, manifest: PlannedManifest | undefined) {
+    this.change.leaveOut(
+      `any change to ${nameOf(address)} in ${address.namespace}, which may not be read`,
+    );
+    if (!manifest) return [];
+    const source = this.#digest(address, this.#applied(address, manifest, undefined));
+    return [{ address, before: source, after: source }];
   }
 
   /** A source once its manifest has been applied. */
@@ -201,24 +217,37 @@ export class PlannedSources {
       before.set(id, versions.before);
       after.set(id, versions.after);
     }
-    if (after.size === 0 || update.selection.leftOut) return undefined;
+    const mayBeLetGo = this.policies.scopes.length > 0 && record?.waiting !== undefined;
+    if ((after.size === 0 && !mayBeLetGo) || update.selection.leftOut) return undefined;
 
     const { evaluation, namespace } = await this.inspector.inspect(update);
     if (!namespace) return undefined;
-    // Waves delay a roll without changing whether it comes.
+    if (!(await this.inspector.namespace(incoming.namespace)).isWhole)
+      this.change.note(
+        `the server's flags, or the annotations or policies of the namespace ${incoming.namespace}, may not be read, so a hold or a window there could make a roll wait`,
+      );
+    const planned = this.policies.apply(incoming.namespace, namespace);
     const readings = {
       key: this.#key,
       namespace,
       intent: { type: 'go' },
       now: Date.now(),
     } as const;
-    if (!evaluation)
-      return preview(rekeyed(update, this.#key, before), { ...readings, sources: before }, after);
+    if (!evaluation) {
+      const owed = mayBeLetGo ? (record.waiting?.sources.filter(isSourceId) ?? []) : [];
+      for (const id of owed.filter((each) => !before.has(each))) {
+        const versions = await this.#read(addressOf(id, incoming.namespace));
+        if (versions) before.set(id, versions.before);
+      }
+      const keyed = rekeyed(update, this.#key, before);
+      return preview(keyed, { ...readings, sources: before }, after, planned);
+    }
     const read = [...before].filter(([id]) => after.has(id) && evaluation.facts.sources.has(id));
     return preview(
       update,
       { ...readings, sources: new Map([...evaluation.facts.sources, ...read]) },
       after,
+      planned,
     );
   }
 }

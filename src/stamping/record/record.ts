@@ -31,8 +31,9 @@ const WaitingFormat = v.looseObject({
   change: v.optional(Word),
   released: v.optional(Time),
   adopt: dispensable(v.literal(true)),
-  detail: dispensable(v.picklist(['pause-period', 'unstable'])),
+  detail: dispensable(v.picklist(['pause-period', 'unstable', 'unreadable'])),
   kept: v.optional(v.record(text(isSourceId), Word)),
+  from: dispensable(Word),
 });
 
 /** The fields that are the same in memory as in the annotation. */

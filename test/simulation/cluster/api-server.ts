@@ -27,6 +27,10 @@ export class ApiServer {
   namespaces = Object.fromEntries(NAMESPACES.map((name) => [name, {}]));
   /** By id: `{ data, object, writtenAt }`. */
   sources = new Map();
+  /** Each is `{ namespace, name, spec }`. */
+  policies = [];
+  policiesChangedAt = 0;
+  arePoliciesUnreadable = false;
   /** By name. Stored objects are never changed in place. */
   workloads = new Map();
   /** By the name of their workload. kubelet.ts describes a pod. */
@@ -46,6 +50,25 @@ export class ApiServer {
   annotateNamespace(annotations, name = HOME) {
     this.namespaces = { ...this.namespaces, [name]: annotations };
     this.tell('namespace', name, annotations);
+  }
+
+  /** Without `spec` it deletes the policy, and without `namespace` it is one for the cluster. */
+  putPolicy({ namespace = undefined, name }, spec) {
+    const others = this.policies.filter(
+      (each) => each.namespace !== namespace || each.name !== name,
+    );
+    this.policies = [...others, ...(spec ? [{ namespace, name, spec }] : [])];
+    this.#tellOfPolicies();
+  }
+
+  setPoliciesUnreadable(isUnreadable) {
+    this.arePoliciesUnreadable = isUnreadable;
+    this.#tellOfPolicies();
+  }
+
+  #tellOfPolicies() {
+    this.policiesChangedAt = this.clock.now;
+    for (const name of NAMESPACES) this.tell('namespace', name, this.namespaces[name]);
   }
 
   /** Without `data` it deletes the source. */
@@ -94,9 +117,10 @@ export class ApiServer {
     this.tell(locateSource(id).kind, id, object);
   }
 
-  /** The sources and namespaces of this moment. Later writes don't change it. */
+  /** The sources, namespaces and policies of this moment. Later writes don't change it. */
   get present() {
-    return { sources: this.sources, namespaces: this.namespaces };
+    const { sources, namespaces, policies, arePoliciesUnreadable } = this;
+    return { sources, namespaces, policies, arePoliciesUnreadable };
   }
 
   get(name) {

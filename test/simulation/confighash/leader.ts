@@ -58,7 +58,8 @@ export class Leader {
   #performers = {
     error: (effect) => this.sim.errors.push(effect),
     report: ({ report }, name) => report.isQuiet || this.sim.report(name, report),
-    notify: ({ notice }) => this.sim.notices.push(notice),
+    notify: ({ notice, channel }) =>
+      this.sim.notices.push(channel ? { ...notice, channel } : notice),
     timer: (effect) => {
       const { timer, at } = effect;
       this.#timers.set(timerKey(timer), effect);

@@ -1,9 +1,11 @@
 // Without the file's name, tsx would load the package's TypeScript entry, which is incomplete.
 import { applyPatch } from 'fast-json-patch/index.mjs';
 import { describeWorkload } from '../../../src/kinds/workload.js';
+import { CLUSTER, policyKindIn, withPolicies } from '../../../src/kube/policies.js';
 import { referenceTo } from '../../../src/kube/workloads.js';
 import { pinningPatch, pinsOfPod } from '../../../src/pinning/pod.js';
 import { snapshotOf } from '../../../src/pinning/snapshot.js';
+import { describeConfigPolicy } from '../../../src/policy/config-policy.js';
 import { withEviction } from '../../../src/policy/eviction.js';
 import { HashKey } from '../../../src/sources/key.js';
 import { digestSource, originOf } from '../../../src/sources/source.js';
@@ -24,6 +26,15 @@ class CachingKey extends HashKey {
   }
 }
 
+const described = new WeakMap();
+
+function describePolicy(scope, policy) {
+  const { name, spec } = policy;
+  if (!described.has(policy))
+    described.set(policy, describeConfigPolicy(policyKindIn(scope), { metadata: { name }, spec }));
+  return described.get(policy);
+}
+
 /** The real rule and the real pinning of pods, on what the model's API server holds. */
 export class Webhook {
   #keys = 1;
@@ -41,15 +52,29 @@ export class Webhook {
   }
 
   describe(object) {
-    return object && withEviction(describeWorkload(object.kind, object), this.settings);
+    const workload = object && withEviction(describeWorkload(object.kind, object), this.settings);
+    return workload && this.settings.policies
+      ? { ...workload, labels: object.metadata.labels }
+      : workload;
   }
 
   unchanged(name) {
-    return WorkloadUpdate.unchanged(this.describe(this.api.get(name)), this.settings);
+    const update = WorkloadUpdate.unchanged(this.describe(this.api.get(name)), this.settings);
+    return update.under(this.namespace(update.incoming.namespace));
   }
 
   namespace(name) {
-    return { annotations: this.api.namespaces[name], enabledAt: 0 };
+    const { namespaces, policies, arePoliciesUnreadable: isUnreadable } = this.api;
+    const namespace = { annotations: namespaces[name], labels: { team: name }, enabledAt: 0 };
+    if (!this.settings.policies) return namespace;
+    const listIn = (scope) => ({
+      policies: policies
+        .filter((each) => (each.namespace ?? CLUSTER) === scope)
+        .sort((a, b) => (a.name < b.name ? -1 : 1))
+        .map((each) => describePolicy(scope, each)),
+      isUnreadable,
+    });
+    return withPolicies(namespace, [CLUSTER, name].map(listIn));
   }
 
   read(id) {
@@ -62,14 +87,15 @@ export class Webhook {
 
   readFor(update) {
     const { namespace } = update.incoming;
-    const ids = update.sourcesToRead();
+    const ids = update.under(this.namespace(namespace)).sourcesToRead();
     const sources = new Map(ids.map((id) => [id, this.read(inNamespace(namespace, id))]));
     return { key: this.key, sources, namespace: this.namespace(namespace), now: this.now() };
   }
 
   /** Edits `object`. Undefined if it lets the write pass without reading the sources. */
   admit(stored, object, intent) {
-    const update = new WorkloadUpdate(this.describe(stored), this.describe(object), this.settings);
+    const sent = new WorkloadUpdate(this.describe(stored), this.describe(object), this.settings);
+    const update = sent.under(this.namespace(sent.incoming.namespace));
     const isEdit = intent.type === 'edit' || intent.type === 'undo';
     if (isEdit && update.changesNothing && update.record?.keyId === this.key.id) return undefined;
     const { decision } = evaluate(update, { ...this.readFor(update), intent });

@@ -180,11 +180,13 @@ function checkRoll(oracle, workload, before, { intent, seen }) {
   const expect = oracle.expecting(workload, 'a roll');
   const { config } = workload;
   const change = without(config.values, before.values);
-  const setting = (name) => workload.setting(name, seen.namespaces);
+  const setting = (name) => workload.setting(name, seen);
   const sinceOpen = (oracle.clock.now + SLACK_MS) % WINDOW.everyMs;
   expect(change.length > 0 || before.mayRollInVain, 'a needless roll');
   expect(intent.type !== 'edit', 'a roll for a write that was no apply');
   expect(setting('hold') !== 'true', 'a roll during a hold');
+  expect(!seen.arePoliciesUnreadable, 'a roll while the policies could not be listed');
+  if (seen.policies.length > 0) oracle.count('a roll beside policies');
   expect(
     !setting('window') || sinceOpen < WINDOW.openMs + 4 * SLACK_MS,
     'a roll outside its window',

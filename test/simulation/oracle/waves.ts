@@ -1,6 +1,6 @@
 // What waves promise. A workload's `trial` is its unfinished rollout for config: the new `values` that
 // it tries out, and the `deadline` before which it can't have failed.
-import { NOTICE_MS } from './proof.js';
+import { NOTICE_MS, SLACK_MS } from './proof.js';
 import { refusedValues } from './refusals.js';
 import { isSecret, sourceOf, sourcesOf, without } from './values.js';
 
@@ -58,19 +58,29 @@ export class Waves {
     if (this.limit > 0 && !isFrozen && !isAsleep) this.#checkTurn(workload, change, sources);
     this.revised(workload);
     const values = [...(workload.trial?.values ?? []), ...change];
+    const { now } = this.clock;
+    const since = workload.trial?.since ?? now;
     workload.trial =
-      isFrozen || replicas === 0 ? undefined : { values, deadline: this.clock.now + deadlineMs };
+      isFrozen || replicas === 0 ? undefined : { values, since, deadline: now + deadlineMs };
     workload.isReleased = false;
   }
 
   #checkTurn(workload, change, sources) {
     const expect = this.oracle.expecting(workload, 'a turn in a wave');
     const others = [...this.oracle.workloads.values()].filter((each) => each !== workload);
-    const running = others.filter((each) => this.#isRunning(each));
+    // Limit: a rollout that is older than the timeout counts only in its own namespace.
+    const isOverdue = ({ trial }) =>
+      this.clock.now > trial.since + this.oracle.timeoutMs - 2 * SLACK_MS;
+    const running = others.filter(
+      (each) =>
+        this.#isRunning(each) && (each.namespace === workload.namespace || !isOverdue(each)),
+    );
+    const takesSlot = workload.object.spec.replicas !== 0;
     expect(
-      workload.object.spec.replicas === 0 || running.length < this.limit,
+      !takesSlot || running.length < this.limit,
       `more rollouts than the limit, beside ${running.map(({ name }) => name)}`,
     );
+    if (takesSlot) this.#checkPolicyLimit(workload, running);
     for (const value of change.filter((each) => !this.#proven.has(each))) {
       const canary = others.find(
         (each) =>
@@ -81,6 +91,24 @@ export class Waves {
       const refuser = !workload.isReleased && others.find((each) => this.refuses(each, value));
       expect(!refuser, `a roll for ${value}, which ${refuser?.name} refuses`);
     }
+  }
+
+  /** Limit: the scheduler goes by the leader's copy of the policies, which takes a moment to follow. */
+  #checkPolicyLimit(workload, running) {
+    const policyOf = (each) => each.origin('maxConcurrentRollouts')?.policy;
+    const policy = policyOf(workload);
+    const since = Math.max(
+      this.oracle.api.policiesChangedAt,
+      this.oracle.undisturbedSince(workload),
+    );
+    if (!policy?.spec.maxConcurrentRollouts || this.clock.now - since < NOTICE_MS) return;
+    const peers = running.filter(
+      (each) => each.namespace === workload.namespace && policyOf(each) === policy,
+    );
+    this.oracle.expecting(workload, "a turn under a policy's limit")(
+      peers.length < policy.spec.maxConcurrentRollouts,
+      `more rollouts than its policy allows, beside ${peers.map(({ name }) => name)}`,
+    );
   }
 
   /** Whether the workload has kept that value out for long enough that the leader must know. */

@@ -48,10 +48,31 @@ export class Workload {
     return readsOf(this.object.spec.template, this.namespace);
   }
 
-  /** An annotation that the user has put on it, or on its namespace. */
-  setting(name, namespaces = this.api.namespaces) {
-    const key = `confighash.dev/${name}`;
-    return this.object.metadata.annotations?.[key] ?? namespaces[this.namespace][key];
+  /** What users have set for it, as text. */
+  setting(name, state = this.api) {
+    return this.origin(name, state)?.text;
+  }
+
+  /** The annotation or the policy that decides a setting. */
+  origin(name, { namespaces, policies } = this.api) {
+    const { annotations, labels } = this.object.metadata;
+    const annotated = (all) => ({ text: all?.[`confighash.dev/${name}`] });
+    const selecting = policies
+      .filter(({ namespace = this.namespace }) => namespace === this.namespace)
+      .filter(({ spec }) => [undefined, labels?.tier].includes(spec.selector?.matchLabels.tier))
+      .filter(({ spec }) =>
+        [undefined, this.namespace].includes(spec.namespaceSelector?.matchLabels.team),
+      )
+      .sort((a, b) => a.name.localeCompare(b.name))
+      .map((policy) => ({ policy, text: policy.spec[name]?.toString() }));
+    const clusterWide = selecting.filter(({ policy }) => !policy.namespace);
+    return [
+      ...clusterWide.filter(({ policy }) => policy.spec.enforce),
+      annotated(annotations),
+      ...selecting.filter(({ policy }) => policy.namespace),
+      annotated(namespaces[this.namespace]),
+      ...clusterWide,
+    ].find(({ text }) => text !== undefined);
   }
 
   get isOnDelete() {
