@@ -21,7 +21,7 @@ const TOOLS = {
     program: 'tofu',
     version: NEVER,
   },
-  promtool: { packages: ['prometheus'], program: 'promtool', version: undefined },
+  promtool: { packages: ['prometheus=2.34.0'], program: 'promtool', version: undefined },
   actionlint: { packages: ['actionlint=1.7.12'], program: 'actionlint', version: undefined },
 };
 
