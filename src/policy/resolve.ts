@@ -56,6 +56,14 @@ export function resolvePolicy(
   return policy;
 }
 
+/** The warnings that hold whatever the server's flags and the namespace may set. */
+export const certainWarnings = (workload: Workload, settings: Settings) =>
+  resolvePolicy(
+    workload,
+    { annotations: { [PIN]: 'true' } },
+    { ...settings, pinning: ['configmaps'], evict: true },
+  ).warnings;
+
 /** The part of the policy that says what to watch. */
 export const resolveWatchPolicy = (
   workload: Workload,

@@ -1,6 +1,6 @@
-import { PIN, PINS } from '../base/names.js';
+import { PINS } from '../base/names.js';
 import type { Inherited } from '../policy/config-policy.js';
-import { resolvePolicy } from '../policy/resolve.js';
+import { certainWarnings, resolvePolicy } from '../policy/resolve.js';
 import type { WorkloadUpdate } from '../stamping/update.js';
 
 /**
@@ -9,14 +9,10 @@ import type { WorkloadUpdate } from '../stamping/update.js';
  */
 export function problemsOf(update: WorkloadUpdate, inherited: Inherited | 'unknown'): string[] {
   const { incoming, settings, pins } = update;
-  const { warnings } =
+  const warnings =
     inherited === 'unknown'
-      ? resolvePolicy(
-          incoming,
-          { annotations: { [PIN]: 'true' } },
-          { ...settings, pinning: ['configmaps'], evict: true },
-        )
-      : resolvePolicy(incoming, inherited, settings);
+      ? certainWarnings(incoming, settings)
+      : resolvePolicy(incoming, inherited, settings).warnings;
   const problems = [...update.warnings, ...warnings];
   if (!pins && PINS in incoming.templateAnnotations)
     problems.push(

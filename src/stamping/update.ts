@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Warn } from '../base/annotations.js';
 import { SPARED_BY_FLUX } from '../base/flux.js';
 import { PINS, RECORD, RESTARTED_AT, STAMP } from '../base/names.js';
 import type { Strings } from '../base/objects.js';
@@ -40,6 +41,20 @@ export interface RecordedDependency extends Dependency {
   digest: string;
 }
 
+function selectionOf(workload: Workload, policy: WatchPolicy, settings: Settings, warn: Warn) {
+  const peers = readPeers(workload, settings, warn);
+  for (const name of workload.removedByFlux ?? [])
+    warn(`Flux will remove ${name}; set it in Git, or with ${SPARED_BY_FLUX}`);
+  const choices = {
+    ignored: policy.ignoreSources.value,
+    ignoredIn: isPolicy(policy.ignoreSources.from) ? policy.ignoreSources.from : undefined,
+    extras: policy.extraSources.value,
+    leftOut: whyLeftOut(workload, policy, settings, peers.enabled),
+    csi: settings.csi,
+  };
+  return new Selection(workload, choices, peers, warn);
+}
+
 /** A create or update of a workload: all that can be known of it before any source is read. */
 export class WorkloadUpdate {
   readonly warnings: string[] = [];
@@ -76,17 +91,7 @@ export class WorkloadUpdate {
     const warn = (message: string) => this.warnings.push(message);
     const policy = resolveWatchPolicy(incoming, inherited, settings, warn);
     this.#ignoreSources = policy.ignoreSources;
-    const peers = readPeers(incoming, settings, warn);
-    for (const name of incoming.removedByFlux ?? [])
-      warn(`Flux will remove ${name}; set it in Git, or with ${SPARED_BY_FLUX}`);
-    const choices = {
-      ignored: policy.ignoreSources.value,
-      ignoredIn: isPolicy(policy.ignoreSources.from) ? policy.ignoreSources.from : undefined,
-      extras: policy.extraSources.value,
-      leftOut: whyLeftOut(incoming, policy, settings, peers.enabled),
-      csi: settings.csi,
-    };
-    this.selection = new Selection(incoming, choices, peers, warn);
+    this.selection = selectionOf(incoming, policy, settings, warn);
     this.action = actionOf(incoming, stored, policy);
     const record = parseRecord(stored?.annotations[RECORD]);
     this.record =

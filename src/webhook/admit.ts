@@ -78,12 +78,14 @@ async function admit(
   if (isOwnNote || (operation !== 'CREATE' && operation !== 'UPDATE')) return SKIPPED;
   const kind = await kindIn(context, request, timeLeft);
   if (!kind) return SKIPPED;
-  const contextNonce = request.dryRun ? contextNonceIn(request.options?.fieldManager) : undefined;
+  // Commands ask their questions as dry runs, in the name of the field manager.
+  const question = request.dryRun ? request.options?.fieldManager : undefined;
+  const contextNonce = contextNonceIn(question);
   if (contextNonce !== undefined)
     return tellContext(context, object, namespace, contextNonce, timeLeft);
 
   const stored = oldObject ? context.catalog.describe(kind, oldObject, namespace) : undefined;
-  const nonce = request.dryRun ? nonceIn(request.options?.fieldManager) : undefined;
+  const nonce = nonceIn(question);
   if (!stored || nonce === undefined)
     return stamp(context, request, kind, object, stored, timeLeft);
   const status = await withDeadline(dryRunStatus(context, stored, timeLeft), timeLeft());

@@ -31,7 +31,11 @@ function statusOf(
     status: { observedGeneration: 2, ...status },
   });
   const history = { lastRevision: { at: START }, divergedAt: START };
-  const policy = resolvePolicy(workload, {}, { ...DEFAULT_SETTINGS, rolloutTimeout: 60_000 });
+  const policy = resolvePolicy(
+    workload,
+    { annotations: {} },
+    { ...DEFAULT_SETTINGS, rolloutTimeout: 60_000 },
+  );
   const recorded = { rolls: [], cause: ['configmap/app'], history, ...record };
   if (proven) recorded.proven = { ...identifyRevision(workload, recorded), ...proven };
   return rolloutStatus(workload, recorded, policy, (START + after) * 1000, { pods });

@@ -247,7 +247,7 @@ describe('warnings', () => {
     [IGNORE_SOURCES, 'app'],
     [EXTRA, 'secret/other/x'],
     [EXTRA, 'secret/../x'],
-    ['confighash.dev/hold', 'True'],
+    ['confighash.dev/hold', 'False'],
     ['confighash.dev/min-interval', '5 minutes'],
     ['confighash.dev/window', '0 2 * * * Mars/Olympus 1h'],
   ])('%s: %s is named, and the default applies', (name, value) => {

@@ -53,10 +53,7 @@ export class WavesJob implements Job {
     const isSettled = !rollout || update.record?.rollout?.ended !== undefined;
     if (isSettled && !assessment?.differences) this.#members.delete(id);
     else {
-      const keepsSlot = old && (isSame || !haltsOthers(old.status, this.host.now));
-      const slotSince = rollout?.ended
-        ? undefined
-        : ((keepsSlot ? old.slotSince : undefined) ?? rollout?.at);
+      const slotSince = this.#slotSince(rollout, old, isSame);
       const [keys, pool] = [isSame ? old.keys : undefined, poolOf(workload.namespace, policy)];
       this.#members.set(id, { observed, rollout, status, keys, pool, slotSince });
     }
@@ -65,6 +62,13 @@ export class WavesJob implements Job {
     if (hasRun && wasStartedWithRecord(view)) this.#provesConfig.add(id);
     else this.#provesConfig.delete(id);
     this.#planSoon();
+  }
+
+  /** A rollout that replaces one under way keeps its age, unless that one had given up its slot. */
+  #slotSince(rollout: Member['rollout'], old: Member | undefined, isSame: boolean) {
+    if (rollout?.ended) return undefined;
+    const keepsSlot = old && (isSame || !haltsOthers(old.status, this.host.now));
+    return (keepsSlot ? old.slotSince : undefined) ?? rollout?.at;
   }
 
   onGone({ id }: Observed): void {

@@ -148,27 +148,19 @@ export class Planner {
     declared: { subject: Consumer; manifest: PlannedManifest } | undefined,
     isPruned: boolean,
   ): Promise<PlanItem | undefined> {
-    const edit =
-      declared && (await this.#editOf(declared.subject, declared.manifest).catch(unlessForbidden));
-    if (declared && !edit) {
-      const { subject } = declared;
-      this.change.leaveOut(
-        `any change to ${nameOf(subject)} in ${subject.namespace}, which may not be read`,
-      );
-      return found && this.#itemFor(found, undefined, isPruned);
-    }
+    const edit = declared && (await this.#readableEditOf(declared.subject, declared.manifest));
     const update = found instanceof WorkloadUpdate ? found : undefined;
     const stored = (found instanceof WorkloadUpdate ? found.incoming : found) ?? edit?.stored;
     const paths = edit?.paths ?? [];
-    const isNew = declared !== undefined && (paths.length > 0 || !stored);
-    const subject = isNew ? declared.subject : stored;
+    const isNew = edit !== undefined && (paths.length > 0 || !stored);
+    const subject = isNew ? edit.subject : stored;
     if (subject && !isPruned) this.#readers.push({ ...subject, record: update?.record });
     const sources = await this.#sources.of(subject, isNew);
     const preview =
       update && (await this.#sources.preview(edit ? withMetadata(update, edit) : update));
     return planItem({
       stored,
-      declared: declared?.subject,
+      declared: edit?.subject,
       isPruned,
       paths,
       replicas: edit?.replicas,
@@ -184,6 +176,16 @@ export class Planner {
       if (refused?.includes(id)) return [{ id, state: 'refused' }];
       return state === 'waiting' ? [{ id, state: halted ? 'halted' : 'deferred' }] : [];
     });
+  }
+
+  /** Undefined if the live object may not be read. The plan then takes it to stay as it is. */
+  async #readableEditOf(subject: Consumer, manifest: PlannedManifest) {
+    const edit = await this.#editOf(subject, manifest).catch(unlessForbidden);
+    if (!edit)
+      this.change.leaveOut(
+        `any change to ${nameOf(subject)} in ${subject.namespace}, which may not be read`,
+      );
+    return edit && { ...edit, subject };
   }
 
   /** How a manifest differs from its live object, by the comparison that `diff` makes. */

@@ -203,8 +203,8 @@ export class PlannedSources {
     return object ? digestSource(this.#key, address, object) : null;
   }
 
-  /** What the rule makes of the change, for a workload that it watches. */
-  async preview(update: WorkloadUpdate): Promise<Preview | undefined> {
+  /** The sources in a workload's record, before and after the change. */
+  async #recordedVersions(update: WorkloadUpdate) {
     const { record, incoming } = update;
     const before = new Map<SourceId, Source | null>(record?.missing.map((id) => [id, null]));
     const after = new Map<SourceId, Source | null>();
@@ -217,6 +217,13 @@ export class PlannedSources {
       before.set(id, versions.before);
       after.set(id, versions.after);
     }
+    return { before, after };
+  }
+
+  /** What the rule makes of the change, for a workload that it watches. */
+  async preview(update: WorkloadUpdate): Promise<Preview | undefined> {
+    const { record, incoming } = update;
+    const { before, after } = await this.#recordedVersions(update);
     const mayBeLetGo = this.policies.scopes.length > 0 && record?.waiting !== undefined;
     if ((after.size === 0 && !mayBeLetGo) || update.selection.leftOut) return undefined;
 
