@@ -29,8 +29,6 @@ kind: Deployment
 metadata:
   name: web
   namespace: shop
-  annotations:
-    confighash.dev/pin: 'true'
 spec:
   selector:
     matchLabels:

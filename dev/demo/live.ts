@@ -36,6 +36,9 @@ export async function showLive(plane: ControlPlane, say: Say): Promise<Replica> 
   say('\nEach Deployment has one ReplicaSet, already stamped');
   show(await kubectl('get', 'replicasets', '-o', `custom-columns=${COLUMNS}`));
 
+  say('\nPinning web, so that a change to its ConfigMap can be taken back. That restarts nothing');
+  show(await kubectl('annotate', 'deploy/web', 'confighash.dev/pin=true'));
+
   for (const { title, key, value } of CHANGES) {
     say(`\n${title}`);
     const before = await replicaSets();

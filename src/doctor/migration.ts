@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_SETTINGS, PEERS } from '../base/settings.js';
 import { servedResources } from '../kinds/table.js';
-import { unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
+import { hasStatus, unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
 import { resourcePath } from '../kube/client/paths.js';
 import { describeObject, listNames, ok, warning, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -49,17 +49,34 @@ export async function checkLeftovers(installation: Installation): Promise<Findin
 export async function checkCoverage(installation: Installation): Promise<Finding[]> {
   const findings = await workloadGaps(installation);
   const covered = await coveredBy(installation);
+  const unlisted: string[] = [];
   for (const [kind, fix] of OPTIONAL) {
     if (covered.some((each) => isDeepStrictEqual(each, kind))) continue;
-    for await (const { object, address } of objectsOf(installation, [kind])) {
-      const peers = peersAskedBy(object).join(' and ');
-      // A Job is skipped if it has a CronJob, which is reported in its place.
-      if (!peers || object.metadata?.ownerReferences?.some((o) => o.kind === 'CronJob')) continue;
-      const message = `${describeObject(address)} is annotated for ${peers}; confighash does not roll ${kind[1]}`;
-      findings.push(warning(message, fix));
+    try {
+      findings.push(...(await kindGaps(installation, kind, fix)));
+    } catch (error) {
+      // RBAC answers 403 for a kind that the cluster doesn't even have, so for a team that is normal.
+      if (!installation.team || !hasStatus(error, 403)) throw error;
+      unlisted.push(kind[1]);
     }
   }
-  return findings.length > 0 ? findings : [ok('no Reloader or Wave annotation goes unanswered')];
+  const except = unlisted.length > 0 ? `; you may not list ${unlisted.join(', ')}` : '';
+  return findings.length > 0
+    ? findings
+    : [ok(`no Reloader or Wave annotation goes unanswered${except}`)];
+}
+
+/** The annotated objects of a kind that confighash doesn't roll. */
+async function kindGaps(installation: Installation, kind: Kind, fix: string): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for await (const { object, address } of objectsOf(installation, [kind])) {
+    const peers = peersAskedBy(object).join(' and ');
+    // A Job is skipped if it has a CronJob, which is reported in its place.
+    if (!peers || object.metadata?.ownerReferences?.some((o) => o.kind === 'CronJob')) continue;
+    const message = `${describeObject(address)} is annotated for ${peers}; confighash does not roll ${kind[1]}`;
+    findings.push(warning(message, fix));
+  }
+  return findings;
 }
 
 async function workloadGaps(installation: Installation): Promise<Finding[]> {

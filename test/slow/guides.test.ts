@@ -1,15 +1,27 @@
 import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
 import { toolBinary } from '../../dev/cluster/binaries.js';
 import { waitFor } from '../../dev/cluster/process.js';
 import { CONFIGHASH } from '../../dev/cluster/replica.js';
 import { runExamples } from '../../dev/demo/pods.js';
+import { withValue } from '../../src/base/json.js';
 import { serveAsChart } from '../support/chart.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 
-const BLOCKS = /(<!-- not run -->\n\n)?```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?/gs;
+const BLOCKS = /(?:<!-- (not run|as the team) -->\n\n)?```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?/gs;
+
+const guide = (name) => readFileSync(`docs/guides/${name}.md`, 'utf8');
+
+/** The chart's values that a guide sets, apart from how the pods get their image and certificate. */
+const valuesIn = (name) =>
+  [...guide(name).matchAll(/--set '?(?!image|tls)([\w.]+)=([^\s']+)/g)].reduce(
+    (values, [, path, text]) =>
+      withValue(values, path.split('.'), parse(text.replace(/^\{(.*)\}$/, '[$1]'))),
+    {},
+  );
 
 /** The lines of some output, without what differs from run to run. */
 const linesOf = (text) =>
@@ -24,12 +36,14 @@ needs(
   'helm3',
   'helm4',
 )('the guides', () => {
-  const cluster = useCluster({ own: true });
-  let kubelet, options;
+  const cluster = useCluster({ own: true, moreControllers: ['clusterrole-aggregation'] });
+  let kubelet, options, team, installed;
 
   beforeAll(async () => {
     const { plane } = cluster;
-    await serveAsChart(cluster, { pinning: ['configmaps'], maxConcurrentRollouts: 5 });
+    const kubeconfig = JSON.parse(readFileSync(plane.kubeconfig, 'utf8'));
+    Object.assign(kubeconfig.users[0].user, { as: 'dev', 'as-groups': ['shop-team'] });
+    team = { KUBECONFIG: plane.write('team.kubeconfig', JSON.stringify(kubeconfig)) };
     const [bin, cwd] = ['bin', 'clone'].map((name) => join(plane.folder, name));
     mkdirSync(bin);
     for (const [name, target] of Object.entries({
@@ -44,18 +58,18 @@ needs(
   });
   afterAll(() => kubelet?.stop());
 
-  async function follow(script, shown) {
+  async function follow(script, shown, env) {
     const { code, stdout } = await cluster.plane.run(
       'bash',
       ['-ec', `set -o pipefail; exec 2>&1\n${script}`],
-      options,
+      { ...options, env: { ...options.env, ...env } },
     );
     const wanted = linesOf(shown);
     const lacking = linesOf(stdout).reduce(
       (rest, line) => (line === rest[0] ? rest.slice(1) : rest),
       wanted,
     );
-    if (code !== 0 || lacking.length > 0)
+    if (code !== 0 || lacking.length > 0 || /confighash: .* no effect/.test(stdout))
       throw new Error(
         `${script}exited with ${code}, and printed:\n${stdout}\nwithout: ${lacking[0]}`,
       );
@@ -65,20 +79,23 @@ needs(
   test.each([
     'first-roll',
     'rotate-a-secret',
-    'risky-config',
     'tools-and-clouds',
     'gate-a-pull-request',
     'troubleshooting',
+    'many-teams',
+    'risky-config',
   ])('%s works as it is written', async (name) => {
-    const blocks = [...readFileSync(`docs/guides/${name}.md`, 'utf8').matchAll(BLOCKS)].filter(
-      ([, isSkipped]) => !isSkipped,
-    );
+    const values = { ...valuesIn('first-roll'), ...valuesIn(name) };
+    if (installed !== JSON.stringify(values)) await serveAsChart(cluster, values);
+    installed = JSON.stringify(values);
+    const blocks = [...guide(name).matchAll(BLOCKS)].filter(([, mark]) => mark !== 'not run');
     expect(blocks.length).toBeGreaterThan(0);
-    for (const [, , script, shown = ''] of blocks) {
+    for (const [, mark, script, shown = ''] of blocks) {
+      const step = () => follow(script, shown, mark === 'as the team' ? team : {});
       // A reader takes a moment between steps, so one that only looks may be tried again.
       if (/^\S+ -n \w+ (?:why|history|get) .*\n$/.test(script))
-        await waitFor('its output', () => follow(script, shown), 15_000);
-      else await follow(script, shown);
+        await waitFor('its output', step, 15_000);
+      else await step();
     }
   });
 });

@@ -20,7 +20,7 @@ const FEATURES = [
     (name) => pick(name),
   ),
   { maxConcurrentRollouts: 2 },
-  // One release at a time can own the CRDs. policies.test.ts installs and uninstalls them.
+  // One release at a time can own the CRDs. policy-crds.test.ts installs and uninstalls them.
   { policies: true, crds: { install: false } },
   pick('watchNamespaces', 'sharedNamespaces', 'compat'),
   pick('hostNetwork', 'webhook'),

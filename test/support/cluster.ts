@@ -6,6 +6,9 @@ import { RunningScene } from './running-scene.js';
 import { Scene } from './scene.js';
 import { sharedPlane } from './shared-plane.js';
 
+/** Who the server is: by default, and under `serveAsChart`. */
+const SERVERS = [SERVER_USER, 'system:serviceaccount:confighash-system:confighash-system'];
+
 /** Timings for tests. Later flags win. */
 export const QUICK = ['--settle=300ms', '--lease-duration=6s'];
 
@@ -34,7 +37,7 @@ export function useCluster({ serve = undefined, own = false, ...options } = {}) 
       cluster.replica = await Replica.start(cluster.plane, all);
     },
     /** The requests that `confighash serve` has made. */
-    requests: () => cluster.plane.requests().filter(({ user }) => user.username === SERVER_USER),
+    requests: () => cluster.plane.requests().filter(({ user }) => SERVERS.includes(user.username)),
     /** Its writes to workloads, leaving out dry runs and those that `Scene.settled` provokes. */
     writes: (scene) =>
       cluster

@@ -1,13 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { parse } from 'yaml';
 import { waitFor } from '../../dev/cluster/process.js';
+import { yamlIn } from './snippets.js';
 
-/** A kubeconfig with just the Role that docs/reference/wait.md gives to a pipeline. */
-export async function pipelineKubeconfig(scene) {
+/** A kubeconfig for a new ServiceAccount that has just this Role in the scene's namespace. */
+export async function kubeconfigWith(scene, name, rules) {
   const { plane, namespace } = scene;
-  const role = parse(/```yaml\n(.*?)```/s.exec(readFileSync('docs/reference/wait.md', 'utf8'))[1]);
-  const { name } = role.metadata;
-  await scene.kubectl(['apply', '-f-'], role);
+  const type = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role' };
+  await scene.kubectl(['apply', '-f-'], { ...type, metadata: { name }, rules });
   await scene.kubectl(['create', 'serviceaccount', name]);
   await scene.kubectl([
     'create',
@@ -16,12 +14,37 @@ export async function pipelineKubeconfig(scene) {
     `--role=${name}`,
     `--serviceaccount=${namespace}:${name}`,
   ]);
-  const kubeconfig = plane.writeKubeconfig(
-    `pipeline-${namespace}`,
-    await plane.tokenFor(namespace, name),
-  );
+  const token = await plane.tokenFor(namespace, name);
+  const kubeconfig = plane.writeKubeconfig(`${name}-${namespace}`, token);
   await waitFor('the Role to count', () =>
-    scene.kubectl(['auth', 'can-i', 'list', 'pods', `--kubeconfig=${kubeconfig}`]),
+    scene.kubectl(['auth', 'can-i', 'list', 'deployments', `--kubeconfig=${kubeconfig}`]),
   );
   return kubeconfig;
 }
+
+/** The Role that docs/reference/wait.md gives to a pipeline, as it is written. */
+export const [WAIT_ROLE] = yamlIn('reference/wait', 'name: confighash-wait');
+
+/** What that Role's rules name in the example, with what a test may put in its place. */
+const WIDER = {
+  deployments: {
+    apiGroups: ['apps', 'argoproj.io'],
+    resources: ['deployments', 'statefulsets', 'daemonsets', 'rollouts'],
+  },
+  secrets: { resources: ['configmaps', 'secrets'] },
+};
+
+/** The same verbs, for workloads and sources of any name. */
+export const WAIT_RULES = WAIT_ROLE.rules.map(({ resourceNames, ...rule }) => ({
+  ...rule,
+  ...(resourceNames && WIDER[rule.resources[0]]),
+}));
+
+export const pipelineKubeconfig = (scene) => kubeconfigWith(scene, 'confighash-wait', WAIT_RULES);
+
+/** Every right on workloads, pods and config in the scene's namespace, and none outside it. */
+export const teamKubeconfig = (scene) =>
+  kubeconfigWith(scene, 'team', [
+    { apiGroups: ['apps', 'batch', 'confighash.dev'], resources: ['*'], verbs: ['*'] },
+    { apiGroups: [''], resources: ['pods', 'configmaps', 'secrets', 'events'], verbs: ['*'] },
+  ]);
