@@ -54,11 +54,11 @@ export async function examine(installation: Installation) {
   return [...beyond, ...(await runChecks(WORKLOAD_CHECKS, installation))];
 }
 
-/** Whether a check that the caller should be able to make could not be made. */
+/** A team can't make every check. But without `admission` it has learnt nothing of the server. */
 export const isInconclusive = (
   { team }: Installation,
   { check, status }: Finding & { check: string },
-) => status === 'unknown' && !(team && check in SERVER_CHECKS);
+) => status === 'unknown' && (!team || check === 'admission');
 
 /** Says what would break without confighash. It gives the next step only if nothing would. */
 export async function examineForUninstall(installation: Installation) {

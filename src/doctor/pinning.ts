@@ -4,6 +4,7 @@ import { allowsPinning } from '../base/settings.js';
 import { commandFor, podOwnerOf } from '../kinds/workload-ref.js';
 import { nameOf } from '../kinds/names.js';
 import { workloadRow } from '../kinds/table.js';
+import { unlessForbidden } from '../kube/client/errors.js';
 import { resourcePath } from '../kube/client/paths.js';
 import { PodReader } from '../kube/pods.js';
 import { isPinnable } from '../pinning/pins.js';
@@ -18,6 +19,7 @@ import {
   listNames,
   ok,
   skipped,
+  unknown,
   warning,
   type Finding,
 } from './finding.js';
@@ -104,14 +106,23 @@ async function checkNamespace(
   const [use, pods, quotas] = await Promise.all([
     snapshotUse(),
     new PodReader(client).list({ namespace }, () => false),
-    client.collect<ResourceQuota>(resourcePath('v1', 'resourcequotas', namespace)),
+    client
+      .collect<ResourceQuota>(resourcePath('v1', 'resourcequotas', namespace))
+      .catch(unlessForbidden),
   ]);
-  const findings = quotas
+  const findings = (quotas ?? [])
     .filter(isFull)
     .map(({ metadata }) =>
       warning(
         `the quota ${namespace}/${metadata?.name ?? ''} leaves no room for a snapshot`,
         'raise its count of ConfigMaps, or lower revisionHistoryLimit',
+      ),
+    );
+  if (!quotas)
+    findings.push(
+      unknown(
+        `a quota in ${namespace} may leave no room for a snapshot`,
+        'run it as a user who may list resourcequotas',
       ),
     );
   const withoutSnapshot = pinned.filter(({ pins }) =>

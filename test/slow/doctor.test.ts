@@ -61,7 +61,10 @@ needs('control-plane', 'helm3')('confighash doctor', () => {
     const unchecked = report.items
       .filter(({ status }) => status !== 'ok')
       .map(({ check, status }) => `${check} ${status}`);
-    expect([report.items.length, unchecked]).toEqual([14, ['kinds skipped', 'pinning skipped']]);
+    expect([report.items.length, unchecked]).toEqual([
+      15,
+      ['kinds skipped', 'pinning skipped', 'policies skipped'],
+    ]);
     expect(await scene.list('apps/v1', 'deployments')).toEqual([]);
 
     const { stdout } = await cluster.confighash(['doctor']);
@@ -270,9 +273,9 @@ needs('control-plane', 'helm3')('confighash doctor', () => {
       `--resource=${resources}`,
     ]);
     const reader = `--kubeconfig=${plane.writeKubeconfig('reader', await plane.tokenFor('default', 'reader'))}`;
-    expect(await cluster.confighash(['doctor', reader])).toMatchObject({
+    expect(await doctor(reader)).toMatchObject({
       code: 2,
-      stderr: expect.stringMatching(/^error: mutatingwebhookconfigurations.* is forbidden/),
+      ...like({ registration: /^unknown/, admission: /^unknown: .*forbidden/ }),
     });
     await plane.kubectl([
       'create',

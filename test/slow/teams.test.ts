@@ -83,7 +83,7 @@ needs('control-plane', 'helm3')('a team', () => {
       registration: 'unknown',
       key: 'unknown',
       admission: 'ok',
-      pinning: 'ok',
+      pinning: 'unknown',
       annotations: 'ok',
     });
     expect(await team('version')).toMatchObject({

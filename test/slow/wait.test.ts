@@ -148,9 +148,8 @@ needs('control-plane', 'helm3')('pods as the measure', () => {
       ]);
       const as = `--kubeconfig=${cluster.plane.writeKubeconfig('apps', await cluster.plane.tokenFor(it.scene.namespace, 'default'))}`;
       const { items } = await waitFor('the Role', () => it.json(`status ${as}`));
-      // Nor may it read the Lease, so it goes by the default --rollout-timeout.
-      expect(items.map(summary)).toEqual(EXPECTED.with(-1, 'stuck current 1/2 rolling'));
-      expect(items[0]).toMatchObject({ verified: false, podsFrom: 'status' });
+      expect(items.map(summary)).toEqual(EXPECTED);
+      expect(items[0]).toMatchObject({ verified: true, podsFrom: 'status' });
       expect(await it.admin(`wait deploy/fine ${as}`)).toMatchObject({
         code: 2,
         stderr: expect.stringContaining('pods may not be listed'),
