@@ -120,6 +120,16 @@ spec:
                   maxLength: 64
                   pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                   description: The least time between two rolls of one workload, such as 30m.
+                order:
+                  type: integer
+                  minimum: 0
+                  maximum: 1000
+                  description: A workload takes a change only once the readers of a lower order in its namespace have proven it.
+                soak:
+                  type: string
+                  maxLength: 64
+                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                  description: How long all pods must have been available before new config counts as proven, such as 5m.
                 pin:
                   type: boolean
                   description: If true, pods read snapshots of their ConfigMaps, so that a change can be taken back. The server needs --pinning.
@@ -142,6 +152,14 @@ spec:
                     pattern: ^(configmap|secret|secretproviderclass|\*)\/[-.a-z0-9*]+(:[-._a-zA-Z0-9*]+)?$
                   maxItems: 256
                   description: Sources that roll nothing, each as kind/name[:key] with * as a wildcard, such as configmap/ca-*.
+                reloadSources:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 263
+                    pattern: ^(configmap|secret|\*)\/[-.a-z0-9*]+$
+                  maxItems: 256
+                  description: Sources whose files the programs read again by themselves, such as configmap/rules. Only keys in variables or subPath mounts still roll.
                 notify:
                   type: object
                   properties:

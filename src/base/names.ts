@@ -5,9 +5,12 @@ export const RECORD = 'confighash.dev/sources';
 export const IGNORE = 'confighash.dev/ignore';
 export const IGNORE_SOURCES = 'confighash.dev/ignore-sources';
 export const EXTRA_SOURCES = 'confighash.dev/extra-sources';
+export const RELOAD_SOURCES = 'confighash.dev/reload-sources';
 export const HOLD = 'confighash.dev/hold';
 export const MIN_INTERVAL = 'confighash.dev/min-interval';
 export const WINDOW = 'confighash.dev/window';
+export const ORDER = 'confighash.dev/order';
+export const SOAK = 'confighash.dev/soak';
 export const PIN = 'confighash.dev/pin';
 export const PINS = 'confighash.dev/pins';
 /** Set on a pod once the webhook has pointed its ConfigMap references at snapshots. */
@@ -27,6 +30,8 @@ export const SNAPSHOT_REFUSAL = 'confighash.dev/snapshot-refusal';
 export const SNAPSHOT_ABSENT = 'confighash.dev/snapshot-absent';
 /** What `confighash stamp` puts on a manifest. */
 export const MANIFEST_HASH = 'confighash.dev/manifest-hash';
+/** Carries a request from `confighash roll` to the webhook, which removes it. */
+export const ROLL = 'confighash.dev/roll';
 /** Carries the webhook's decision in the response to a dry run. It is never stored. */
 export const VERDICT = 'confighash.dev/verdict';
 

@@ -38,6 +38,13 @@ const EXAMPLES: Record<string, [args: string, does: string][]> = {
     ['secret/db', 'Let the consumers of one source go on'],
     ['-A', 'Let all go on that a failure holds back'],
   ],
+  roll: [
+    ['secret/db --reason "it has leaked"', 'Roll its consumers now, in spite of holds and windows'],
+    [
+      'secret/db --reason "it has leaked" -A --dry-run',
+      'Show what that would do in every namespace',
+    ],
+  ],
   rollback: [
     ['deploy/web', "Put one workload's last good config back"],
     ['configmap/app --dry-run', 'Show what taking a change back from every consumer would do'],

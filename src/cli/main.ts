@@ -25,6 +25,7 @@ const COMMANDS = {
   history: () => import('./history.js'),
   plan: () => import('./plan.js'),
   release: () => import('./release.js'),
+  roll: () => import('./roll.js'),
   rollback: () => import('./rollback.js'),
   hash: () => import('./hash.js'),
   stamp: () => import('./stamp.js'),

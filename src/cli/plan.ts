@@ -79,10 +79,7 @@ async function plan(options: PlanOptions): Promise<void> {
   const items = await new Planner(inspector, change).plan();
   noteUnverified(inspector);
 
-  const table = [
-    ['NAMESPACE', 'WORKLOAD', 'EFFECT', 'PODS', 'CHANGES', 'REASON'],
-    ...items.map((item) => rowOf(item, options.output === 'wide')),
-  ];
+  const table = tableOf(items, options.output === 'wide');
   const summary = summarize(items, orphans) + (leftOut.length > 0 ? ' This plan is partial.' : '');
   const markdown = () => formatComment('confighash plan', summary, table, notes);
   print(options, {
@@ -95,6 +92,20 @@ async function plan(options: PlanOptions): Promise<void> {
     process.stdout.write(`${items.length > 0 ? '\n' : ''}${summary}\n`);
   if (items.some((item) => options.failOn?.some((effect) => hasEffect(item, effect))))
     process.exitCode = 1;
+}
+
+/** Where any workload has an order, a column shows it, and the rows of each namespace are in that order. */
+function tableOf(items: PlanItem[], isWide: boolean): string[][] {
+  const headings = ['NAMESPACE', 'WORKLOAD', 'EFFECT', 'PODS', 'CHANGES', 'REASON'];
+  if (!items.some(({ order }) => order))
+    return [headings, ...items.map((item) => rowOf(item, isWide))];
+  const rows = items
+    .toSorted((a, b) => a.namespace.localeCompare(b.namespace) || (a.order ?? 0) - (b.order ?? 0))
+    .map((item) => {
+      const order = item.cause === 'config' ? String(item.order ?? 0) : '-';
+      return rowOf(item, isWide).toSpliced(3, 0, order);
+    });
+  return [headings.toSpliced(3, 0, 'ORDER'), ...rows];
 }
 
 function rowOf(

@@ -14,6 +14,7 @@ export function register(program: Command): void {
   addInspectOptions(program.command('rollback'), 'name')
     .description("put a pinned workload's last good config back, and keep the present config out")
     .argument('<kind/name...>', 'workloads, or ConfigMaps whose consumers to roll back')
+    .option('-A, --all-namespaces', 'for a ConfigMap, look in every namespace')
     .option('--dry-run', 'show what it would do')
     .action(rollback);
 }
@@ -22,8 +23,10 @@ async function rollback(args: string[], options: RollbackOptions): Promise<void>
   await learnKinds(args, options);
   const targets = parseTargets(args);
   const { inspector, namespace } = await openInspector(options);
-  const items = await rollBack(inspector, namespace, targets, options.dryRun === true);
+  const scope = options.allNamespaces ? undefined : namespace;
+  const items = await rollBack(inspector, scope, targets, options.dryRun === true);
   const rows = items.map((item) => [
+    item.namespace,
     nameOf(item),
     item.result + (options.dryRun ? ' (dry run)' : ''),
     item.reason,
@@ -31,7 +34,9 @@ async function rollback(args: string[], options: RollbackOptions): Promise<void>
   print(options, {
     data: { items },
     objects: items,
-    table: [['WORKLOAD', 'RESULT', 'REASON'], ...rows],
+    table: [['NAMESPACE', 'WORKLOAD', 'RESULT', 'REASON'], ...rows].map((row) =>
+      row.slice(scope ? 1 : 0),
+    ),
   });
   if (items.some(({ result }) => result === 'failed')) process.exitCode = 1;
 }

@@ -36,12 +36,14 @@ export async function namedTargets(
 ): Promise<Targets | undefined> {
   const hasFiles = (options.filename ?? options.kustomize) !== undefined;
   if (options.selector !== undefined && !hasFiles && args.length === 0) return undefined;
-  if (options.allNamespaces ?? (options.selector !== undefined && !hasFiles))
-    throw new UserError(
-      '-A and -l choose workloads by themselves; use -l, and leave out the names',
-    );
+  if (options.selector !== undefined && !hasFiles)
+    throw new UserError('-l chooses workloads by itself; leave out the names');
+  if (options.allNamespaces && (hasFiles || args.length === 0))
+    throw new UserError('-A takes ConfigMaps and Secrets by name, or -l');
   const found = [await inArguments(args, options, cluster)];
   if (hasFiles) found.push(await inFiles(options, cluster, note));
+  if (options.allNamespaces && found.some(({ makers }) => makers.length > 0))
+    throw new UserError('-A takes only ConfigMaps and Secrets');
   const targets = uniqueTargets(found.flatMap((each) => each.targets));
   const makers = new Map(
     found

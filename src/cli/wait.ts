@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import { identityOf } from '../kinds/workload.js';
+import { findCopies } from '../operations/copies.js';
 import { Inspector } from '../operations/inspector.js';
 import type { MakerStatus } from '../operations/makers.js';
 import { waitFor, type Target, type WaitItem, type WaitState } from '../operations/wait.js';
@@ -42,7 +43,7 @@ export function register(program: Command): void {
     .addOption(
       selectorOption('the workloads with these labels; with -f, only the objects that have them'),
     )
-    .option('-A, --all-namespaces', 'with -l, look in every namespace')
+    .option('-A, --all-namespaces', 'with a source or -l, look in every namespace')
     .option('--watched-only', 'leave out the readers that confighash does not roll')
     .action(wait);
 }
@@ -53,14 +54,12 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
   const { notes, addNote } = collectNotes();
   const named = await namedTargets(args, options, { client, namespace }, addNote);
   const inspector = await Inspector.open(client, { own: options.confighashNamespace, namespace });
-  const targets =
-    named?.targets ??
-    (await selectedTargets(inspector, options.allNamespaces ? undefined : namespace, options));
+  const targets = await targetsOf(inspector, named?.targets, namespace, options);
   const show = isData(options) ? undefined : createProgress(process.stdout);
   const located = (each: { kind: string; namespace: string; name: string }) =>
     nameOf(each) + (each.namespace === namespace ? '' : ` in ${each.namespace}`);
   const lineOf = ({ status, source, hidesPods }: WaitItem) => {
-    const isOneOfSeveral = targets.length + (named?.makers.length ?? 0) > 1;
+    const isOneOfSeveral = (named?.targets.length ?? 0) + (named?.makers.length ?? 0) > 1;
     const through = source && isOneOfSeveral ? `, for ${source}` : '';
     return `${located(status)}${through}: ${hidesPods ? 'it owns no pod' : describeProgress(status)}`;
   };
@@ -83,6 +82,7 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
     if (!maker.source)
       addNote(`${located(maker)} makes no ConfigMap or Secret, so it has no readers to wait for`);
   }
+  if (items.some(({ status }) => status.reloaded)) addNote(FILES_NOT_PROCESSES);
   if (isData(options))
     print(options, { data: { items: items.map(jsonOf), makers: makers.map(makerJson), notes } });
 
@@ -113,6 +113,9 @@ async function wait(args: string[], options: WaitOptions): Promise<void> {
   }
 }
 
+const FILES_NOT_PROCESSES =
+  'for a source that is reloaded in place, this has checked that the files must be new, and not that the processes have read them';
+
 const HIDDEN_PODS_ADVICE =
   'other objects may own pods of it that are stale; next step: wait for its ConfigMaps and Secrets by name, without --watched-only';
 
@@ -136,11 +139,16 @@ const jsonOf = ({ status, watched, keys, source, result }: WaitItem) => ({
   done: result === 'done',
 });
 
-async function selectedTargets(
+/** What was named, with `-A` in every namespace, or else the workloads that `-l` selects. */
+async function targetsOf(
   inspector: Inspector,
-  scope: string | undefined,
-  { selector }: WaitOptions,
+  named: Target[] | undefined,
+  namespace: string,
+  { selector, allNamespaces }: WaitOptions,
 ): Promise<Target[]> {
+  if (named && !allNamespaces) return named;
+  if (named) return (await Promise.all(named.map((each) => findCopies(inspector, each)))).flat();
+  const scope = allNamespaces ? undefined : namespace;
   const updates = await inspector.workloads(scope, selector);
   if (updates.length === 0)
     throw new UserError(`no workload in ${scope ?? 'any namespace'} has the labels of -l`);

@@ -4,6 +4,7 @@ import { ChangesJob } from './changes/job.js';
 import { RolloutEventsJob } from './events/rollouts.js';
 import { RollEventsJob } from './events/rolls.js';
 import { EvictionJob } from './eviction/job.js';
+import { FleetsJob } from './fleets/job.js';
 import type { ControllerOptions, Host } from './host.js';
 import type { Job } from './job.js';
 import { DueJob } from './jobs/job.js';
@@ -41,18 +42,22 @@ export class Controller implements Host {
     const rollEvents = new RollEventsJob(this, cluster);
     this.rollouts = new RolloutEventsJob(this, rollEvents);
     this.rolls = new RollsJob(this, cluster);
+    const fleets = new FleetsJob();
     const jobs: Record<string, Job | false> = {
       'roll events': rollEvents,
       'rollout events': this.rollouts,
       rolls: this.rolls,
-      waves: hasWaves && new WavesJob(this, cluster, this.rolls),
+      fleets: policies && fleets,
+      // An annotation can ask for an order or a soak, with no flag.
+      waves: new WavesJob(this, cluster, this.rolls, fleets),
       pods: (pins || evict || hasWaves) && new PodsJob(this),
       eviction: (pins || evict) && new EvictionJob(this),
       snapshots: pins && new SnapshotsJob(this, cluster),
       sweep: pins && new SweepJob(this, cluster),
       jobs: (cronjobs || argoRollouts) && new DueJob(this),
       changes:
-        (options.notifies || policies) && new ChangesJob(this, cluster, this.rolls, this.rollouts),
+        (options.notifies || policies) &&
+        new ChangesJob(this, cluster, this.rolls, this.rollouts, fleets),
       policies: policies && new PoliciesJob(this),
     };
     this.jobs = new Map(Object.entries(jobs).filter((entry): entry is [string, Job] => !!entry[1]));

@@ -78,7 +78,7 @@ export async function checkPinning(installation: Installation): Promise<Finding[
       !baseline &&
       !action &&
       [...(record?.entries ?? [])].some(
-        ([id, { ignored }]) => isPinnable(id) && ignored.length === 0,
+        ([id, { ignored, reloaded }]) => isPinnable(id) && ignored.length === 0 && !reloaded,
       ),
   );
   if (waiting[0])

@@ -1,9 +1,11 @@
 import { withValue } from '../base/json.js';
+import { ROLL } from '../base/names.js';
 import type { WorkloadObject } from '../base/objects.js';
 import { workloadRefOf } from '../kinds/workload-ref.js';
 import { workloadRow, type WorkloadKind } from '../kinds/table.js';
 import type { Workload, WorkloadAddress } from '../kinds/workload.js';
 import { fieldManagerFor, type Intent } from '../pacing/intent.js';
+import type { RollRequest } from '../pacing/urgency.js';
 import type { OwnerReference } from '../pinning/snapshot.js';
 import type { Edits } from '../stamping/patch.js';
 import { WorkloadUpdate } from '../stamping/update.js';
@@ -70,6 +72,16 @@ export class WorkloadClient {
   async patch(address: WorkloadAddress, intent: Intent, dryRun = false): Promise<Workload> {
     const query = { fieldManager: fieldManagerFor(intent), dryRun: dryRun ? 'All' : undefined };
     return this.catalog.describe(address.kind, await this.#patch(address, {}, { query }));
+  }
+
+  /** Asks the webhook to make the owed roll urgent. If it is down, the request comes back on the workload. */
+  async askForRoll(address: WorkloadAddress, request: RollRequest, dryRun: boolean) {
+    const fieldManager = fieldManagerFor({ type: 'roll' });
+    const query = { fieldManager, dryRun: dryRun ? 'All' : undefined };
+    const body = { metadata: { annotations: { [ROLL]: JSON.stringify(request) } } };
+    const written = await this.#patch(address, body, { query });
+    if (!dryRun) await this.#disown(address, fieldManager, written);
+    return this.catalog.describe(address.kind, written);
   }
 
   /** Sets annotations without the webhook, provided that the workload is still at that version. */

@@ -15,13 +15,15 @@ import { WorkloadClient } from '../kube/workloads.js';
 /** Asks the webhook to roll back workloads, or the consumers of ConfigMaps. It needs no key. */
 export async function rollBack(
   inspector: Inspector,
-  namespace: string,
+  /** Undefined for all namespaces. */
+  namespace: string | undefined,
   targets: { kind: Kind; name: string }[],
   isDryRun: boolean,
 ) {
   const chosen = new Map<string, { update: WorkloadUpdate; source?: SourceId }>();
   for (const { kind, name } of targets) {
     if (isWorkloadKind(kind)) {
+      if (namespace === undefined) throw new UserError('-A takes only ConfigMaps');
       const { update } = await inspector.workload({ kind, namespace, name });
       const reason = whyNoRollback(update);
       if (reason) throw new UserError(`cannot roll back ${nameOf(update.incoming)}: ${reason}`);
@@ -35,7 +37,7 @@ export async function rollBack(
       record?.entries.has(source),
     );
     if (!consumers.some(({ pins }) => pins?.sources[source]))
-      throw new UserError(`no workload in ${namespace} pins ${source}`);
+      throw new UserError(`no workload in ${namespace ?? 'any namespace'} pins ${source}`);
     for (const update of consumers)
       if (!chosen.has(update.incoming.uid)) chosen.set(update.incoming.uid, { update, source });
   }

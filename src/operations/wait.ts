@@ -8,7 +8,7 @@ import type { WorkloadUpdate } from '../stamping/update.js';
 import { stalePodsOf, unknownSourceOf } from '../status/pods.js';
 import type { SourceUse } from '../status/readers.js';
 import type { WorkloadStatus } from '../status/workload.js';
-import { PARALLEL } from './concurrency.js';
+import { PARALLEL, PARALLEL_LISTS } from './concurrency.js';
 import { statusFromWebhook } from './dry-run.js';
 import type { Inspector } from './inspector.js';
 import { makerStatus, type MakerAddress, type MakerStatus } from './makers.js';
@@ -117,10 +117,14 @@ async function readItems(
     .filter(({ watched }) => watched ?? !watchedOnly)
     .map((status) => checkPodOwner({ status, result: resultOf(status, true) }));
   let hasPods = items.every(({ status }) => status.pods);
-  for (const { kind, mayBeUnread, ...rest } of targets) {
-    if (isWorkloadKind(kind)) continue;
-    const address = { kind, ...rest };
-    const found = await findReaders(inspector, address, { watchedOnly, mayBeUnread, statusOf });
+  const sources = targets.flatMap(({ kind, ...rest }) =>
+    isWorkloadKind(kind) ? [] : { kind, ...rest },
+  );
+  const readersOf = async ({ mayBeUnread, ...address }: (typeof sources)[number]) => ({
+    address,
+    found: await findReaders(inspector, address, { watchedOnly, mayBeUnread, statusOf }),
+  });
+  for (const { address, found } of await pMap(sources, readersOf, PARALLEL_LISTS)) {
     for (const use of found.readers) {
       const item = { ...use, source: nameOf(address), result: resultOf(use.status, use.watched) };
       // Among all readers, pods that others own are listed under those owners.
@@ -142,7 +146,7 @@ function checkPodOwner(item: WaitItem): WaitItem {
 }
 
 /** A status that was checked against the sources: by the caller if it may, else by the webhook. */
-async function verifiedStatus(inspector: Inspector, update: WorkloadUpdate) {
+export async function verifiedStatus(inspector: Inspector, update: WorkloadUpdate) {
   const { status, evaluation, namespace, isVerdict } = await inspector.inspect(update);
   if (evaluation ?? (isVerdict || !namespace)) return status;
   const fromWebhook = await statusFromWebhook(inspector.client, update);

@@ -15,6 +15,7 @@ import { sourceStatuses } from '../status/sources.js';
 import { unlessRefused } from './context.js';
 import { statusFromWebhook } from './dry-run.js';
 import type { Inspector } from './inspector.js';
+import { queuePlaceOf } from './queue.js';
 import { findReaders } from './readers.js';
 import { listPodsOf } from './status.js';
 
@@ -43,6 +44,7 @@ export async function explainWorkload(inspector: Inspector, address: WorkloadAdd
     policy: namespace && (status.policy ?? (await policyOf(inspector.client, update, inherited))),
     lastRoll: await lastRollOf(inspector.client, update),
     warnings: problemsOf(update, inherited),
+    queue: await queuePlaceOf(inspector, update),
   };
 }
 
@@ -91,7 +93,7 @@ async function lastRollOf(client: KubeClient, update: WorkloadUpdate): Promise<L
     rollReport(
       sources.map((id) => [id, last?.sources?.[id]?.keys ?? []]),
       false,
-      update.action,
+      update,
     ).message;
   return { cause: 'config', time: formatTime(at * 1000), sources, message };
 }

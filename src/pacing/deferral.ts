@@ -1,8 +1,9 @@
 import { isPolicy } from '../policy/config-policy.js';
-import { isInWaves, keepsHalts, type Policy, type Setting } from '../policy/policy.js';
+import { isStaged, keepsHalts, takesTurns, type Policy, type Setting } from '../policy/policy.js';
 import { closedUntil } from '../policy/window.js';
 import type { SourceId } from '../sources/source.js';
 import type { Intent } from './intent.js';
+import type { Urgency } from './urgency.js';
 
 export const WAIT_REASONS = [
   'missing',
@@ -36,6 +37,9 @@ export interface Waiting {
   detail?: 'pause-period' | 'unstable' | 'unreadable';
   /** The policy that sets the hold, the window or the interval. For an `unreadable` hold, its object. */
   from?: string;
+  /** While it is queued: a workload of a lower order that has yet to prove the change. */
+  after?: string;
+  urgent?: Urgency;
 }
 
 /** A roll that config alone would cause. */
@@ -54,6 +58,7 @@ export interface OwedRoll {
   needsNoTurn: boolean;
   /** Set while its only change is to versions that change at every refresh, in Unix seconds. */
   unstableUntil?: number;
+  urgent?: Urgency;
 }
 
 export interface PacingContext {
@@ -62,7 +67,7 @@ export interface PacingContext {
   now: number;
 }
 
-type Cause = Pick<Waiting, 'reason' | 'until' | 'by' | 'change' | 'detail' | 'from'>;
+type Cause = Pick<Waiting, 'reason' | 'until' | 'by' | 'change' | 'detail' | 'from' | 'after'>;
 
 export const seconds = (ms: number) => Math.ceil(ms / 1000);
 
@@ -72,17 +77,13 @@ export const seconds = (ms: number) => Math.ceil(ms / 1000);
  */
 export function deferral(owed: OwedRoll, context: PacingContext): Waiting | undefined {
   const { intent, now, policy } = context;
-  const inWaves = isInWaves(policy);
   const isReleased = intent.type === 'release';
   if (keepsHalts(policy) && !isReleased && staysHalted(owed, intent))
     return owed.waiting && { ...owed.waiting, kept: undefined };
 
   const before = isReleased || owed.waiting?.reason !== 'halted' ? owed.waiting : undefined;
   const released = isReleased ? seconds(now) : before?.released;
-  const cause = owed.missing
-    ? ({ reason: 'missing' } as const)
-    : (waitForSchedule(owed, released !== undefined, context) ??
-      (inWaves ? waitForWave(owed, context) : undefined));
+  const cause = causeOf(owed, released !== undefined, context);
   if (!cause) return undefined;
   // A release keeps the name of the failed workload, so that the same failure doesn't halt it again.
   const by = released === undefined ? undefined : before?.by;
@@ -95,6 +96,8 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
     detail: undefined,
     from: undefined,
     kept: undefined,
+    after: undefined,
+    urgent: owed.urgent,
     by,
     ...cause,
     since,
@@ -102,6 +105,12 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
     released,
     adopt: owed.adopt || undefined,
   };
+}
+
+function causeOf(owed: OwedRoll, isReleased: boolean, context: PacingContext): Cause | undefined {
+  if (owed.missing) return { reason: 'missing' };
+  const scheduled = owed.urgent ? undefined : waitForSchedule(owed, isReleased, context);
+  return scheduled ?? (takesTurns(context.policy) ? waitForWave(owed, context) : undefined);
 }
 
 /** A halt lasts until the config changes again, or the leader lifts it for this very config. */
@@ -155,14 +164,17 @@ function waitForLimits(
 const policyOf = ({ from }: Setting<unknown>) => (isPolicy(from) ? from : undefined);
 
 function waitForWave(
-  { config, needsNoTurn }: OwedRoll,
+  { config, needsNoTurn, waiting }: OwedRoll,
   { intent, policy }: PacingContext,
 ): Cause | undefined {
-  // A leader that has yet to see the policy says `go` for no config in particular. That is no turn.
-  const decidedOn = intent.config ?? (policyOf(policy.maxConcurrentRollouts) ? undefined : config);
+  // A leader that has yet to see the setting says `go` for no config in particular. That is no turn.
+  const isByFlag = !policyOf(policy.maxConcurrentRollouts) && !isStaged(policy);
+  const decidedOn = intent.config ?? (isByFlag ? config : undefined);
   const { type, by } = decidedOn === config ? intent : { type: 'wait', by: undefined };
   if (type === 'go' || needsNoTurn) return undefined;
-  return type === 'halt' ? { reason: 'halted', by, change: config } : { reason: 'queue' };
+  if (type === 'halt') return { reason: 'halted', by, change: config };
+  // Only the scheduler knows whom it waits for.
+  return { reason: 'queue', after: intent.config === config ? by : waiting?.after };
 }
 
 /** The roll times to keep after a roll now: as many as the flap breaker can still ask for. */

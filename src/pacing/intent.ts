@@ -13,9 +13,10 @@ export interface Intent {
    * - `apply`: a tool applies a manifest, and may wait for the rollout. Roll, unless it is paced.
    * - `edit`, `undo`: someone else's write. Leave the roll to the controller, after the settle time.
    * - `go`: roll now. In waves, this is the workload's turn.
-   * - `wait`: bring the record up to date, but don't roll.
+   * - `wait`: bring the record up to date, but don't roll. `by` is the workload of a lower order that it waits for.
    * - `halt`: the rollout of the workload `by` has failed.
    * - `release`: a person lifts a halt, a refusal or the flap breaker.
+   * - `roll`: a person makes the owed roll urgent. The request is in an annotation.
    * - `rollback`: put the last proven pins back. With `config`, because the rollout of that stamp failed.
    * - `proven`, `failed`: the rollout of the revision `config` has come to that. `by` is the pod that crashed.
    * - `baseline`: no pod is stale, so snapshots of `config` can serve as a way back.
@@ -30,6 +31,7 @@ export interface Intent {
     | 'wait'
     | 'halt'
     | 'release'
+    | 'roll'
     | 'rollback'
     | 'proven'
     | 'failed'
@@ -55,7 +57,7 @@ export const outcomeIn = ({ type, config = '', by }: Intent): Outcome | undefine
 const FIELD_MANAGER = 'confighash';
 const MAX_LENGTH = 128;
 const OWN =
-  /^confighash(?::(apply|go|wait|halt|release|rollback|proven|failed|baseline|done)(?::([!-?A-~]+))?(?:@(\w+))?(?: (\d{1,20}))?)?$/;
+  /^confighash(?::(apply|go|wait|halt|release|rollback|roll|proven|failed|baseline|done)(?::([!-?A-~]+))?(?:@(\w+))?(?: (\d{1,20}))?)?$/;
 
 /** Such as `confighash`, or `confighash:halt:deployment/web@h0123`. */
 export function fieldManagerFor({ type, by, config, deployedVersion }: Intent): string {

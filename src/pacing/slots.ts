@@ -1,26 +1,33 @@
 // Who may start a rollout, as far as the limits go. `--max-concurrent-rollouts` counts over the whole
-// cluster, and a policy's `maxConcurrentRollouts` over that policy's workloads in one namespace.
-import { groupBy } from '../base/group.js';
+// cluster. A policy's `maxConcurrentRollouts` counts over that policy's workloads in one namespace,
+// and for its `fleetSources` over all its namespaces.
 
 /** The workloads that share a policy's limit. */
 export interface Pool {
   /** Such as `shop ConfigPolicy/api`. */
   id: string;
   limit: number;
+  /** It spans namespaces. */
+  isShared?: boolean;
 }
 
 /** A workload that has a slot, or wants one. */
 export interface SlotUser {
   id: string;
   namespace: string;
-  pool?: Pool;
+  /** Its namespace, or the fleet whose change it rolls for. */
+  team: string;
+  /** Its team and the source that it rolls for. */
+  line: string;
+  pools: Pool[];
   /** It has had its slot for longer than `--rollout-timeout`, and now counts only in its own namespace. */
   isOverdue?: boolean;
 }
 
 export class Slots {
-  readonly #users = new Map<string, SlotUser>();
-  /** How many users each pool, each namespace and the whole cluster have. */
+  /** By the id of each user, the names that it is counted under. */
+  readonly #users = new Map<string, string[]>();
+  /** How many users each pool, each team, each line and the whole cluster have. */
   readonly #counts = new Map<string, number>();
 
   /** A `limit` of 0 is none. */
@@ -30,35 +37,32 @@ export class Slots {
     return this.#users.has(id);
   }
 
+  count(name: string): number {
+    return this.#counts.get(name) ?? 0;
+  }
+
   take(user: SlotUser): void {
-    const held = this.#users.get(user.id);
     // An overdue rollout that starts again keeps its age.
-    if (held) return;
-    this.#users.set(user.id, user);
-    const shared = user.isOverdue ? overdueIn(user) : CLUSTER;
-    for (const name of [shared, user.namespace, user.pool?.id ?? []].flat())
-      this.#counts.set(name, this.#count(name) + 1);
+    if (this.has(user.id)) return;
+    const pools = this.#poolsOf(user).map((pool) =>
+      pool.isShared && user.isOverdue ? overdueIn(pool, user) : pool.id,
+    );
+    const names = [user.team, user.line, ...pools];
+    this.#users.set(user.id, names);
+    for (const name of names) this.#counts.set(name, this.count(name) + 1);
   }
 
   isFreeFor(user: SlotUser): boolean {
-    const { id, pool } = user;
-    const own = Number(this.has(id));
-    const inCluster = this.#count(CLUSTER) + this.#count(overdueIn(user)) - own;
-    if (this.limit > 0 && inCluster >= this.limit) return false;
-    return !pool || this.#count(pool.id) - own < pool.limit;
+    const own = this.#users.get(user.id) ?? [];
+    const others = (name: string) => this.count(name) - Number(own.includes(name));
+    return this.#poolsOf(user).every(
+      (pool) => pool.limit === 0 || others(pool.id) + others(overdueIn(pool, user)) < pool.limit,
+    );
   }
 
-  /** One queue for each namespace. First are those with the fewest slots, and then the longest unserved. */
-  queues<T extends SlotUser>(users: readonly T[], servedAt: (namespace: string) => number): T[][] {
-    return [...groupBy(users, ({ namespace }) => namespace)]
-      .sort(([a], [b]) => this.#count(a) - this.#count(b) || servedAt(a) - servedAt(b))
-      .map(([, queue]) => queue);
-  }
-
-  #count(name: string): number {
-    return this.#counts.get(name) ?? 0;
+  #poolsOf({ pools }: SlotUser): Pool[] {
+    return [{ id: 'the cluster', limit: this.limit, isShared: true }, ...pools];
   }
 }
 
-const CLUSTER = '';
-const overdueIn = ({ namespace }: SlotUser) => `${namespace} overdue`;
+const overdueIn = ({ id }: Pool, { namespace }: SlotUser) => `${id} overdue in ${namespace}`;

@@ -1,7 +1,8 @@
 // The wave scheduler. When a Secret that twenty workloads read changes, one of them rolls first as
 // the canary. The others follow once it has completed, a few at a time, and halt if it fails.
-import type { Waiting } from './deferral.js';
+import { groupBy } from '../base/group.js';
 import type { Intent } from './intent.js';
+import { byPlace, queuesOf, type Placed } from './queue.js';
 import { Slots, type SlotUser } from './slots.js';
 
 /**
@@ -12,6 +13,8 @@ export interface Value {
   source: string;
   /** `*` stands for the source as a whole, and for keys that are gone from it. */
   key: string;
+  /** In a fleet: what the copies of the source that have this very content share. */
+  copies?: string;
 }
 
 /** A rollout for config that has not completed. */
@@ -34,21 +37,16 @@ export interface ActiveRollout extends SlotUser {
 }
 
 /** A workload whose roll waits only for its turn. */
-export interface Candidate extends SlotUser {
+export interface Candidate extends SlotUser, Placed {
   /** The stamp that it would get. The turn counts for that config alone. */
   config: string | undefined;
   change: Value[];
   /** For a pinned workload that is halted: its other changes, such as a Secret's, and the stamp for those. */
   rest?: Pick<Candidate, 'config' | 'change'>;
-  waiting: Waiting;
-  /** `recovering`: its last rollout for config has not completed. */
-  health: 'recovering' | 'healthy' | 'unhealthy';
   /** The roll goes back to the config that it last ran healthily. */
   isFix: boolean;
   /** The workload is paused in mid-rollout, so it can't take a turn until it is resumed. */
   frozen: boolean;
-  /** The roll would replace no pod, so it takes no slot, and goes last. */
-  isIdle: boolean;
 }
 
 export interface Wave {
@@ -62,21 +60,14 @@ export interface Wave {
   owed: readonly Value[];
   /** For the whole cluster. 0 is no limit. */
   limit: number;
-  /** When a workload of that namespace last got a turn. 0 if none has. */
-  servedAt: (namespace: string) => number;
+  /** When a workload of that team, or in that line, last got a turn. 0 if none has. */
+  servedAt: (line: string) => number;
+  /** A workload of a lower order that has yet to prove one of the candidate's values, if there is one. */
+  mustFollow: (candidate: Candidate) => string | undefined;
 }
 
 /** How the alias of a workload in another namespace begins. */
 export const ELSEWHERE = 'elsewhere/';
-
-/** A workload that the last change broke tries the next one first. The unhealthy go last. */
-const ORDER = ['recovering', 'healthy', 'unhealthy'];
-
-const inOrder = (a: Candidate, b: Candidate) =>
-  Number(a.isIdle) - Number(b.isIdle) ||
-  ORDER.indexOf(a.health) - ORDER.indexOf(b.health) ||
-  a.waiting.since - b.waiting.since ||
-  (a.id < b.id ? -1 : 1);
 
 /** What each candidate does next: go, wait, or halt. */
 export function planWave(wave: Wave): Map<string, Intent> {
@@ -87,26 +78,30 @@ export function planWave(wave: Wave): Map<string, Intent> {
     turns.set(candidate.id, turn);
     return turn;
   };
-  const all = wave.candidates.toSorted(inOrder);
-  const withPods = all.filter(({ isIdle }) => !isIdle);
-  withPods.filter(retriesShared).forEach(decide);
-  // Namespaces take turns, so that a long queue in one can't keep another waiting.
-  const rest = withPods.filter((each) => !retriesShared(each));
-  let queues = plan.slots.queues(rest, wave.servedAt);
-  while (queues.length > 0)
-    queues = queues
-      .map((queue) => {
-        const granted = queue.findIndex((each) => decide(each).type === 'go');
-        return granted < 0 ? [] : queue.slice(granted + 1);
-      })
-      .filter((queue) => queue.length > 0);
-  all.filter(({ isIdle }) => isIdle).forEach(decide);
+  const tiers = groupBy(wave.candidates.toSorted(byPlace), tierOf);
+  for (const tier of TIERS) {
+    let queues = queuesOf(tiers.get(tier) ?? [], plan.slots, wave.servedAt);
+    // In each round, every queue gets one turn.
+    while (queues.length > 0)
+      queues = queues
+        .map((queue) => {
+          const granted = queue.findIndex((each) => decide(each).type === 'go');
+          return granted < 0 ? [] : queue.slice(granted + 1);
+        })
+        .filter((queue) => queue.length > 0);
+  }
   return turns;
 }
 
-/** A workload that another namespace's source broke is the canary for its fix, whoever's turn it is. */
-const retriesShared = ({ health, change, namespace }: Candidate) =>
-  health === 'recovering' && change.some(({ source }) => source.split('/')[1] !== namespace);
+const TIERS = ['urgent', 'retrying', 'usual', 'idle'] as const;
+
+function tierOf({ isIdle, waiting, health, change, namespace }: Candidate): (typeof TIERS)[number] {
+  if (isIdle) return 'idle';
+  if (waiting.urgent) return 'urgent';
+  // A workload that another namespace's source broke is the canary for its fix, whoever's turn it is.
+  const isShared = change.some(({ source }) => source.split('/')[1] !== namespace);
+  return health === 'recovering' && isShared ? 'retrying' : 'usual';
+}
 
 /** One round of the scheduler. Each turn that it grants counts for the candidates after it. */
 class Plan {
@@ -116,6 +111,8 @@ class Plan {
   /** The values that workloads with pods wait for a turn with, and all that they have yet to roll. */
   readonly #queued: Set<string>;
   readonly #owed: Set<string>;
+  /** The candidates that wait for a lower order. */
+  readonly #following: Set<string>;
 
   constructor(private readonly wave: Wave) {
     const withPods = wave.candidates.filter(({ isIdle }) => !isIdle);
@@ -123,6 +120,8 @@ class Plan {
       withPods.flatMap(({ change, rest }) => (rest?.change ?? change).map(idOf)),
     );
     this.#owed = new Set(wave.owed.map(idOf));
+    const following = wave.candidates.filter((each) => this.#mustFollow({ ...each, ...each.rest }));
+    this.#following = new Set(following.map(({ id }) => id));
     this.slots = new Slots(wave.limit);
     for (const rollout of wave.rollouts) if (!rollout.failed) this.slots.take(rollout);
     for (const turn of wave.granted) this.#grant(turn);
@@ -143,17 +142,27 @@ class Plan {
     const others = isFix ? [] : this.wave.rollouts.filter((rollout) => rollout.id !== id);
     const by = haltedBy(candidate, others, this.wave.isProven);
     if (by !== undefined) return { type: 'halt', by, config };
+    const after = this.#mustFollow(candidate);
+    if (after !== undefined) return { type: 'wait', by: after, config };
     if (candidate.isIdle) return { type: this.#isLast(candidate, others) ? 'go' : 'wait', config };
-    const hasSlot = this.slots.isFreeFor(candidate);
-    if (candidate.frozen || !hasSlot || (!isFix && this.#waitsForCanary(candidate, others)))
+    // An urgent roll heeds only the cluster's limit.
+    const { urgent } = candidate.waiting;
+    const hasSlot = this.slots.isFreeFor(urgent ? { ...candidate, pools: [] } : candidate);
+    const needsCanary = !isFix && !urgent?.allAtOnce;
+    if (candidate.frozen || !hasSlot || (needsCanary && this.#waitsForCanary(candidate, others)))
       return { type: 'wait', config };
     this.#grant(candidate);
     return { type: 'go', config };
   }
 
+  #mustFollow(candidate: Candidate): string | undefined {
+    const isFree = candidate.order === 0 || candidate.isFix || candidate.waiting.urgent?.allAtOnce;
+    return isFree ? undefined : this.wave.mustFollow(candidate);
+  }
+
   #grant(turn: Wave['granted'][number]): void {
     this.slots.take(turn);
-    for (const value of turn.change) this.#starting.set(idOf(value), value);
+    for (const value of turn.change) for (const id of idsOf(value)) this.#starting.set(id, value);
   }
 
   /** Whether no workload with pods is still to try out one of this candidate's values. */
@@ -174,10 +183,13 @@ class Plan {
       if (tries === 'yes') return this.slots.has(rollout.id);
       // Two workloads that both need the fix must not wait for each other on a guess.
       const mayWait = candidate.health !== 'recovering' || rollout.isUnread === true;
-      return tries === 'maybe' && mayWait && (!rollout.failed || rollout.retrying);
+      // Nor must a workload wait for the retry of one that has to follow it.
+      const willRetry = rollout.retrying && !this.#following.has(rollout.id);
+      return tries === 'maybe' && mayWait && (!rollout.failed || willRetry);
     };
     const hasCanary = (value: Value) =>
-      this.#starting.has(idOf(value)) || others.some((rollout) => isCanary(rollout, value));
+      idsOf(value).some((id) => this.#starting.has(id)) ||
+      others.some((rollout) => isCanary(rollout, value));
     if (candidate.change.some((value) => hasCanary(value) && !isProven(value))) return true;
     // A roll on top of an unfinished one tries that one's values again.
     const own = rollouts.find(({ id }) => id === candidate.id);
@@ -188,7 +200,11 @@ class Plan {
   }
 }
 
-const idOf = ({ source, key }: Value) => `${source}:${key}`;
+/** The copies in a fleet are one value. */
+export const idOf = ({ source, key, copies = source }: Value) => `${copies}:${key}`;
+
+/** A copy can also have readers that are not in its fleet. */
+const idsOf = (value: Value) => [idOf(value), idOf({ ...value, copies: undefined })];
 
 /** The name of the workload whose failure stops this candidate, if any does. */
 function haltedBy(

@@ -73,7 +73,9 @@ function valuesOf(spec: PolicySpec, from: string, problems: Problem[]): ConfigPo
     return value === undefined ? undefined : { value, text, from };
   };
   const warn = (message: string) => problems.push({ reason: 'InvalidSource', message });
-  const { notify } = spec;
+  const patterns = (field: string) => (text: string) =>
+    parseSourcePatterns(text, { annotation: `spec.${field}`, warn });
+  const { notify, maxConcurrentRollouts: limit = 0 } = spec;
   return {
     hold: plain(spec.hold),
     window: parsed(spec.window, parseWindow, {
@@ -84,12 +86,20 @@ function valuesOf(spec: PolicySpec, from: string, problems: Problem[]): ConfigPo
       reason: 'InvalidMinInterval',
       message: 'spec.minInterval has no effect, since it is over a year',
     }),
+    order: plain(spec.order),
+    soak: parsed(spec.soak, parseDuration, {
+      reason: 'InvalidSoak',
+      message: 'spec.soak has no effect, since it is over a year',
+    }),
+    fleetSources: parsed(spec.fleetSources?.join(','), (text) => ({
+      patterns: patterns('fleetSources')(text),
+      limit,
+    })),
     pin: plain(spec.pin),
     onFailure: plain(spec.onFailure),
     maxConcurrentRollouts: plain(spec.maxConcurrentRollouts),
-    ignoreSources: parsed(spec.ignoreSources?.join(','), (text) =>
-      parseSourcePatterns(text, { annotation: 'spec.ignoreSources', warn }),
-    ),
+    ignoreSources: parsed(spec.ignoreSources?.join(','), patterns('ignoreSources')),
+    reloadSources: parsed(spec.reloadSources?.join(','), patterns('reloadSources')),
     notify: plain(notify && { secretName: notify.secretName, format: notify.format ?? 'json' }),
   };
 }

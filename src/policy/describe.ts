@@ -19,19 +19,23 @@ export function describePolicy(policy: Policy): PolicyDescription {
     text?.split(',').flatMap((entry) => entry.trim() || []);
   const channel = policy.notify.value;
   const values: Record<
-    Exclude<keyof Policy, 'warnings' | 'isUncertain'>,
+    Exclude<keyof Policy, 'warnings' | 'isUncertain' | 'fleet'>,
     PolicyDescription[string]['value'] | undefined
   > = {
     enabled: policy.enabled.value,
     ignore: policy.ignore.value,
     ignoreSources: list(policy.ignoreSources),
     extraSources: list(policy.extraSources),
+    reloadSources: list(policy.reloadSources),
     onChange: policy.onChange.value,
     strategy: policy.strategy.text && policy.strategy.value,
     hold: policy.hold.value,
     minInterval: duration(policy.minInterval),
     pausePeriod: policy.pausePeriod.text,
     window: policy.window.text,
+    order: policy.order.from === 'default' ? undefined : policy.order.value,
+    soak: policy.soak.text,
+    fleetSources: list(policy.fleetSources),
     pin: policy.pin.value,
     onFailure: policy.onFailure.value,
     evict: policy.evict.value,

@@ -21,6 +21,9 @@ const KNOWN = new Set<unknown>(Object.values(names));
 const IN_A_POLICY: Record<string, string> = {
   [names.IGNORE]: "ignoreSources: ['*/*']",
   [names.IGNORE_SOURCES]: 'ignoreSources',
+  [names.RELOAD_SOURCES]: 'reloadSources',
+  [names.ORDER]: 'order',
+  [names.SOAK]: 'soak',
   [names.HOLD]: 'hold',
   [names.WINDOW]: 'window',
   [names.MIN_INTERVAL]: 'minInterval',

@@ -1,5 +1,6 @@
 import type { Settings } from '../base/settings.js';
 import type { ExtraSource, SourcePattern } from '../sources/lists.js';
+import type { SourceId } from '../sources/source.js';
 import type { NotifyFormat } from './spec.js';
 import type { RollWindow } from './window.js';
 
@@ -20,6 +21,7 @@ export interface WatchValues {
   ignore: boolean;
   ignoreSources: SourcePattern[];
   extraSources: ExtraSource[];
+  reloadSources: SourcePattern[];
   onChange: 'run' | undefined;
   strategy: 'rollout' | 'restart';
 }
@@ -34,10 +36,29 @@ export interface RollValues extends Pick<
   /** Reloader's `pause-period`: the first change begins a wait of this length. */
   pausePeriod: number;
   window: RollWindow | undefined;
+  order: number;
+  soak: number;
+  fleetSources: FleetSources | undefined;
   pin: boolean;
   onFailure: 'rollback' | 'none';
   evict: boolean;
   notify: Channel | undefined;
+}
+
+/** The ConfigMaps whose copies in many namespaces are one change. */
+export interface FleetSources {
+  patterns: SourcePattern[];
+  /** How many rollouts for them may be under way in all those namespaces. 0 is no limit. */
+  limit: number;
+}
+
+/** A workload's place in a fleet. */
+export interface Fleet {
+  /** Such as `ClusterConfigPolicy/ca`. */
+  from: string;
+  limit: number;
+  /** Those of its ConfigMaps that are copies. */
+  sources: SourceId[];
 }
 
 /** Where a team wants its notices: at the URL in a Secret of the workload's namespace. */
@@ -52,12 +73,19 @@ export type WatchPolicy = Resolved<WatchValues>;
 
 /** All that is set for one workload, with a warning for each annotation that had to be passed over. */
 export interface Policy extends WatchPolicy, Resolved<RollValues> {
+  /** Undefined unless it reads one of `fleetSources`. */
+  fleet: Fleet | undefined;
   warnings: string[];
   /** The policies could not be listed, so one that sets something else may be missing here. */
   isUncertain: boolean;
 }
 
-export const isInWaves = (policy: Policy) => policy.maxConcurrentRollouts.value > 0;
+/** Whether its rolls for config wait for the wave scheduler, even without a limit. */
+export const isStaged = ({ order, soak, fleet }: Policy) =>
+  order.value > 0 || soak.value > 0 || fleet !== undefined;
+
+export const takesTurns = (policy: Policy) =>
+  policy.maxConcurrentRollouts.value > 0 || isStaged(policy);
 
 /** A halt ends with the waves, but not because the policy that asks for them can't be read. */
-export const keepsHalts = (policy: Policy) => isInWaves(policy) || policy.isUncertain;
+export const keepsHalts = (policy: Policy) => takesTurns(policy) || policy.isUncertain;

@@ -12,9 +12,10 @@ import type { Strings } from '../base/objects.js';
 import { selects } from '../base/selector.js';
 import type { Settings } from '../base/settings.js';
 import type { Workload } from '../kinds/workload.js';
+import { matchesAny } from '../sources/lists.js';
 import type { ConfigPolicy, Inherited } from './config-policy.js';
 import { warnOfMisplaced } from './misplaced.js';
-import type { Policy, Resolved, Setting, WatchPolicy } from './policy.js';
+import type { Fleet, Policy, Resolved, Setting, WatchPolicy } from './policy.js';
 import { ROLL_TABLE, WATCH_TABLE, type Row, type Table } from './table.js';
 
 /** An object whose annotations can set values. */
@@ -42,9 +43,10 @@ export function resolvePolicy(
   const warnings: string[] = [];
   const warn = (message: string) => warnings.push(message);
   const inputs = { workload, origins: originsOf(workload, inherited), settings, warn };
+  const values = { ...resolveAll(WATCH_TABLE, inputs), ...resolveAll(ROLL_TABLE, inputs) };
   const policy = {
-    ...resolveAll(WATCH_TABLE, inputs),
-    ...resolveAll(ROLL_TABLE, inputs),
+    ...values,
+    fleet: fleetOf(workload, values),
     warnings,
     isUncertain: inherited.isUnreadable === true,
   };
@@ -54,6 +56,16 @@ export function resolvePolicy(
   if (policy.isUncertain) warn('the policies cannot be listed, so one may not be in force');
   warnOfMisplaced(workload, inherited.annotations, settings, warn);
   return policy;
+}
+
+function fleetOf(
+  { references }: Workload,
+  { fleetSources: { value, from }, extraSources }: Pick<Policy, 'fleetSources' | 'extraSources'>,
+): Fleet | undefined {
+  if (!value) return undefined;
+  const ids = new Set([...references, ...extraSources.value].map(({ id }) => id));
+  const sources = [...ids].filter((id) => matchesAny(value.patterns, id));
+  return sources.length > 0 ? { from, limit: value.limit, sources } : undefined;
 }
 
 /** The warnings that hold whatever the server's flags and the namespace may set. */

@@ -5,6 +5,8 @@ import * as v from 'valibot';
 export const NOTIFY_FORMATS = ['slack', 'teams', 'gchat', 'json'] as const;
 export type NotifyFormat = (typeof NOTIFY_FORMATS)[number];
 
+export const MAX_ORDER = 1000;
+
 const field = <T extends v.GenericSchema>(schema: T, description: string) =>
   v.optional(v.pipe(schema, v.description(description)));
 
@@ -54,6 +56,9 @@ const SourcePattern = text(
   317,
 );
 
+const sourcesOf = (kinds: string) =>
+  v.pipe(v.array(text(`^(${kinds})/[-.a-z0-9*]+$`, 263)), v.maxLength(256));
+
 const COMMON = {
   selector: field(
     Selector,
@@ -67,6 +72,14 @@ const COMMON = {
   minInterval: field(
     text(`^${DURATION}$`, 64),
     'The least time between two rolls of one workload, such as 30m.',
+  ),
+  order: field(
+    v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(MAX_ORDER)),
+    'A workload takes a change only once the readers of a lower order in its namespace have proven it.',
+  ),
+  soak: field(
+    text(`^${DURATION}$`, 64),
+    'How long all pods must have been available before new config counts as proven, such as 5m.',
   ),
   pin: field(
     v.boolean(),
@@ -83,6 +96,10 @@ const COMMON = {
   ignoreSources: field(
     v.pipe(v.array(SourcePattern), v.maxLength(256)),
     'Sources that roll nothing, each as kind/name[:key] with * as a wildcard, such as configmap/ca-*.',
+  ),
+  reloadSources: field(
+    sourcesOf(String.raw`configmap|secret|\*`),
+    'Sources whose files the programs read again by themselves, such as configmap/rules. Only keys in variables or subPath mounts still roll.',
   ),
 };
 
@@ -108,6 +125,10 @@ export const SPECS = {
     namespaceSelector: field(Selector, 'Selects namespaces by their labels. Absent is all.'),
     enforce: field(v.boolean(), 'If true, it wins over annotations and ConfigPolicies.'),
     ...COMMON,
+    fleetSources: field(
+      sourcesOf('configmap'),
+      'ConfigMaps whose copies with the same name and content are one change in all selected namespaces: one canary, one halt and one notice. maxConcurrentRollouts then counts across them too.',
+    ),
   }),
 };
 

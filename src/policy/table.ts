@@ -8,8 +8,9 @@ import { PAUSE_PERIOD, ROLLOUT_STRATEGY } from '../compat/reloader.js';
 import { workloadRow } from '../kinds/table.js';
 import { podOwnerOf } from '../kinds/workload-ref.js';
 import type { Workload } from '../kinds/workload.js';
-import { parseExtraSources, parseSourcePatterns } from '../sources/lists.js';
+import { parseExtraSources, parseSourcePatterns, parseWholeSources } from '../sources/lists.js';
 import type { RollValues, Setting, WatchValues } from './policy.js';
+import { MAX_ORDER } from './spec.js';
 import { parseWindow } from './window.js';
 
 interface ParseContext {
@@ -61,6 +62,10 @@ const either = <const T extends string | boolean>(one: T, other: T) =>
 
 const boolean = either(true, false);
 const duration = orWarn(parseDuration, 'is not a duration');
+const order = orWarn(
+  (text) => (/^\d{1,4}$/.test(text) && Number(text) <= MAX_ORDER ? Number(text) : undefined),
+  `is not a whole number from 0 to ${MAX_ORDER}`,
+);
 
 /** Whoever writes `hold: yes` wants no roll, so only a value that plainly means no lets one go. */
 const hold: Parse<boolean> = (text, context) => {
@@ -110,6 +115,10 @@ export const WATCH_TABLE: Table<WatchValues> = {
     annotations: { [names.EXTRA_SOURCES]: parseExtraSources },
     fallback: byDefault([]),
   },
+  reloadSources: {
+    annotations: { [names.RELOAD_SOURCES]: parseWholeSources },
+    fallback: byDefault([]),
+  },
   onChange: { annotations: { [names.ON_CHANGE]: onChange }, fallback: byDefault(undefined) },
   strategy: {
     annotations: { [names.STRATEGY]: strategy, [ROLLOUT_STRATEGY]: reloaderStrategy },
@@ -130,6 +139,9 @@ export const ROLL_TABLE: Table<RollValues> = {
     isInherited: true,
     fallback: byDefault(undefined),
   },
+  order: { annotations: { [names.ORDER]: order }, isInherited: true, fallback: byDefault(0) },
+  soak: { annotations: { [names.SOAK]: duration }, isInherited: true, fallback: byDefault(0) },
+  fleetSources: { fallback: byDefault(undefined) },
   pin: {
     annotations: { [names.PIN]: boolean },
     isInherited: true,

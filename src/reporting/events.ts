@@ -2,7 +2,7 @@ import type { Waiting, WaitReason } from '../pacing/deferral.js';
 import type { RolloutPhase } from '../rollout/status.js';
 import type { Action } from '../stamping/action.js';
 import type { WorkloadRecord } from '../stamping/record/record.js';
-import { describeCulprit, describeWaiting } from './waiting.js';
+import { describeCulprit, describeUrgency, describeWaiting } from './waiting.js';
 
 /** Something to tell of a workload, as a Kubernetes Event and in the metrics. */
 export interface Report {
@@ -72,7 +72,11 @@ export function nameCauses(causes: Causes): string {
   return named.join(', ');
 }
 
-export function rollReport(causes: Causes, isAdoption: boolean, action?: Action): Report {
+export function rollReport(
+  causes: Causes,
+  isAdoption: boolean,
+  { action, record }: { action?: Action; record?: WorkloadRecord },
+): Report {
   const what = action
     ? { run: 'A Job is due', restart: 'Its pods are to restart' }[action]
     : 'Pod template updated';
@@ -80,7 +84,7 @@ export function rollReport(causes: Causes, isAdoption: boolean, action?: Action)
   return {
     type: 'Normal',
     reason: 'ConfigChanged',
-    message: `${what} because ${why}`,
+    message: `${what} because ${why}${record?.urgent ? `; ${describeUrgency(record.urgent)}` : ''}`,
   };
 }
 
@@ -94,6 +98,8 @@ export function reportsBetween(
     // A pinned workload's Secret may be queued while its ConfigMap is halted.
     const isHalted = waiting.reason === 'halted' || (waiting.kept && !old?.waiting?.kept);
     reports.push(isHalted ? haltReport(waiting) : deferralReport(waiting));
+  } else if (waiting?.after && waiting.after !== old?.waiting?.after) {
+    reports.push({ ...deferralReport(waiting), deferred: undefined });
   }
   const lost = missing.filter((id) => !old?.missing.includes(id));
   if (lost.length > 0) {

@@ -4,8 +4,9 @@ import type { Channel } from '../policy/policy.js';
 import type { NotifyFormat } from '../policy/spec.js';
 import type { SourceChange } from '../status/history.js';
 import { describeChange, listSome } from './lists.js';
+import { describeUrgency } from './waiting.js';
 
-/** It has names only. Workloads are given as `shop/deployment/web`. */
+/** It has names only, but for a person's reason. Workloads are given as `shop/deployment/web`. */
 export interface Notice {
   outcome: 'finished' | 'failed' | 'halted' | 'rolled-back';
   sources: SourceChange[];
@@ -15,6 +16,10 @@ export interface Notice {
   halted: string[];
   /** Held, paused, outside their window or the like. */
   waiting: string[];
+  /** The policy whose fleet the change is in. `sources` then has one of the copies. */
+  fleet?: string;
+  /** What was given to `confighash roll` as the reason. */
+  reasons?: string[];
 }
 
 /** A policy's channel, with the namespace that its Secret is in. */
@@ -24,7 +29,13 @@ export type TeamChannel = Channel & { namespace: string };
 const MAX_LENGTH = 2500;
 const MAX_SOURCES = 10;
 
-export function describeNotice({ outcome, sources, ...groups }: Notice): string[] {
+export function describeNotice({
+  outcome,
+  sources,
+  fleet,
+  reasons = [],
+  ...groups
+}: Notice): string[] {
   const headline = {
     finished: 'has been rolled out',
     failed: 'has failed',
@@ -35,8 +46,10 @@ export function describeNotice({ outcome, sources, ...groups }: Notice): string[
     names.length > 0
       ? `${names.length} ${names.length === 1 ? 'workload' : 'workloads'} ${what}: ${listSome(names)}`
       : [];
+  const namespaces = [...new Set(sources.map(({ namespace }) => namespace))];
   const lines = [
-    `A config change in ${[...new Set(sources.map(({ namespace }) => namespace))].join(', ')} ${headline}`,
+    `A config change in ${fleet ? `the fleet of ${fleet}` : namespaces.join(', ')} ${headline}`,
+    reasons.map(describeUrgency),
     count(groups.failed, 'failed'),
     count(groups.rolledBack, 'rolled back'),
     count(groups.halted, 'halted'),

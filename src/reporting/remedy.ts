@@ -23,6 +23,8 @@ export function remedyFor(status: WorkloadStatus): string | undefined {
   }
   if (stale.length > 0 && stale.every(({ terminating }) => terminating))
     return 'wait for them to terminate';
+  if (stale.length > 0 && stale.every(({ awaitsFiles }) => awaitsFiles))
+    return 'wait up to two minutes for the kubelets to refresh their files';
   if (!update || !rollout) return `wait for them to end, or run ${deletion(namespace, stale)}`;
 
   const { stuckPod, awaitsPromotion } = update.incoming.progress;

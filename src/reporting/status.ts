@@ -27,6 +27,7 @@ export function statusJson(status: WorkloadStatus) {
     pins,
     unpinnedPods: pins && unpinnedPodsOf(status),
     refused,
+    reloaded: status.reloaded && Object.keys(status.reloaded),
     stuckPod: stuckPodOf(status),
   };
 }
@@ -34,8 +35,9 @@ export function statusJson(status: WorkloadStatus) {
 const unpinnedPodsOf = ({ pins, pods = [] }: WorkloadStatus) =>
   pins ? pods.filter((pod) => pod.missedPins && !pod.terminating).map((pod) => pod.name) : [];
 
-/** Such as `pod web-0 is in a crash loop`, if the rollout has failed for more than a lack of progress. */
-export function describeFailure({ rollout }: WorkloadStatus): string | undefined {
+/** Such as `pod web-0 is in a crash loop`, where the phase alone says too little. */
+export function describeRollout({ rollout }: WorkloadStatus): string | undefined {
+  if (rollout?.reason === 'Soaking') return 'its pods are available, and the config soaks';
   if (rollout?.reason === 'Aborted') return 'it was aborted';
   return rollout?.pod && `pod ${rollout.pod} is in a crash loop`;
 }
@@ -47,10 +49,11 @@ export function describeProgress(status: WorkloadStatus): string {
   const isOwed = state === 'pending' || state === 'waiting' || state === 'missing';
   // While a roll is owed, "complete" would be about the rollout before it.
   const showsRollout = rollout && !(isOwed && rollout.phase === 'complete');
-  const failure = describeFailure(status);
+  const detail = describeRollout(status);
   return [
     `${current} of ${total} pods current`,
-    showsRollout && `rollout ${rollout.phase}${failure ? `: ${failure}` : ''}`,
+    status.reloaded && (current < total ? 'reloading' : 'reloaded'),
+    showsRollout && `rollout ${rollout.phase}${detail ? `: ${detail}` : ''}`,
     isOwed && `${state}: ${reason ?? ''}`,
   ]
     .filter(Boolean)
@@ -82,7 +85,7 @@ export function statusCells(status: WorkloadStatus): string[] {
   const { total, stale } = podCounts(status);
   const reasons = [
     status.reason,
-    describeFailure(status),
+    describeRollout(status),
     describeStalePods(status),
     ...describePinWarnings(status),
   ];

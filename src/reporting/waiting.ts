@@ -9,7 +9,7 @@ import { refusedIds } from '../pinning/refusal.js';
 import type { Decision } from '../stamping/decision.js';
 
 /** Why a roll waits, in the words that commands, warnings and Events all use. */
-export function describeWaiting({ reason, until, by, detail, from }: Waiting): string {
+export function describeWaiting({ reason, until, by, detail, from, after }: Waiting): string {
   const time = formatTime((until ?? 0) * 1000);
   if (detail === 'pause-period') return `${PAUSE_PERIOD} ends at ${time}`;
   if (detail === 'unstable')
@@ -24,10 +24,16 @@ export function describeWaiting({ reason, until, by, detail, from }: Waiting): s
     policy:
       "confighash cannot list the policies, and one of them may forbid it; it keeps trying, and confighash's log has the cause",
     flap: `it has rolled too often; the next roll is due at ${time}`,
-    queue: 'it is queued behind other rollouts',
+    queue: after
+      ? `${after} has a lower order, and has yet to prove the change`
+      : 'it is queued behind other rollouts',
     halted: `the rollout of ${describeCulprit(by)} failed; fix the config or run confighash release`,
   }[reason];
 }
+
+/** The reason is a person's text, so it is quoted. */
+export const describeUrgency = (reason: string) =>
+  `confighash roll let it through, for the reason ${JSON.stringify(reason)}`;
 
 /** The workload whose failure halts another. One of another team goes unnamed. */
 export const describeCulprit = (by = 'another workload') =>

@@ -5,7 +5,7 @@ import { createHash } from 'node:crypto';
 import { PINS, RESTARTED_AT, STAMP } from '../base/names.js';
 import type { Workload } from '../kinds/workload.js';
 import { parsePins, pinnedIds } from '../pinning/pins.js';
-import { isInWaves, type Policy } from '../policy/policy.js';
+import { takesTurns, type Policy } from '../policy/policy.js';
 import { revisionStartOf, stampOf, type Proof, type RolloutRecord } from './record.js';
 
 /** Stands for a stamp or a digest that a revision doesn't have. */
@@ -21,7 +21,7 @@ export interface Outcome {
 
 /** Proof costs a write for each revision, so it is kept only where something acts on it. */
 export const keepsProof = ({ templateAnnotations }: Workload, policy: Policy) =>
-  policy.pin.value || PINS in templateAnnotations || isInWaves(policy);
+  policy.pin.value || PINS in templateAnnotations || takesTurns(policy);
 
 /** These digests have no key, so that proof outlasts a new one. They cover only the pod template. */
 const digest = (parts: unknown[]) =>

@@ -18,6 +18,7 @@ export type RolloutReason =
   | 'NotObserved'
   | 'Progressing'
   | 'AwaitsPromotion'
+  | 'Soaking'
   | 'Paused'
   | 'OnDelete'
   | 'Partitioned'
@@ -32,7 +33,7 @@ export interface RolloutStatus {
   reason: RolloutReason;
   /** Since when it has been in this phase, in Unix seconds. 0 if unknown. */
   since: number;
-  /** When its time runs out unless it makes progress, in milliseconds. */
+  /** When its soak ends, or its time runs out unless it makes progress, in milliseconds. */
   deadline?: number;
   /** The pod that crash-loops. */
   pod?: string;
@@ -113,9 +114,21 @@ function wantsNoPods({ workload: { progress }, progressedAt }: Inputs): RolloutS
   return { phase, reason: 'NoPods', since: progressedAt };
 }
 
-function allPodsAreAvailable({ workload, progressedAt }: Inputs): RolloutStatus | undefined {
+/**
+ * Unproven config must first soak. That counts from the last change of the workload's status, which the
+ * API server stores, so a pod that turns unready begins it again and a new leader can't cut it short.
+ */
+function allPodsAreAvailable(inputs: Inputs): RolloutStatus | undefined {
+  const { workload, policy, proof, progressedAt, now } = inputs;
   const { isAvailable, completedAt } = workload.progress;
   if (!isAvailable) return undefined;
+  const soak = proof.unproven ? policy.soak.value : 0;
+  // Kubernetes rounds its times down, hence the extra second.
+  const deadline = (progressedAt + 1) * 1000 + soak;
+  if (soak > 0 && now < deadline) {
+    const soaking = { phase: 'rolling', reason: 'Soaking', since: progressedAt } as const;
+    return { ...(hasFailedBefore(inputs) ?? soaking), deadline };
+  }
   return { phase: 'complete', reason: 'Available', since: completedAt ?? progressedAt };
 }
 

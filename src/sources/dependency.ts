@@ -12,6 +12,8 @@ export interface Scope {
   ignored: readonly string[];
   /** Selected by a Reloader pattern. Creating or deleting such a source rolls nothing. */
   matched: boolean;
+  /** Its files are reloaded in place, so the dependency's reference leaves them out. See reload.ts. */
+  reloaded?: true;
 }
 
 /** One source that a workload depends on, and which of its keys are watched. */

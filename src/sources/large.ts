@@ -87,6 +87,7 @@ export function* digestFor(
   return {
     ...withoutValues,
     values,
+    content: undefined,
     binary: binary.filter((name) => keys.has(name)),
     narrowed: { keys, digests },
   };

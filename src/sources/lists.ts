@@ -1,4 +1,5 @@
 import { quote, readList, type Warn } from '../base/annotations.js';
+import { matchesGlob } from '../base/glob.js';
 import { isDataKey } from '../base/names.js';
 import { ALL_SOURCE_KINDS, isProviderClass } from './kinds.js';
 import { isSourceId, type SourceId } from './source.js';
@@ -22,6 +23,19 @@ interface Context {
 export function parseSourcePatterns(text: string, context: Context) {
   return parseEntries(text, context, (source) => SOURCE_GLOB.test(source), isKeyPattern);
 }
+
+/** For a list whose entries name no keys. */
+export const parseWholeSources = (text: string, context: Context) =>
+  parseSourcePatterns(text, context).filter(({ source, key }) => {
+    if (key !== undefined)
+      context.warn(
+        `${context.annotation}: ${quote(`${source}:${key}`)} names a key; name the whole source`,
+      );
+    return key === undefined;
+  });
+
+export const matchesAny = (patterns: readonly SourcePattern[], id: SourceId) =>
+  patterns.some(({ source }) => matchesGlob(source, id));
 
 /** One entry of `extra-sources`. The key `*` stands for every key. */
 export interface ExtraSource {

@@ -21,12 +21,15 @@ export interface Reference {
   readonly required: boolean;
   readonly env: KeyUse;
   readonly files: KeyUse;
+  /** The keys among `files` that are mounted with a `subPath`, which a kubelet never refreshes. `*` is all. */
+  readonly subPathKeys?: readonly string[];
 }
 
 interface Use extends Partial<KeyUse> {
   kind: SourceKind;
   ref: ObjectRef;
   via: 'env' | 'files';
+  subPathKeys?: readonly string[];
 }
 
 const UNUSED: KeyUse = { all: false, keys: [], required: [] };
@@ -48,8 +51,10 @@ export function findReferences(pod: PodSpec | undefined): Reference[] {
   const uses = groupBy(valid, ({ kind, ref }): SourceId => `${kind}/${ref.name ?? ''}`);
   return [...uses.keys()].sort().map((id) => {
     const all: Use[] = uses.get(id) ?? [];
+    const subPathKeys = [...new Set(all.flatMap((use) => use.subPathKeys ?? []))].sort();
     return {
       id,
+      ...(subPathKeys.length > 0 && { subPathKeys }),
       required: all.some((use) => use.ref.optional !== true),
       env: merge(all.filter((use) => use.via === 'env')),
       files: merge(all.filter((use) => use.via === 'files')),
@@ -82,7 +87,10 @@ function environmentUses({ env, envFrom }: ContainerSpec): Use[] {
 function volumeUses(volume: Volume, subPaths: string[] | undefined): Use[] {
   const paths = subPaths?.map(cleanPath);
   // A subPath of `.` or `..data` (the kubelet's symlink) mounts the whole volume.
-  const onlySubPaths = paths?.every((path) => path !== '.' && !path.startsWith('..'));
+  const parts = paths?.filter((path) => path !== '.' && !path.startsWith('..')) ?? [];
+  const onlySubPaths = parts.length === paths?.length;
+  // The root of the volume is refreshed, but a mount of what `..data` pointed at is not.
+  const isFrozen = paths?.some((path) => path.startsWith('..'));
   const projections = [volume, ...(volume.projected?.sources ?? [])];
   return SOURCE_KINDS.flatMap((kind) =>
     projections
@@ -93,6 +101,7 @@ function volumeUses(volume: Volume, subPaths: string[] | undefined): Use[] {
         ref: { name: ref.secretName ?? ref.name, optional: paths ? ref.optional : true },
         via: 'files',
         ...visibleKeys(ref, onlySubPaths ? paths : undefined),
+        subPathKeys: isFrozen ? ['*'] : visibleKeys(ref, parts).keys,
       })),
   );
 }

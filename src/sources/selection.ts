@@ -5,6 +5,7 @@ import type { Dependency } from './dependency.js';
 import { CSI, SOURCE_KINDS, type SourceKind } from './kinds.js';
 import type { ExtraSource, SourcePattern } from './lists.js';
 import type { Reference } from './references.js';
+import { withoutReloaded } from './reload.js';
 import { addressOf, type Source, type SourceAddress, type SourceId } from './source.js';
 
 /** The names of a namespace's objects, for the kinds in `PeerRules.listedKinds`. */
@@ -28,6 +29,8 @@ interface Choices {
   /** The policy that `ignored` comes from, such as `ConfigPolicy/api`. Undefined for an annotation. */
   ignoredIn?: string;
   extras: ExtraSource[];
+  /** The sources whose files the program reloads, and that its pods mount live. */
+  reloaded: SourceId[];
   /** Why the whole workload is left out, if it is. */
   leftOut: string | undefined;
   csi: boolean;
@@ -57,15 +60,17 @@ export class Selection {
   readonly #ignored: SourcePattern[];
   readonly #ignoredIn: string | undefined;
   readonly #extras: ExtraSource[];
+  readonly #reloaded: SourceId[];
 
   constructor(
     private readonly workload: Consumer,
-    { ignored, ignoredIn, extras, leftOut, csi }: Choices,
+    { ignored, ignoredIn, extras, reloaded, leftOut, csi }: Choices,
     readonly peers: PeerRules,
     private readonly warn: Warn,
   ) {
     this.#references = new Map(workload.references.map((each) => [each.id, each]));
     this.#ignored = ignored;
+    this.#reloaded = reloaded;
     this.#ignoredIn = ignoredIn;
     this.#extras = [...extras, ...peers.extras];
     for (const name of csi ? (workload.classes ?? []) : []) {
@@ -113,10 +118,14 @@ export class Selection {
     if (!named && !referenced && extra.length === 0) {
       return { reason: 'not selected by its Reloader or Wave annotations' };
     }
+    const reference = this.#references.get(id);
+    // A kubelet never refreshes an immutable source.
+    const isReloaded = reference && this.#reloaded.includes(id) && !source?.immutable;
     return {
       id,
-      reference: this.#references.get(id),
-      extra: named || extra.includes('*') ? ['*'] : [...new Set(extra)].sort(),
+      reference: isReloaded ? withoutReloaded(reference) : reference,
+      ...(isReloaded && { reloaded: true }),
+      extra: (named && !isReloaded) || extra.includes('*') ? ['*'] : [...new Set(extra)].sort(),
       ignored: [...new Set(ignored)].sort(),
       matched: !referenced && extra.length === 0,
     };

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { relevantAnnotations } from '../base/annotations.js';
 import { unixTime } from '../base/duration.js';
 import { versionOf, writtenAt } from '../base/managers.js';
@@ -27,6 +28,8 @@ export interface Source {
   annotations: Strings;
   /** The digest of each key's value. */
   values: ReadonlyMap<string, string>;
+  /** For a ConfigMap: a digest that its copies in other namespaces share. It is never written anywhere. */
+  content?: string;
   /** The keys in `binaryData`, which are available as files but not as variables. */
   binary: readonly string[];
   /** Set only for a SecretProviderClass, which has no `values`. Newest first. */
@@ -94,10 +97,12 @@ const NO_KEYS: readonly string[] = Object.freeze([]);
 export function digestSource(key: HashKey, address: SourceAddress, object: SourceObject): Source {
   const { kind, namespace, name } = address;
   const values = new Map<string, string>();
+  const content = SOURCE_TABLE[kind].confidential ? undefined : createHash('sha256');
   for (const [field, encoding] of valueFields(kind)) {
     for (const [dataKey, value] of Object.entries(object[field] ?? {})) {
       const bytes = Buffer.from(value, encoding);
       values.set(dataKey, key.digest('value', [namespace, kind, name, dataKey], bytes));
+      content?.update(`${field} ${dataKey} ${bytes.length} `).update(bytes);
     }
   }
   return {
@@ -110,6 +115,7 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
     },
     annotations: relevantAnnotations(object.metadata?.annotations),
     values,
+    content: content?.digest('base64').slice(0, 22),
     binary: object.binaryData ? Object.keys(object.binaryData) : NO_KEYS,
   };
 }
@@ -118,20 +124,28 @@ const DIGEST_BYTES = 32;
 
 /** Packs a source for the cache, in a quarter of the memory: a line of JSON, then raw digests. */
 export function packSource(source: Source): string {
-  const { version, immutable, writtenAt, annotations, binary, values } = source;
+  const { version, immutable, writtenAt, annotations, binary, values, content } = source;
   const digests = Buffer.from([...values.values()].join(''), 'hex').toString('latin1');
   const hasDefaults = !immutable && binary.length + Object.keys(annotations).length === 0;
   const optional = hasDefaults ? [] : [immutable, annotations, binary];
-  return [JSON.stringify([version, writtenAt, [...values.keys()], ...optional]), digests].join(
-    '\n',
-  );
+  return [
+    JSON.stringify([version, writtenAt, [...values.keys()], content, ...optional]),
+    digests,
+  ].join('\n');
 }
 
 export function unpackSource(packed: string): Source {
   const end = packed.indexOf('\n');
-  const [version, writtenAt, keys, immutable = false, annotations = {}, binary = []] = JSON.parse(
-    packed.slice(0, end),
-  ) as [string, number, string[], boolean?, Strings?, string[]?];
+  const [version, writtenAt, keys, content, immutable = false, annotations = {}, binary = []] =
+    JSON.parse(packed.slice(0, end)) as [
+      string,
+      number,
+      string[],
+      string | null,
+      boolean?,
+      Strings?,
+      string[]?,
+    ];
   const digests = Buffer.from(packed.slice(end + 1), 'latin1');
   const digestAt = (index: number) =>
     digests.toString('hex', index * DIGEST_BYTES, (index + 1) * DIGEST_BYTES);
@@ -141,6 +155,7 @@ export function unpackSource(packed: string): Source {
     writtenAt,
     annotations,
     binary,
+    content: content ?? undefined,
     values: new Map(keys.map((key, index) => [key, digestAt(index)])),
   };
 }

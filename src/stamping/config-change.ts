@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { DUE, RECORD } from '../base/names.js';
 import { deferral, seconds, withRoll, type OwedRoll } from '../pacing/deferral.js';
 import type { Intent } from '../pacing/intent.js';
-import { isInWaves } from '../policy/policy.js';
+import { takesTurns } from '../policy/policy.js';
 import { formatDue } from './action.js';
 import { compareEntries, secondStamp } from './config.js';
 import {
@@ -16,7 +16,7 @@ import {
 import { unstableUntil } from './rotation.js';
 
 /** Any other write leaves the roll to the controller, which first lets the config settle. */
-const MAY_ROLL: Intent['type'][] = ['apply', 'go', 'release'];
+const MAY_ROLL: Intent['type'][] = ['apply', 'go', 'release', 'roll'];
 
 /** Undefined if the stored annotations must stay as they are. */
 export function handleConfigChange(context: DecisionContext): Draft | undefined {
@@ -33,6 +33,7 @@ export function handleConfigChange(context: DecisionContext): Draft | undefined 
     return { outcome: 'kept', stamps, changed, record: { ...record, waiting: undefined } };
 
   const intent = effectiveIntent(context);
+  const { urgent } = context.effective;
   const isFix = !context.hasRun && before.good === current.config;
   const owed: OwedRoll = {
     waiting: before.waiting,
@@ -45,6 +46,7 @@ export function handleConfigChange(context: DecisionContext): Draft | undefined 
     // A pinned workload without pods takes a turn too, or it would wake up on config that has failed.
     needsNoTurn: isStuck(context) || (replacesNoPod(context) && !update.pins),
     unstableUntil: unstableUntil(update, facts, changed),
+    urgent: changed.some((id) => urgent?.sources[id]) ? urgent : undefined,
   };
   const waiting = deferral(owed, { ...facts, intent });
   if (waiting)
@@ -83,15 +85,16 @@ function effectiveIntent({ update, facts: { intent } }: DecisionContext): Intent
   return intent.type === 'go' && editsRecordAlone ? { type: 'wait' } : intent;
 }
 
-function roll(context: DecisionContext, { sources, config }: OwedRoll): Draft {
+function roll(context: DecisionContext, { sources, config, urgent }: OwedRoll): Draft {
   const { update, before } = context;
   const { key, policy, now } = context.facts;
   const record = {
     ...recordForNewPods(context, sources),
     rolls: withRoll(before.rolls, policy, now),
     cause: sources,
+    urgent: urgent?.reason,
   };
-  if (isInWaves(policy)) {
+  if (takesTurns(policy)) {
     const tried = [...new Set([...(unfinishedRollout(context)?.sources ?? []), ...sources])];
     record.rollout = {
       at: seconds(now),

@@ -114,8 +114,8 @@ export function compareEntries(
     const isSameScope =
       now &&
       isDeepStrictEqual(
-        [now.extra, now.ignored, now.matched],
-        [recorded.extra, recorded.ignored, recorded.matched],
+        [now.extra, now.ignored, now.matched, now.reloaded],
+        [recorded.extra, recorded.ignored, recorded.matched, recorded.reloaded],
       );
     const digest = isSameScope ? now.digest : digestDependency(key, namespace, recorded, source);
     if (digest === recorded.digest) {

@@ -1,7 +1,7 @@
 // The rule for a write that creates a workload or changes its pod template. Pods start anyway, so
 // they get the current stamp, and no hold, window or wave applies.
 import { seconds } from '../pacing/deferral.js';
-import { isInWaves } from '../policy/policy.js';
+import { takesTurns } from '../policy/policy.js';
 import { formatDue } from './action.js';
 import { inDoubt, isTemplateOf, stampFor, templateDigest } from './config.js';
 import {
@@ -18,7 +18,7 @@ export function stampDeploy(context: DecisionContext): Draft {
   const record = { ...recordForNewPods(context), earlier: earlierRevision(context) };
   // A canary that is restarted or redeployed in mid-rollout is still the canary.
   const unfinished = unfinishedRollout(context);
-  if (unfinished && isInWaves(facts.policy))
+  if (unfinished && takesTurns(facts.policy))
     record.rollout = { at: seconds(facts.now), sources: unfinished.sources };
 
   const kept: Draft = {

@@ -3,6 +3,7 @@
 // The rest of the rule then goes on as if the source held the snapshot's content.
 import { allowsPinning } from '../base/settings.js';
 import type { Workload } from '../kinds/workload.js';
+import type { Urgency } from '../pacing/urgency.js';
 import { pinnedIds, snapshotId, type Pins } from '../pinning/pins.js';
 import type { Refusal } from '../pinning/refusal.js';
 import type { Proof } from '../rollout/record.js';
@@ -14,6 +15,7 @@ import { MISSING, PinnedSources, type PinnedInputs } from './pinned-sources.js';
 import { refusalOf, stillRefused, undoneWithoutWebhook } from './refusal.js';
 import { undoAskedBy, undoTarget } from './undo.js';
 import { WorkloadUpdate } from './update.js';
+import { urgencyOf } from './urgency.js';
 
 /** The config that a workload is to run. */
 export interface EffectiveSources {
@@ -23,6 +25,7 @@ export interface EffectiveSources {
   kept: Pins['sources'];
   refusal?: Refusal;
   halt?: Halt;
+  urgent?: Urgency;
   /** The refused or halted sources that this write takes along after all, as a deploy does. */
   retried: SourceId[];
   /** The pins that this very write takes the workload back to, or leaves it on. */
@@ -36,13 +39,14 @@ export function effectiveSourcesOf(
   facts: Facts,
   proof: Proof,
 ): EffectiveSources {
-  const live = { sources: facts.sources, kept: {}, retried: [] };
+  const urgent = urgencyOf(update, facts);
+  const live = { sources: facts.sources, kept: {}, retried: [], urgent };
   if (update.snapshots.size === 0) return live;
   const pinned = new PinnedSources(update, facts);
   const inputs = { update, facts, pinned };
   const { stored } = update;
   const present = stored ? update.pins : update.sentPins;
-  const { groups, refused, halt, halted } = keptOut(inputs, present);
+  const { groups, refused, halt, halted, spared } = keptOut(inputs, present, urgent);
   const target = allowsPinning(update.settings)
     ? undoTarget({ ...inputs, proof, refused })
     : undefined;
@@ -56,7 +60,7 @@ export function effectiveSourcesOf(
   const ids = target
     ? pinnedIds(target).filter((id) => pinned.differs(target, id))
     : [...refused, ...halted, ...undoneWithoutWebhook(inputs)];
-  const effective = standIn(inputs, target ?? present, ids);
+  const effective = standIn(inputs, target ?? present, target ? ids : [...ids, ...spared]);
   const isKept = (id: SourceId) => id in effective.kept;
   const added = [...new Set(ids)].filter(
     (id) => !refused.includes(id) && !stillHalted.includes(id),
@@ -75,22 +79,30 @@ export function effectiveSourcesOf(
     retried: target ? [] : refused.filter((id) => !isKept(id)),
     target,
     refusal,
+    urgent,
     halt: stillHalted.length > 0 ? halt : undefined,
   };
 }
 
 /** What stays out of the workload, unless this write is a deploy or an undo. */
-function keptOut(inputs: PinnedInputs, pins: Pins | undefined) {
+function keptOut(inputs: PinnedInputs, pins: Pins | undefined, urgent?: Urgency) {
   const { update, facts, pinned } = inputs;
   const groups = stillRefused(inputs, pins);
   const refused = groups.flat();
+  const changed = pinned.changed().filter((id) => !refused.includes(id));
+  // An urgent roll brings only the pinned sources that were named. A halt goes on as it is.
+  const { kept = {} } = update.record?.waiting ?? {};
+  const spared = changed.filter((id) => urgent && !(id in urgent.sources) && !(id in kept));
   const halt = haltOf({
     ...inputs,
-    changed: pinned.changed().filter((id) => !refused.includes(id)),
+    changed: changed.filter((id) => !spared.includes(id)),
     configKeeping: (ids) =>
-      currentConfigOf(update, { ...facts, ...standIn(inputs, pins, [...refused, ...ids]) }).config,
+      currentConfigOf(update, {
+        ...facts,
+        ...standIn(inputs, pins, [...refused, ...spared, ...ids]),
+      }).config,
   });
-  return { groups, refused, halt, halted: Object.keys(halt?.sources ?? {}) as SourceId[] };
+  return { groups, refused, spared, halt, halted: Object.keys(halt?.sources ?? {}) as SourceId[] };
 }
 
 /** What was kept out is judged by the stored pod template, since the deploy may read other keys. */

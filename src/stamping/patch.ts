@@ -1,4 +1,4 @@
-import { DUE, PINS, RECORD, REFUSED } from '../base/names.js';
+import { DUE, PINS, RECORD, REFUSED, ROLL } from '../base/names.js';
 import type { Strings, WorkloadObject } from '../base/objects.js';
 import { annotate, type AnnotationEdits, type PatchOperation } from '../base/patch.js';
 import { workloadRow } from '../kinds/table.js';
@@ -25,7 +25,7 @@ export function editsFor(update: WorkloadUpdate, decision: Decision): Edits {
       ...decision.stamps,
       [PINS]: decision.pins,
     }),
-    workload: differences([RECORD, REFUSED, DUE], annotations, {
+    workload: differences([RECORD, REFUSED, DUE, ROLL], annotations, {
       [RECORD]: decision.record,
       [REFUSED]: decision.refusal,
       [DUE]:

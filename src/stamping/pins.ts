@@ -29,7 +29,7 @@ export function choosePins(context: DecisionContext, { stamps }: Draft): Pins | 
   return pins && hasTemplateRoom(incoming, formatPins(pins).length) ? pins : undefined;
 }
 
-/** Pins for the current config. A source with an ignored key stays live, to be reloaded in place. */
+/** Pins for the current config. A source that is reloaded in place, or has an ignored key, stays live. */
 function pinsFor({ update, facts, current, effective }: DecisionContext, stamp: string) {
   const { key, sources, policy } = facts;
   const { references } = update.incoming;
@@ -39,7 +39,11 @@ function pinsFor({ update, facts, current, effective }: DecisionContext, stamp: 
     const dependency = update.selection.dependency(id, sources.get(id));
     const digest = current.entries.get(id)?.digest;
     const isPinned =
-      isWanted && isPinnable(id) && 'id' in dependency && dependency.ignored.length === 0;
+      isWanted &&
+      isPinnable(id) &&
+      'id' in dependency &&
+      dependency.ignored.length === 0 &&
+      !update.reloads(id);
     const name =
       effective.kept[id] ??
       (isPinned && digest !== undefined ? snapshotName(key, of, dependency, digest) : undefined);

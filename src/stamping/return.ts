@@ -2,7 +2,7 @@
 // or wave applies. undo.ts says which writes those are.
 import { seconds } from '../pacing/deferral.js';
 import { snapshotId, type Pins } from '../pinning/pins.js';
-import { isInWaves } from '../policy/policy.js';
+import { takesTurns } from '../policy/policy.js';
 import type { SourceId } from '../sources/source.js';
 import { secondStamp, stampFor, type CurrentConfig } from './config.js';
 import {
@@ -25,7 +25,7 @@ export function returnToPins(context: DecisionContext): Draft {
   const record = { ...recordForNewPods({ ...context, current }), earlier: before.earlier };
   // The workload is still the canary for whatever does not go back, such as a Secret.
   const sources = unfinishedRollout(context)?.sources.filter((id) => !(id in effective.kept)) ?? [];
-  if (sources.length > 0 && isInWaves(facts.policy))
+  if (sources.length > 0 && takesTurns(facts.policy))
     record.rollout = { at: seconds(facts.now), sources };
   return { outcome: 'rolled-back', stamps: { [name]: stamp }, changed: [], record };
 }

@@ -18,6 +18,8 @@ import {
 } from '../pinning/pins.js';
 import type { RefusalCopy } from '../pinning/refusal-copy.js';
 import { movedTo, parseRefusal, refusedPins, type Refusal } from '../pinning/refusal.js';
+import { matchesAny } from '../sources/lists.js';
+import { hasRefreshedFiles, withoutReloaded } from '../sources/reload.js';
 import { isPolicy, NOTHING_INHERITED, type Inherited } from '../policy/config-policy.js';
 import type { WatchPolicy } from '../policy/policy.js';
 import { resolveWatchPolicy, whyLeftOut } from '../policy/resolve.js';
@@ -41,7 +43,14 @@ export interface RecordedDependency extends Dependency {
   digest: string;
 }
 
-function selectionOf(workload: Workload, policy: WatchPolicy, settings: Settings, warn: Warn) {
+/** `mounted` are the pins of its pods. A snapshot never changes, so there is nothing to reload in one. */
+function selectionOf(
+  workload: Workload,
+  mounted: (Pins | undefined)[],
+  policy: WatchPolicy,
+  settings: Settings,
+  warn: Warn,
+) {
   const peers = readPeers(workload, settings, warn);
   for (const name of workload.removedByFlux ?? [])
     warn(`Flux will remove ${name}; set it in Git, or with ${SPARED_BY_FLUX}`);
@@ -49,11 +58,27 @@ function selectionOf(workload: Workload, policy: WatchPolicy, settings: Settings
     ignored: policy.ignoreSources.value,
     ignoredIn: isPolicy(policy.ignoreSources.from) ? policy.ignoreSources.from : undefined,
     extras: policy.extraSources.value,
+    reloaded: reloadedSources(workload, policy, warn).filter((id) =>
+      mounted.every((pins) => pins?.sources[id] === undefined),
+    ),
     leftOut: whyLeftOut(workload, policy, settings, peers.enabled),
     csi: settings.csi,
   };
   return new Selection(workload, choices, peers, warn);
 }
+
+/** The sources that the workload says it reloads, as far as a kubelet refreshes them. */
+function reloadedSources({ references }: Workload, { reloadSources }: WatchPolicy, warn: Warn) {
+  const asked = references.filter(({ id }) => matchesAny(reloadSources.value, id));
+  const isNamed = (id: SourceId) => reloadSources.value.some(({ source }) => source === id);
+  for (const { id } of asked.filter((each) => !hasRefreshedFiles(each)))
+    if (reloadSources.isOwn && isNamed(id))
+      warn(`${id} still rolls, since variables and subPath mounts are never refreshed`);
+  return asked.filter(hasRefreshedFiles).map(({ id }) => id);
+}
+
+/** The settings that a policy can give, and that bear on what is watched. */
+const FROM_POLICIES = ['ignoreSources', 'reloadSources'] as const;
 
 /** A create or update of a workload: all that can be known of it before any source is read. */
 export class WorkloadUpdate {
@@ -77,7 +102,7 @@ export class WorkloadUpdate {
   readonly snapshots: ReadonlyMap<SourceId, SourceId>;
   /** What a change does in place of a new stamp. */
   readonly action: Action | undefined;
-  readonly #ignoreSources: WatchPolicy['ignoreSources'];
+  readonly #policy: WatchPolicy;
   #recorded: RecordedDependency[] | undefined;
 
   constructor(
@@ -90,8 +115,7 @@ export class WorkloadUpdate {
   ) {
     const warn = (message: string) => this.warnings.push(message);
     const policy = resolveWatchPolicy(incoming, inherited, settings, warn);
-    this.#ignoreSources = policy.ignoreSources;
-    this.selection = selectionOf(incoming, policy, settings, warn);
+    this.#policy = policy;
     this.action = actionOf(incoming, stored, policy);
     const record = parseRecord(stored?.annotations[RECORD]);
     this.record =
@@ -109,6 +133,7 @@ export class WorkloadUpdate {
       own(validPins(workload.templateAnnotations, workload.references));
     this.pins = stored && pinsOn(stored);
     this.sentPins = stored === incoming ? this.pins : (pinsOn(incoming) ?? usable(orphaned?.pins));
+    this.selection = selectionOf(incoming, [this.pins, this.sentPins], policy, settings, warn);
     this.backPins = this.pins && usable(this.record?.back);
     this.baseline = unlessCovered(usable(this.record?.baseline), this.pins);
     this.refusal = refusalOn(stored ?? incoming, orphaned);
@@ -128,14 +153,23 @@ export class WorkloadUpdate {
 
   /** The same write under its namespace's policies, which can leave sources out. Ask before reading any. */
   under(inherited: Inherited | undefined): WorkloadUpdate {
-    const { from, text } = this.#ignoreSources;
-    if (!inherited || (!inherited.policies?.length && !isPolicy(from))) return this;
+    const old = this.#policy;
+    if (!inherited) return this;
+    if (!inherited.policies?.length && !FROM_POLICIES.some((name) => isPolicy(old[name].from)))
+      return this;
     const { stored, incoming, settings, orphaned } = this;
-    const now = resolveWatchPolicy(incoming, inherited, settings, () => undefined).ignoreSources;
-    if (now.from === from && now.text === text) return this;
+    const now = resolveWatchPolicy(incoming, inherited, settings, () => undefined);
+    const isSame = (name: keyof WatchPolicy) =>
+      now[name].from === old[name].from && now[name].text === old[name].text;
+    if (FROM_POLICIES.every(isSame)) return this;
     const update = new WorkloadUpdate(stored, incoming, settings, orphaned, inherited);
     update.warnings.push(...this.warnings.filter((each) => !update.warnings.includes(each)));
     return update;
+  }
+
+  /** Whether a new revision leaves this source unpinned, so that its pods can reload it. */
+  reloads(id: SourceId): boolean {
+    return reloadedSources(this.incoming, this.#policy, () => undefined).includes(id);
   }
 
   /** Whether the outcome is the same whatever the sources hold. */
@@ -195,7 +229,14 @@ export class WorkloadUpdate {
     const byId = new Map(references.map((reference) => [reference.id, reference]));
     const readable = [namespace, ...this.settings.sharedNamespaces];
     return [...entries]
-      .map(([id, entry]) => ({ ...entry, id, reference: byId.get(id) }))
+      .map(([id, entry]) => {
+        const whole = byId.get(id);
+        return {
+          ...entry,
+          id,
+          reference: whole && entry.reloaded ? withoutReloaded(whole) : whole,
+        };
+      })
       .filter(({ reference, extra }) => reference !== undefined || extra.length > 0)
       .filter(({ id }) => !this.selection.isIgnoredByPolicy(id))
       .filter(({ id }) => this.settings.csi || !isProviderClass(id))

@@ -4,7 +4,13 @@ import { NOTHING_INHERITED } from '../policy/config-policy.js';
 import { resolvePolicy } from '../policy/resolve.js';
 import type { PodHealth } from '../rollout/pod-health.js';
 import { rolloutStatus } from '../rollout/status.js';
-import { isStaleByAge, isStaleByStamp, needsContainers, type Ages } from './staleness.js';
+import {
+  awaitsFiles,
+  isStaleByAge,
+  isStaleByStamp,
+  needsContainers,
+  type Ages,
+} from './staleness.js';
 import type { PodStatus, WorkloadStatus } from './workload.js';
 
 /** A pod from a list. It has its health if it was read whole. */
@@ -24,7 +30,7 @@ export function withPods(
   now: number,
 ): WorkloadStatus {
   const statuses = pods
-    .map((pod) => podStatus(status, pod, checkFor(pod)))
+    .map((pod) => podStatus(status, pod, checkFor(pod), now))
     .sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
   return {
     ...status,
@@ -34,12 +40,19 @@ export function withPods(
   };
 }
 
-function podStatus(status: WorkloadStatus, pod: Pod, { byStamp, ages }: StalenessCheck): PodStatus {
+function podStatus(
+  status: WorkloadStatus,
+  pod: Pod,
+  { byStamp, ages }: StalenessCheck,
+  now: number,
+): PodStatus {
   const hasStaleStamp = byStamp && isStaleByStamp(status, pod);
   const isTooOld = !hasStaleStamp && ages !== undefined && isStaleByAge(pod, ages);
+  const hasOldFiles = byStamp && !hasStaleStamp && !isTooOld && awaitsFiles(status, pod, now);
   return {
     name: pod.name,
-    isStale: hasStaleStamp || isTooOld,
+    isStale: hasStaleStamp || isTooOld || hasOldFiles,
+    awaitsFiles: hasOldFiles,
     unknownSource: isTooOld ? [...ages].find(([, age]) => age === 'unknown')?.[0] : undefined,
     terminating: pod.terminating,
     hasTemplateStamp: pod.stamps[status.stampAnnotation] === status.stamp,

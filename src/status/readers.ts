@@ -63,7 +63,12 @@ export function workloadUse(
     record?.entries.get(id)?.extra ?? ('extra' in dependency ? dependency.extra : []),
   );
 
-  const status = { ...whole, owed: whole.owed.filter((each) => each === id) };
+  const changedAt = whole.reloaded?.[id];
+  const status = {
+    ...whole,
+    owed: whole.owed.filter((each) => each === id),
+    reloaded: changedAt === undefined ? undefined : { [id]: changedAt },
+  };
   if (!watched && whole.watched) {
     status.state = 'left-out';
     status.reason = `the source is ${'reason' in dependency ? dependency.reason : 'marked as ignored'}`;

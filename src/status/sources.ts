@@ -15,6 +15,8 @@ interface SourceStatus {
   snapshot?: string;
   /** It has changed, and that content was rolled back. */
   refused?: true;
+  /** Its files are reloaded in place, so `keys` has only those that still roll. */
+  reloaded?: true;
   /** `*` is every key. */
   keys: string[];
   ignoredKeys: readonly string[];
@@ -72,6 +74,7 @@ function sourceStatus(
         : present,
     snapshot: update.pins?.sources[id],
     refused: isRefused || undefined,
+    reloaded: dependency.reloaded,
     keys: watchesEveryKey(dependency) ? ['*'] : namedKeys(dependency),
     ignoredKeys: dependency.ignored,
   };

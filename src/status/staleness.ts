@@ -64,6 +64,14 @@ export function isStaleByStamp(status: WorkloadStatus, pod: Pod): boolean {
   );
 }
 
+/** Whether a reloaded source has changed so recently that the pod's files may be the old ones. */
+export function awaitsFiles({ reloaded = {} }: WorkloadStatus, pod: Pod, now: number): boolean {
+  // A kubelet refreshes nothing for a pod that is terminating.
+  const mayBeOld = (changedAt: number) =>
+    pod.createdAt < changedAt && (pod.terminating || now / 1000 < changedAt + FILE_DELAY_S);
+  return !pod.isUnscheduled && Object.values(reloaded).some(mayBeOld);
+}
+
 /** Whether the pod was created after every write to the source, which its metadata alone tells. */
 export const isNewerThan = (pod: Pod, age: Age | null | 'unknown' | undefined) =>
   !pod.pinned &&

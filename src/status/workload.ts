@@ -26,6 +26,8 @@ export interface PodStatus {
   isStale: boolean;
   /** Set if it counts as stale because this source is absent or may not be read. */
   unknownSource?: SourceId;
+  /** It is stale only until its kubelet has refreshed the files of a reloaded source. */
+  awaitsFiles?: boolean;
   terminating: boolean;
   hasTemplateStamp: boolean;
   /** Its template has pins, and yet it started on the live sources. */
@@ -57,6 +59,8 @@ export interface WorkloadStatus {
   watched?: SourceId[];
   /** The watched sources that have ignored keys, which the stamp doesn't cover. */
   partlyWatched: SourceId[];
+  /** The watched sources whose files are reloaded in place, each with the time since which it is unchanged. 0 if unknown. */
+  reloaded?: Record<string, number>;
   /** The watched sources that are changed, refused or missing. While there is one, all pods are stale. */
   owed: SourceId[];
   /** The sources whose present content was rolled back. */
@@ -150,7 +154,13 @@ export function estimateStalePods(
 
 type ConfigFields = Pick<
   WorkloadStatus,
-  'watched' | 'partlyWatched' | 'owed' | 'refused' | 'uncertainIntervals' | 'unchangedSince'
+  | 'watched'
+  | 'partlyWatched'
+  | 'reloaded'
+  | 'owed'
+  | 'refused'
+  | 'uncertainIntervals'
+  | 'unchangedSince'
 >;
 
 export const NOTHING_WATCHED: ConfigFields = {
@@ -161,6 +171,11 @@ export const NOTHING_WATCHED: ConfigFields = {
 
 const withIgnoredKeys = (entries: WorkloadRecord['entries']) =>
   [...entries].filter(([, { ignored }]) => ignored.length > 0).map(([id]) => id);
+
+function reloadedIn(entries: WorkloadRecord['entries'], writtenAt: (id: SourceId) => number) {
+  const ids = [...entries].filter(([, { reloaded }]) => reloaded).map(([id]) => id);
+  return ids.length > 0 ? Object.fromEntries(ids.map((id) => [id, writtenAt(id)])) : undefined;
+}
 
 function evaluatedConfig({ update, facts, decision }: Evaluation): ConfigFields {
   const current = currentConfigOf(update, facts);
@@ -173,6 +188,7 @@ function evaluatedConfig({ update, facts, decision }: Evaluation): ConfigFields 
   return {
     watched: current.watched,
     partlyWatched: withIgnoredKeys(current.entries),
+    reloaded: reloadedIn(current.entries, (id) => since([id])),
     owed,
     refused,
     uncertainIntervals: uncertainIntervals({ update, facts, current, before }, owed.length > 0),
@@ -187,6 +203,7 @@ function recordedConfig({ record, refusal }: WorkloadUpdate): ConfigFields {
   return {
     watched: [...new Set([...entries.keys(), ...missing])],
     partlyWatched: withIgnoredKeys(entries),
+    reloaded: reloadedIn(entries, () => 0),
     owed: [...new Set([...changed, ...missing, ...refusedIds(refusal)])],
     refused: refusal && refusedIds(refusal),
     uncertainIntervals: record.history?.uncertainIntervals ?? [],

@@ -38,7 +38,7 @@ export class Episode {
         [14, 15_000],
         [1, 100_000],
       ]);
-    this.operations = new Operations(sim, random);
+    this.operations = new Operations(sim, random, seeded(`${seed} stages`).chance(0.45));
   }
 
   /** Returns the violations. It stops at the first. */

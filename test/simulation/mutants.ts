@@ -14,8 +14,8 @@ export const MUTANTS = {
   },
   'a restarted canary is forgotten': {
     file: 'src/stamping/deploy.ts',
-    from: 'if (unfinished && isInWaves',
-    to: 'if (false && isInWaves',
+    from: 'if (unfinished && takesTurns',
+    to: 'if (false && takesTurns',
     violation: IN_WAVES,
     firstEpisode: 0,
   },

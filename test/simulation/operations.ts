@@ -2,8 +2,11 @@ import { KINDS } from '../support/objects.js';
 import { inNamespace, locate, nameOf, NAMESPACES, readsOf } from './cluster/names.js';
 import { WATCHES } from './confighash/watches.js';
 import { WINDOW } from './oracle/revisions.js';
+import { FLEET_SOURCE } from './oracle/stages.js';
 
 const SOURCES = ['secret/db', 'secret/tls', 'configmap/app', 'configmap/flags'];
+/** The oracle doesn't know this source, so any roll for it is a needless one. */
+const RELOADED = 'configmap/rules';
 const KEYS = ['x', 'y', 'z'];
 const TIERS = ['api', 'batch'];
 const HOLD = 'confighash.dev/hold';
@@ -20,15 +23,20 @@ export class Operations {
   /** What each source has held, for reverts. */
   #history = new Map(ALL_SOURCES.map((id) => [id, []]));
 
-  constructor(sim, random) {
-    Object.assign(this, { sim, random, api: sim.api, settings: sim.options.settings });
+  /** `isStaged`: there are orders, soaks, urgent rolls and reloading readers, and with policies a fleet. */
+  constructor(sim, random, isStaged) {
+    Object.assign(this, { sim, random, isStaged, api: sim.api, settings: sim.options.settings });
     for (const id of ALL_SOURCES) this.#put(id, { x: '0', y: '0', z: '0' });
+    if (!isStaged) return;
+    for (const namespace of NAMESPACES) sim.put(inNamespace(namespace, RELOADED), { x: '0' });
+    sim.oracle.waves.hasTurns = true;
+    if (this.settings.policies) sim.policy('fleet', { fleetSources: [FLEET_SOURCE] });
   }
 
   create() {
     const { pick, chance } = this.random;
     const name = nameOf({
-      namespace: NAMESPACES[Number(chance(0.25))],
+      namespace: NAMESPACES[Number(chance(this.isStaged ? 0.4 : 0.25))],
       name: `w${++this.#counter}`,
     });
     const kind = pick([...KINDS, 'Deployment', 'StatefulSet']);
@@ -40,7 +48,9 @@ export class Operations {
         'confighash.dev/on-failure': pick(['rollback', 'rollback', 'rollback', 'none']),
       }),
       ...(isEvicted && { 'confighash.dev/evict': 'true' }),
+      ...this.#someStages(),
     };
+    const reloads = this.isStaged && chance(0.3) ? RELOADED : undefined;
     const spec = {
       Deployment: {
         progressDeadlineSeconds: pick([45, 90]),
@@ -50,7 +60,14 @@ export class Operations {
     }[kind];
     const onDelete = isEvicted && chance(0.7) && { updateStrategy: { type: 'OnDelete' } };
     const labels = this.settings.policies ? { tier: pick(TIERS) } : undefined;
-    this.sim.create(name, this.#someReads(), { kind, annotations, labels, ...spec, ...onDelete });
+    this.sim.create(name, this.#someReads(), {
+      kind,
+      annotations,
+      labels,
+      reloads,
+      ...spec,
+      ...onDelete,
+    });
   }
 
   /** Gives a key a new value that begins with `prefix`. */
@@ -83,6 +100,7 @@ export class Operations {
       ...this.#onWorkload(name),
       ...this.#faults(name),
       ...(this.settings.policies && this.#onPolicies(name)),
+      ...(this.isStaged && this.#onStages(name)),
     });
     const [title, [, operate]] = random.weighted(
       operations.map((each) => [Number(each[1][0]), each]),
@@ -165,6 +183,36 @@ export class Operations {
     };
   }
 
+  #someStages() {
+    const { pick, chance } = this.random;
+    return (
+      this.isStaged && {
+        'confighash.dev/order': pick(['0', '0', '1', '1', '2']),
+        ...(chance(0.3) && { 'confighash.dev/soak': '20s' }),
+      }
+    );
+  }
+
+  #onStages(name) {
+    const { sim, api } = this;
+    const { pick, chance } = this.random;
+    const waiting = [...api.workloads.keys()].filter((each) => sim.waiting(each));
+    const roll = (target) => {
+      const allAtOnce = chance(0.3) || undefined;
+      sim.roll(target, [pick(sim.waiting(target).sources)], { allAtOnce });
+    };
+    const copy = () => {
+      this.change(FLEET_SOURCE, pick(KEYS), pick(['v', 'v', 'bad']));
+      this.#put(inNamespace('lab', FLEET_SOURCE), this.#history.get(FLEET_SOURCE).at(-1));
+    };
+    const rules = inNamespace(locate(name).namespace, RELOADED);
+    return {
+      roll: [api.webhookIsUp && waiting.length > 0 && 6, () => roll(pick(waiting))],
+      'copy to the fleet': [this.settings.policies && 12, copy],
+      'change what is reloaded': [3, () => sim.put(rules, { x: String(++this.#counter) })],
+    };
+  }
+
   endHoldsByPolicy() {
     for (const { namespace, name, spec } of this.api.policies)
       this.sim.policy([namespace ?? [], name].flat().join('/'), { ...spec, hold: undefined });
@@ -188,12 +236,13 @@ export class Operations {
       ...(chance(0.5) && { namespaceSelector: { matchLabels: { team: pick(NAMESPACES) } } }),
     });
     const relabel = ({ metadata }) => (metadata.labels = { tier: pick(TIERS) });
-    const stored = pick(api.policies);
+    const others = api.policies.filter(({ spec }) => !spec.fleetSources);
+    const stored = pick(others);
     return {
       'write a policy': [4, () => sim.policy(`${namespace}/${pick(['a', 'b'])}`, someSpec())],
       'write a cluster policy': [2, () => sim.policy(pick(['a', 'b']), forCluster())],
       'delete a policy': [
-        api.policies.length,
+        others.length,
         () => sim.policy([stored.namespace ?? [], stored.name].flat().join('/')),
       ],
       relabel: [1, () => ((api.policiesChangedAt = sim.clock.now), sim.edit(name, relabel))],

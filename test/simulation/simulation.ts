@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DEFAULT_SETTINGS } from '../../src/base/settings.js';
-import { allOf, keyOf, recordOf, workload } from '../support/objects.js';
+import { allOf, keyOf, mounting, recordOf, workload } from '../support/objects.js';
 import { Clock } from './clock.js';
 import { ApiServer, applyEdits, copy, NotFound } from './cluster/api-server.js';
 import { ControllerManager } from './cluster/controller-manager.js';
@@ -151,18 +151,27 @@ export class Simulation {
     this.oracle.sourceChanged(id);
   }
 
-  /** `spec` has more fields of the workload, such as `strategy`. */
+  /** `spec` has more fields of the workload, such as `strategy`. `reloads` is a ConfigMap to mount and reload. */
   create(
     name,
     reads,
-    { kind = 'Deployment', annotations = undefined, labels = undefined, ...spec } = {},
+    {
+      kind = 'Deployment',
+      annotations = undefined,
+      labels = undefined,
+      reloads = undefined,
+      ...spec
+    } = {},
   ) {
     const { namespace, name: own } = locate(name);
     this.note(`${name} is a ${kind} that reads ${reads} ${JSON.stringify([spec, annotations])}`);
     this.api.create(
       workload(kind, own, {
         ...referencesFor(reads),
-        annotations,
+        ...(reloads && mounting(reloads)),
+        annotations: reloads
+          ? { ...annotations, 'confighash.dev/reload-sources': reloads }
+          : annotations,
         metadata: { namespace, ...(labels && { labels }) },
         spec: { replicas: 2, podManagementPolicy: 'Parallel', revisionHistoryLimit: 1, ...spec },
       }),
@@ -223,6 +232,17 @@ export class Simulation {
 
   release(name) {
     this.api.update(name, () => {}, { type: 'release' });
+  }
+
+  /** What `confighash roll` sends for these sources, such as `secret/db`. */
+  roll(name, sources, { reason = 'it has leaked', allAtOnce = undefined } = {}) {
+    this.note(`${name} must roll for ${sources}${allAtOnce ? ', all at once' : ''}`);
+    const workload = { 'confighash.dev/roll': JSON.stringify({ reason, sources, allAtOnce }) };
+    this.api.update(name, (object) => applyEdits(object, { workload }), {
+      type: 'roll',
+      sources,
+      allAtOnce,
+    });
   }
 
   rollBack(name) {

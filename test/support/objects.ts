@@ -57,6 +57,15 @@ export const keyOf = (id, key, optional?) => ({
 /** Workload options that read all of these sources. */
 export const reading = (...ids) => ({ envFrom: ids.map((id) => allOf(id)) });
 
+/** Workload options that mount a ConfigMap at `/etc/NAME`. */
+export function mounting(id) {
+  const [, name] = id.split('/');
+  return {
+    volumes: [{ name, configMap: { name } }],
+    volumeMounts: [{ name, mountPath: `/etc/${name}` }],
+  };
+}
+
 export const stampOf = (object) =>
   object.spec.template.metadata?.annotations?.['confighash.dev/config-hash'];
 

@@ -1,6 +1,7 @@
 // Sends one notice for each change of a source, once no workload is moving for it any more. A channel
 // that a policy names gets one too, about that policy's workloads alone. A change opens only when
-// this leader sees a rollout for it under way, so a new leader repeats nothing.
+// this leader sees a rollout for it under way, so a new leader repeats nothing. The copies in a fleet
+// are one change, which only the platform's channel hears of.
 import { groupBy } from '../../base/group.js';
 import { RECORD } from '../../base/names.js';
 import { nameOf } from '../../kinds/names.js';
@@ -13,6 +14,7 @@ import { MAX_NAMED } from '../../stamping/history/changed-keys.js';
 import { parseRecord } from '../../stamping/record/record.js';
 import { newlyRefused } from '../events/refusals.js';
 import type { RolloutEventsJob } from '../events/rollouts.js';
+import { copyIn, type FleetsJob } from '../fleets/job.js';
 import type { Host } from '../host.js';
 import type { Job } from '../job.js';
 import type { ControllerEvent } from '../messages.js';
@@ -25,16 +27,20 @@ const CHECK_EVERY_MS = 1000;
 
 interface OpenChange {
   source: SourceChange;
+  /** Set for the copies in a fleet, such as `ClusterConfigPolicy/ca`. */
+  fleet: string | undefined;
   /** The workloads that have rolled for it, or have taken it back. */
   members: Set<Observed>;
   /** An earlier notice has covered it, so only a failure is news. */
   isNotified: boolean;
 }
 
-type Group = Exclude<keyof Notice, 'outcome' | 'sources'>;
+type Group = 'followed' | 'failed' | 'rolledBack' | 'halted' | 'waiting';
+
+const MAX_REASONS = 3;
 
 export class ChangesJob implements Job {
-  /** By the id of the source, such as `secret/shop/db`. */
+  /** By the id of the source, such as `secret/shop/db`, or by the name that its copies share. */
   readonly #open = new Map<string, OpenChange>();
   /** By the id of each workload that a policy gives one. */
   readonly #channels = new Map<string, TeamChannel>();
@@ -44,6 +50,7 @@ export class ChangesJob implements Job {
     private readonly cluster: Cluster,
     private readonly rolls: RollsJob,
     private readonly rollouts: RolloutEventsJob,
+    private readonly fleets: FleetsJob,
   ) {}
 
   onChange(change: WorkloadChange): void {
@@ -79,20 +86,47 @@ export class ChangesJob implements Job {
   /** Adds a workload to each change that its revision brings. `waited` is the wait that the roll ended. */
   #joinRevision(observed: Observed, waited?: Waiting): void {
     for (const source of changesOf(observed)) {
-      const id = addressKey(source);
+      const { id, fleet } = this.#identify(observed, source);
       // The notice for the workloads that went ahead has named this one as still to follow.
       const isLate =
         waited && waited.reason !== 'halted' && !waited.released && !this.#open.has(id);
-      const others = isLate ? this.cluster.sources.consumersOf(id) : [];
-      const isNotified = others.some((other) => other !== observed && hasFollowed(other, source));
+      const others = isLate ? this.#readersOf(id, fleet) : [];
+      const isNotified = others.some(
+        (other) =>
+          other !== observed &&
+          (fleet ? this.#hasSameCopy(other, observed, source) : hasFollowed(other, source)),
+      );
       this.#join(observed, source, isNotified);
     }
   }
 
+  #identify(observed: Observed, source: SourceChange) {
+    const copy = this.fleets.copyOf(observed, addressKey(source));
+    return { id: copy?.name ?? addressKey(source), fleet: copy?.fleet.from };
+  }
+
+  /** Whether the other workload has rolled for a copy with the same content. */
+  #hasSameCopy(other: Observed, observed: Observed, source: SourceChange): boolean {
+    const id = copyIn(other, addressKey(source));
+    const [theirs, own] = [
+      this.fleets.copyOf(other, id),
+      this.fleets.copyOf(observed, addressKey(source)),
+    ];
+    return (
+      theirs?.copies === own?.copies &&
+      !other.assessment?.differences?.has(id) &&
+      changesOf(other).some((each) => addressKey(each) === id)
+    );
+  }
+
+  #readersOf(id: string, fleet: string | undefined): readonly Observed[] {
+    return fleet ? this.fleets.readersOf(id) : this.cluster.sources.consumersOf(id);
+  }
+
   #join(observed: Observed, source: SourceChange, isNotified = false): void {
     if (this.#open.size === 0) this.#checkLater();
-    const id = addressKey(source);
-    const open = this.#open.get(id) ?? { source, members: new Set<Observed>(), isNotified };
+    const { id, fleet } = this.#identify(observed, source);
+    const open = this.#open.get(id) ?? { source, fleet, members: new Set<Observed>(), isNotified };
     const union = (field: 'keys' | 'managers') =>
       [...new Set([...open.source[field], ...source[field]])].slice(0, MAX_NAMED);
     const time = source.time ?? open.source.time;
@@ -115,8 +149,8 @@ export class ChangesJob implements Job {
       const all = this.cluster.isListed ? this.#settledReaders(id, change) : undefined;
       if (!all) continue;
       this.#open.delete(id);
-      for (const [channel, readers] of this.#audiences(all)) {
-        const { sources, ...rest } = this.#noticeOf(id, change, readers);
+      for (const [channel, readers] of this.#audiences(all, change)) {
+        const { sources, ...rest } = this.#noticeOf(change, readers);
         const hasReaders = rest.followed.length + rest.waiting.length > 0;
         if (rest.outcome === 'finished' && (change.isNotified || !hasReaders)) continue;
         // Sources that went the same way, as in one release, share a notice.
@@ -130,8 +164,8 @@ export class ChangesJob implements Job {
   }
 
   /** Each channel, with the workloads that it hears of. Undefined stands for `--notify-url-file`. */
-  #audiences(all: Observed[]): [TeamChannel | undefined, Observed[]][] {
-    const withChannel = all.filter(({ id }) => this.#channels.has(id));
+  #audiences(all: Observed[], { fleet }: OpenChange): [TeamChannel | undefined, Observed[]][] {
+    const withChannel = all.filter(({ id }) => !fleet && this.#channels.has(id));
     const teams = groupBy(withChannel, ({ id }) => JSON.stringify(this.#channels.get(id)));
     const audiences: [TeamChannel | undefined, Observed[]][] = [...teams.values()].map(
       (readers) => [this.#channels.get(readers[0].id), readers],
@@ -140,19 +174,21 @@ export class ChangesJob implements Job {
   }
 
   /** The workloads that a change bears on. Undefined while one is still moving. */
-  #settledReaders(id: string, { members }: OpenChange): Observed[] | undefined {
-    const all = [...new Set([...members, ...this.cluster.sources.consumersOf(id)])].filter(
+  #settledReaders(id: string, change: OpenChange): Observed[] | undefined {
+    const { members, fleet } = change;
+    const all = [...new Set([...members, ...this.#readersOf(id, fleet)])].filter(
       (each) => this.cluster.workloads.get(each.id) === each,
     );
-    return all.some((each) => this.#groupOf(each, id, members.has(each)) === 'moving')
+    return all.some((each) => this.#groupOf(each, change, members.has(each)) === 'moving')
       ? undefined
       : all;
   }
 
-  #noticeOf(id: string, { source, members }: OpenChange, all: Observed[]): Notice {
+  #noticeOf(change: OpenChange, all: Observed[]): Notice {
+    const { source, members, fleet } = change;
     // A workload may have followed under another leader.
     const groups = all.map((each) =>
-      this.#groupOf(each, id, members.has(each) || hasFollowed(each, source)),
+      this.#groupOf(each, change, members.has(each) || hasFollowed(each, source)),
     );
     const named = (group: Group) =>
       all
@@ -160,7 +196,12 @@ export class ChangesJob implements Job {
         .map(({ workload }) => `${workload.namespace}/${nameOf(workload)}`)
         .sort();
     const [, outcome = 'finished'] = OUTCOMES.find(([group]) => groups.includes(group)) ?? [];
+    const given = all
+      .filter((each) => members.has(each))
+      .flatMap(({ workload }) => parseRecord(workload.annotations[RECORD])?.urgent ?? []);
     return {
+      ...(fleet && { fleet }),
+      ...(given.length > 0 && { reasons: [...new Set(given)].slice(0, MAX_REASONS) }),
       outcome,
       sources: [source],
       followed: named('followed'),
@@ -171,7 +212,12 @@ export class ChangesJob implements Job {
     };
   }
 
-  #groupOf(observed: Observed, id: string, isMember: boolean): Group | 'moving' | undefined {
+  #groupOf(
+    observed: Observed,
+    { source, fleet }: OpenChange,
+    isMember: boolean,
+  ): Group | 'moving' | undefined {
+    const id = fleet ? copyIn(observed, addressKey(source)) : addressKey(source);
     const { assessment } = observed;
     const phase = this.rolls.phaseOf(observed);
     const rollout = this.rollouts.followed(observed.id)?.phase;

@@ -151,7 +151,7 @@ export class RollEventsJob implements Job {
     }
     const isAdoption = wasAdoption(roll);
     const causes = changes.map(({ source, keys }): [string, string[]] => [source, keys]);
-    this.#emit(workload, rollReport(causes, isAdoption, after.action));
+    this.#emit(workload, rollReport(causes, isAdoption, after));
     for (const { source, isImmutable } of changes)
       if (isImmutable && !isAdoption) this.#emit(workload, immutableReplaced(source));
   }

@@ -2,7 +2,7 @@
 // that makes the webhook roll the workload, roll it back, or bring its record up to date.
 import type { Intent } from '../../pacing/intent.js';
 import { extendBurst, settlesAt, type Burst } from '../../pacing/settle.js';
-import { isInWaves } from '../../policy/policy.js';
+import { takesTurns } from '../../policy/policy.js';
 import {
   ADOPTION_BLOCKED,
   INSTALLATION_CLASH,
@@ -140,7 +140,7 @@ export class RollsJob implements Job {
     // Newer config that is due goes before a rollback, since it may be the fix. In waves only a
     // workload without pods is due without a turn. As an apply, it queues if it is scaled up meanwhile.
     if (assessment.outcome === 'rolled' && !wantsTurn(assessment))
-      return { name: 'due', intent: { type: isInWaves(view.policy) ? 'apply' : 'go' } };
+      return { name: 'due', intent: { type: takesTurns(view.policy) ? 'apply' : 'go' } };
     if (rollback) return { name: 'due', intent: rollback };
     const until = clashEndsAt(roll, view);
     if (assessment.needsWrite && until > now) return { name: 'clashing', until };
@@ -186,7 +186,11 @@ export class RollsJob implements Job {
     const assessment = roll?.observed.assessment;
     if (!assessment || (intent.type !== 'go' && roll.phase.name === 'blocked')) return;
     const isHalted = assessment.waiting?.reason === 'halted';
-    const isOnRecord = !assessment.needsWrite && intent.type === (isHalted ? 'halt' : 'wait');
+    const isOnRecord =
+      !assessment.needsWrite &&
+      (isHalted
+        ? intent.type === 'halt'
+        : intent.type === 'wait' && intent.by === assessment.waiting?.after);
     this.#enter(roll, isOnRecord ? restingPhase(assessment) : { name: 'due', intent });
   }
 

@@ -10,7 +10,8 @@ function troublesOf({ rollouts, options }: Controller, observed: Observed, now: 
   const { state, waiting, refused } = assessment ?? {};
   const followed = state === 'left-out' ? undefined : rollouts.followed(id);
   // A wait has a trouble of its own, or was asked for. A rollout after it starts the clock again.
-  const staleSince = state === 'waiting' ? undefined : (owedSince ?? followed?.start.at);
+  const rollingSince = observed.workload.progress.isAvailable ? undefined : followed?.start.at;
+  const staleSince = state === 'waiting' ? undefined : (owedSince ?? rollingSince);
   const isStale = now - (staleSince || now) > options.settings.rolloutTimeout / 1000;
   return {
     failed: followed?.phase === 'failed' ? followed.start.at || now : undefined,

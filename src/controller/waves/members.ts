@@ -1,6 +1,7 @@
 // Describes a workload to the wave scheduler: as one that waits, or as one whose rollout others depend on.
 import type { Settings } from '../../base/settings.js';
 import { nameOf } from '../../kinds/names.js';
+import { healthOf } from '../../pacing/queue.js';
 import { haltsOthers } from '../../pacing/wave-rollout.js';
 import type { Pool, SlotUser } from '../../pacing/slots.js';
 import { ELSEWHERE, type ActiveRollout, type Candidate, type Value } from '../../pacing/waves.js';
@@ -12,6 +13,7 @@ import { watchesKey } from '../../sources/dependency.js';
 import type { HashKey } from '../../sources/key.js';
 import { isSourceId } from '../../sources/source.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
+import type { FleetsJob } from '../fleets/job.js';
 import { sourceKey } from '../observed/sources.js';
 import type { Observed } from '../observed/workload.js';
 import { isMoving, isOneOf, wantsTurn, type Phase } from '../rolls/phase.js';
@@ -24,6 +26,7 @@ export interface Member {
   /** The keys that the rollout brought, by source, where they are known. */
   keys: Map<string, string[]> | undefined;
   pool: Pool | undefined;
+  order: number;
   /** Since when it has had its slot, through any rolls on top of each other. In Unix seconds. */
   slotSince: number | undefined;
 }
@@ -35,6 +38,7 @@ interface Context {
   settings: Settings;
   key: HashKey;
   now: number;
+  fleets: FleetsJob;
 }
 
 export function poolOf(namespace: string, { maxConcurrentRollouts }: Policy): Pool | undefined {
@@ -42,11 +46,26 @@ export function poolOf(namespace: string, { maxConcurrentRollouts }: Policy): Po
   return isPolicy(from) && limit > 0 ? { id: `${namespace} ${from}`, limit } : undefined;
 }
 
-export const slotUserOf = ({ observed: { id, workload }, pool }: Member): SlotUser => ({
-  id,
-  namespace: workload.namespace,
-  pool,
-});
+/** The member as it counts for a rollout of these sources. */
+export function slotUserOf(
+  { observed, pool }: Member,
+  sources: string[],
+  fleets: FleetsJob,
+): SlotUser {
+  const {
+    id,
+    workload: { namespace },
+  } = observed;
+  const own = pool ? [pool] : [];
+  const [copy] = sources.flatMap((source) => fleets.copyOf(observed, source) ?? []);
+  if (!copy)
+    return { id, namespace, team: namespace, line: `${namespace} ${sources[0] ?? ''}`, pools: own };
+  const { from: team, limit } = copy.fleet;
+  const shared = { id: `all of ${team}`, limit, isShared: true };
+  return { id, namespace, team, line: copy.name, pools: [...own, shared] };
+}
+
+export const sourcesIn = (change: Value[]) => change.map(({ source }) => source);
 
 /** When its rollout stops counting against other namespaces, in milliseconds. */
 export const overdueAt = ({ slotSince = Infinity }: Member, { rolloutTimeout }: Settings) =>
@@ -57,9 +76,17 @@ export const aliasOf = ({ id }: Observed, key: HashKey) =>
   ELSEWHERE + key.digest('workload', [id]).slice(0, 12);
 
 /** The values that the workload's next roll would bring. */
-export const changeOf = ({ assessment }: Observed, { withHalted = true } = {}): Value[] =>
-  [...(assessment?.differences ?? [])].flatMap(([source, { keys, isRefused, isHalted }]) =>
-    isRefused || (isHalted && !withHalted) ? [] : keys.map((key) => ({ source, key })),
+export const changeOf = (
+  observed: Observed,
+  fleets: FleetsJob,
+  { withHalted = true } = {},
+): Value[] =>
+  [...(observed.assessment?.differences ?? [])].flatMap(
+    ([source, { keys, isRefused, isHalted }]) => {
+      if (isRefused || (isHalted && !withHalted)) return [];
+      const copies = fleets.copyOf(observed, source)?.copies;
+      return keys.map((key) => ({ source, key, copies }));
+    },
   );
 
 /** Whether the value may differ from the one that the workload's pods were given. */
@@ -82,46 +109,57 @@ export function readsOf(update: WorkloadUpdate): (value: Value) => boolean {
 const TURNS = ['go', 'wait', 'halt'];
 
 /** Whether a roll would replace none of the workload's pods. */
-export function isIdle({ observed, rollout }: Member): boolean {
-  const { state, frozen } = observed.workload.progress;
-  return state === 'empty' || (frozen && !(rollout && !rollout.ended));
-}
+export const isIdle = ({ observed, rollout }: Pick<Member, 'observed' | 'rollout'>) =>
+  healthOf(observed.workload, rollout !== undefined && !rollout.ended).isIdle;
 
-export function candidateOf(member: MemberNow): Candidate | undefined {
+export function candidateOf(member: MemberNow, fleets: FleetsJob): Candidate | undefined {
   const { observed, rollout, phase } = member;
   const { assessment, workload } = observed;
   if (!assessment?.waiting || !wantsTurn(assessment)) return undefined;
   if (!isOneOf(phase, 'queued', 'halted', 'due', 'blocked')) return undefined;
   if (phase.name === 'due' && !TURNS.includes(phase.intent.type)) return undefined;
   const isUnfinished = rollout !== undefined && !rollout.ended;
-  const isHealthy = workload.progress.state === 'complete';
+  const change = changeOf(observed, fleets);
   return {
-    ...slotUserOf(member),
+    ...slotUserOf(member, sourcesIn(change), fleets),
+    ...healthOf(workload, isUnfinished),
+    order: member.order,
     config: assessment.config,
-    change: changeOf(observed),
+    change,
     rest: assessment.halted && {
       config: assessment.halted.otherConfig,
-      change: changeOf(observed, { withHalted: false }),
+      change: changeOf(observed, fleets, { withHalted: false }),
     },
     waiting: assessment.waiting,
-    isIdle: isIdle(member),
-    health: isUnfinished ? 'recovering' : isHealthy ? 'healthy' : 'unhealthy',
     isFix: assessment.isFix ?? false,
     frozen: isUnfinished && workload.progress.frozen,
   };
 }
 
-export const activeRolloutsOf = (member: MemberNow, context: Context): ActiveRollout[] =>
-  [unfinishedRollout(member, context) ?? [], refusedRollout(member) ?? []]
-    .flat()
-    .map((rollout) => ({
-      ...slotUserOf(member),
-      name: nameOf(member.observed.workload),
-      alias: () => aliasOf(member.observed, context.key),
+export function activeRolloutsOf(member: MemberNow, context: Context): ActiveRollout[] {
+  const { observed } = member;
+  const { fleets, key } = context;
+  const states = [unfinishedRollout(member, context) ?? [], refusedRollout(member) ?? []].flat();
+  return states.map(({ isStalling, ...rollout }) => {
+    const asOwn = (value: Value) => (isStalling ? value : fleets.asOwn(observed, value));
+    return {
+      ...slotUserOf(member, sourcesOfRollout(member), fleets),
+      name: nameOf(observed.workload),
+      alias: () => aliasOf(observed, key),
       ...rollout,
-    }));
+      tries: (value) => rollout.tries(asOwn(value)),
+      predates: (value) => rollout.predates(asOwn(value)),
+    };
+  });
+}
 
-type RolloutState = Omit<ActiveRollout, 'id' | 'namespace' | 'name' | 'alias'>;
+type RolloutState = Omit<ActiveRollout, Exclude<keyof SlotUser, 'isOverdue'> | 'name' | 'alias'> & {
+  /** It has not failed, but is paused, soaking or restarted past its time. The rest of a fleet goes on. */
+  isStalling?: boolean;
+};
+
+const sourcesOfRollout = ({ rollout, observed }: Member) =>
+  (rollout?.sources ?? []).filter(isSourceId).map((id) => sourceKey(id, observed.workload));
 
 function unfinishedRollout(
   member: MemberNow,
@@ -131,14 +169,14 @@ function unfinishedRollout(
   const { workload, assessment } = observed;
   if (!rollout || rollout.ended) return undefined;
   const reads = readsOf(WorkloadUpdate.unchanged(workload, settings));
-  const sources = new Set(
-    rollout.sources.filter(isSourceId).map((each) => sourceKey(each, workload)),
-  );
+  const sources = new Set(sourcesOfRollout(member));
+  const [isOverdue, failed] = [now >= overdueAt(member, settings), haltsOthers(status, now)];
   const predates = (value: Value) => hasChanged(observed, value) && reads(value);
   return {
     at: rollout.at,
-    isOverdue: now >= overdueAt(member, settings),
-    failed: haltsOthers(status, now),
+    isOverdue,
+    failed,
+    isStalling: status.phase !== 'failed' && (isOverdue || failed),
     retrying: isMoving(phase) && !workload.progress.frozen,
     isUnread: phase.name !== 'off' && !assessment,
     predates,

@@ -31,6 +31,8 @@ export interface PlanItem {
   /** What it needs, with the keys if it names any. */
   missing?: SourceKeys[];
   pinned?: true;
+  /** Set if it rolls for config alone, and only after the readers of a lower order. */
+  order?: number;
   /** Only makers of Secrets change, so the effect comes only if they give it new values. */
   uncertain?: true;
   /** Config that is kept from it now, and that its new pod template would take along. */
@@ -118,6 +120,7 @@ export function planItem(input: PlanInput): PlanItem | undefined {
       uncertain: makers && true,
       pods: ['roll', 'wait', 'create'].includes(effect) ? pods : 0,
       pinned: preview?.pinned,
+      order: cause === 'config' ? preview?.order : undefined,
     }
   );
 }

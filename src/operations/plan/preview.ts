@@ -20,6 +20,8 @@ export interface Preview {
   pinned?: true;
   /** The roll would bring back the aborted pod template of an Argo Rollout. */
   endsAbort?: boolean;
+  /** Its `order`, unless that is 0. */
+  order?: number;
 }
 
 /** Waves delay a roll without changing whether it comes. */
@@ -37,11 +39,11 @@ export function preview(
 ): Preview | undefined {
   const before = evaluate(stored.under(readings.namespace), readings).decision;
   const update = stored.under(namespace);
-  const after = evaluate(update, {
+  const { decision: after, facts } = evaluate(update, {
     ...readings,
     namespace,
     sources: new Map([...readings.sources, ...replaced]),
-  }).decision;
+  });
   const sources = update.recordedDependencies().flatMap((dependency) => {
     const { id } = dependency;
     const [old = null, source] = [readings.sources.get(id), replaced.get(id)];
@@ -63,7 +65,8 @@ export function preview(
   const effect = effectOf(after);
   if (effect === 'cancel') return { effect, sources };
   const reason = effect === 'wait' ? after.waiting && describeWaiting(after.waiting) : undefined;
-  return { effect, reason, sources, pinned, endsAbort: rollEndsAbort(update) };
+  const order = facts.policy.order.value || undefined;
+  return { effect, reason, sources, pinned, order, endsAbort: rollEndsAbort(update) };
 }
 
 /**

@@ -2,6 +2,7 @@
 // hold when it starts. The two differ if it started before confighash knew of the workload, or during
 // a change that was later reverted. The record keeps those intervals of time.
 import { isCustomKind } from '../../kinds/table.js';
+import { isOnlyReloaded } from '../../sources/reload.js';
 import type { Source, SourceId } from '../../sources/source.js';
 import { isStampOf } from '../config.js';
 import type { DecisionContext } from '../context.js';
@@ -21,7 +22,9 @@ export function uncertainIntervals(inputs: Inputs, isRollOwed: boolean): Interva
   const intervals = [...recorded];
   // The change for which a roll waited has been reverted.
   if (owedAt !== undefined && !isRollOwed) intervals.push([owedAt, Math.floor(facts.now / 1000)]);
-  const times = newlyWatched(inputs).map((id) => unchangedSince(facts.sources.get(id), facts));
+  const times = newlyWatched(inputs)
+    .filter((id) => !isOnlyReloaded(update.selection.dependency(id, facts.sources.get(id))))
+    .map((id) => unchangedSince(facts.sources.get(id), facts));
   // Nothing tells what running containers have read of a source that is missing at adoption.
   if (update.record?.keyId !== facts.key.id && times.length > 0 && current.missing.length > 0)
     times.push(Math.floor(facts.now / 1000) - 1);
@@ -34,6 +37,7 @@ function newlyWatched({ update, facts: { key }, current, before }: Inputs): Sour
   if (!before.history && !isStampOf(before, update, key)) return current.watched;
   if (update.startsPods) return [];
   const isWider = (old: Entry, entry: Entry) =>
+    (old.reloaded && !entry.reloaded) === true ||
     old.ignored.some((glob) => !entry.ignored.includes(glob)) ||
     (!old.extra.includes('*') && entry.extra.some((name) => !old.extra.includes(name)));
   return current.watched.filter((id) => {

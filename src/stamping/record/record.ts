@@ -5,6 +5,7 @@ import * as v from 'valibot';
 import { Time } from '../../base/format.js';
 import { isAnnotationName } from '../../base/names.js';
 import { WAIT_REASONS, type Waiting } from '../../pacing/deferral.js';
+import { Reason } from '../../pacing/urgency.js';
 import { PinsFormat } from '../../pinning/pins.js';
 import type { Scope } from '../../sources/dependency.js';
 import { isKeyPattern } from '../../sources/lists.js';
@@ -34,6 +35,14 @@ const WaitingFormat = v.looseObject({
   detail: dispensable(v.picklist(['pause-period', 'unstable', 'unreadable'])),
   kept: v.optional(v.record(text(isSourceId), Word)),
   from: dispensable(Word),
+  after: dispensable(Word),
+  urgent: dispensable(
+    v.object({
+      reason: Reason,
+      sources: v.record(text(isSourceId), Word),
+      allAtOnce: v.optional(v.literal(true)),
+    }),
+  ),
 });
 
 /** The fields that are the same in memory as in the annotation. */
@@ -66,6 +75,8 @@ const PlainFields = v.object({
   failed: dispensable(v.object({ stamp: Word, revision: Word, at: Time, pod: v.optional(Word) })),
   /** Pins for the proven config of a workload whose pods are not pinned yet, to go back to. */
   baseline: dispensable(PinsFormat),
+  /** The reason that was given to `confighash roll`, if that brought the present revision. */
+  urgent: dispensable(Reason),
 });
 const PLAIN_FIELDS = Object.keys(PlainFields.entries) as (keyof typeof PlainFields.entries)[];
 
@@ -134,9 +145,9 @@ export function formatRecord(record: WorkloadRecord): string {
   });
 }
 
-function formatEntry({ digest, extra, ignored, matched }: Entry): string {
+function formatEntry({ digest, extra, ignored, matched, reloaded }: Entry): string {
   const scope = [...extra.map((key) => `+${key}`), ...ignored.map((key) => `-${key}`)];
-  return [digest, ...scope, ...(matched ? ['~'] : [])].join(' ');
+  return [digest, ...scope, ...(matched ? ['~'] : []), ...(reloaded ? ['^'] : [])].join(' ');
 }
 
 /** Undefined if the text is not a record of a known version. */
@@ -184,5 +195,6 @@ function parseEntry(value: unknown): Entry {
       KeyPatterns,
       scope.flatMap((word) => (word.startsWith(sign) ? word.slice(1) : [])),
     );
-  return { digest, extra: keys('+'), ignored: keys('-'), matched: scope.includes('~') };
+  const entry = { digest, extra: keys('+'), ignored: keys('-'), matched: scope.includes('~') };
+  return scope.includes('^') ? { ...entry, reloaded: true } : entry;
 }

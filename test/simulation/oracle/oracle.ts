@@ -62,6 +62,7 @@ export class Oracle {
     if (write.kind === 'create') this.workloads.set(name, new Workload(name, this.api));
     const workload = this.workloads.get(name);
     followWrite(this, workload, write);
+    if (write.kind) workload.urgent = undefined;
     if (write.kind) workload.revisedAt = workload.movedAt = this.clock.now;
     if (write.kind || write.intent?.type === 'release') workload.haltedFor = undefined;
     if (write.seen && write.isStored)

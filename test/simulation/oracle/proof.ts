@@ -19,7 +19,9 @@ export function deadlinesOf({ object: { kind, spec } }, timeoutMs) {
 export function updateProof(workload, now, undisturbedSince) {
   const { config, pods, object } = workload;
   if (config.proof === 'certain') return;
-  if (now - Math.max(config.steadySince ?? now, undisturbedSince) >= NOTICE_MS)
+  const { soakMs, movedAt } = workload;
+  const soakedAt = soakMs > 0 ? movedAt + soakMs : 0;
+  if (now - Math.max(config.steadySince ?? now, undisturbedSince, soakedAt) >= NOTICE_MS)
     config.proof = 'certain';
 
   const isSteady =

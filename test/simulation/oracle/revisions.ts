@@ -8,6 +8,7 @@ import {
   refusedValues,
 } from './refusals.js';
 import { checkAutomaticRollback, checkManualRollback } from './rollbacks.js';
+import { urge, urgencyOf } from './stages.js';
 import {
   areSame,
   from,
@@ -30,6 +31,7 @@ export function followWrite(oracle, workload, write) {
     workload.refusal = undefined;
     workload.isReleased = true;
   }
+  if (seen && intent.type === 'roll') urge(workload, write);
   const before = workload.config;
   const wasKeptOut = before && seen ? keptOut(oracle, workload, seen.sources) : [];
   if (kind) workload.use(configAfter(oracle, workload, write));
@@ -133,7 +135,9 @@ function followReturn(oracle, workload, before, { kind, intent, seen }) {
 /** A create, a deploy, a restart or a roll gives the present config, but for what is kept out. */
 function checkRevision(oracle, workload, before, wasKeptOut, { kind, seen, warnings }) {
   const { config, refusal } = workload;
-  const left = without(workload.differing(seen.sources), kind === 'deploy' ? [] : wasKeptOut);
+  const urgent = kind === 'roll' && urgencyOf(workload, seen.sources);
+  const mayStayOut = urgent ? [...wasKeptOut, ...Object.keys(before.snapshots)] : wasKeptOut;
+  const left = without(workload.differing(seen.sources), kind === 'deploy' ? [] : mayStayOut);
   oracle.expecting(workload, 'a new revision')(
     left.length === 0,
     `a ${kind} left out ${left}, which is neither refused nor halted`,
@@ -184,13 +188,21 @@ function checkRoll(oracle, workload, before, { intent, seen }) {
   const sinceOpen = (oracle.clock.now + SLACK_MS) % WINDOW.everyMs;
   expect(change.length > 0 || before.mayRollInVain, 'a needless roll');
   expect(intent.type !== 'edit', 'a roll for a write that was no apply');
-  expect(setting('hold') !== 'true', 'a roll during a hold');
-  expect(!seen.arePoliciesUnreadable, 'a roll while the policies could not be listed');
   if (seen.policies.length > 0) oracle.count('a roll beside policies');
-  expect(
-    !setting('window') || sinceOpen < WINDOW.openMs + 4 * SLACK_MS,
-    'a roll outside its window',
-  );
+  const obstacle =
+    (setting('hold') === 'true' && 'during a hold') ||
+    (seen.arePoliciesUnreadable && 'while the policies could not be listed') ||
+    (setting('window') && sinceOpen >= WINDOW.openMs + 4 * SLACK_MS && 'outside its window');
+  const urgent = urgencyOf(workload, seen.sources);
+  expect(!obstacle || urgent, `a roll ${obstacle}`);
+  if (obstacle && urgent) {
+    const hasSnapshot = (id) => oracle.api.sources.has(before.snapshots[id]) && !before.isLost;
+    const unasked = without(sourcesOf(change), urgent.ids).filter(hasSnapshot);
+    oracle.expecting(workload, 'an urgent roll')(
+      unasked.length === 0,
+      `an urgent roll ${obstacle} brought ${unasked}, which is pinned`,
+    );
+  }
   const isThere = (id) =>
     seen.sources.has(id) || (id in config.snapshots && from(id, change).length === 0);
   expect(sourcesOf(config.reads).every(isThere), 'a roll while a source is missing');

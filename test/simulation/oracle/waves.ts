@@ -2,6 +2,7 @@
 // it tries out, and the `deadline` before which it can't have failed.
 import { NOTICE_MS, SLACK_MS } from './proof.js';
 import { refusedValues } from './refusals.js';
+import { checkOrder, mayHaveSoaked, sameInFleet, twinOf, urgencyOf } from './stages.js';
 import { isSecret, sourceOf, sourcesOf, without } from './values.js';
 
 export class Waves {
@@ -10,19 +11,25 @@ export class Waves {
   #suspect = new Set();
 
   constructor(oracle, limit) {
-    Object.assign(this, { oracle, limit, clock: oracle.clock });
+    Object.assign(this, { oracle, limit, clock: oracle.clock, hasTurns: limit > 0 });
   }
 
   observe(workload) {
-    if (workload.readyPods.length > 0) {
+    const { paused, replicas } = workload.object.spec;
+    if (paused || replicas === 0 || workload.isOnDelete || workload.isStuck)
+      workload.idleAt = this.clock.now;
+    const withTwins = (values) =>
+      values.flatMap((each) => [each, twinOf(this.oracle, each) ?? each]);
+    if (mayHaveSoaked(workload, this.clock.now)) {
       workload.trial = undefined;
-      for (const value of workload.config.values) this.#proven.add(value);
+      for (const value of withTwins(workload.config.values)) this.#proven.add(value);
     }
     if (workload.config.mayHaveFailed && workload.config.proof !== 'certain') {
       if (workload.trial) workload.trial.deadline = 0;
-      for (const value of workload.config.values) this.#suspect.add(value);
+      for (const value of withTwins(workload.config.values)) this.#suspect.add(value);
     }
-    if (workload.refusal) for (const value of refusedValues(workload)) this.#suspect.add(value);
+    if (workload.refusal)
+      for (const value of withTwins(refusedValues(workload))) this.#suspect.add(value);
     if (workload.object.spec.replicas === 0) workload.trial = undefined;
   }
 
@@ -42,7 +49,7 @@ export class Waves {
   /** Whether a failure elsewhere may have halted the workload, which then keeps its snapshots. */
   mayBeHalted(workload, live, differing) {
     const isSuspect = (value) => differing.includes(sourceOf(value)) && this.#suspect.has(value);
-    return this.limit > 0 && workload.isPinned && live.some(isSuspect);
+    return this.hasTurns && workload.isPinned && live.some(isSuspect);
   }
 
   /** A roll for config has taken the workload from the config `before` to its present one. */
@@ -55,7 +62,13 @@ export class Waves {
     const isFrozen = paused || (workload.isOnDelete && !isEvicted) || workload.isStuck;
     // Limit: without pins it would read the live sources when it wakes, whatever its stamp says.
     const isAsleep = replicas === 0 && !wasPinned;
-    if (this.limit > 0 && !isFrozen && !isAsleep) this.#checkTurn(workload, change, sources);
+    const urgent = urgencyOf(workload, sources);
+    if (!isFrozen && !isAsleep) {
+      if (this.limit > 0) this.#checkSlot(workload, urgent);
+      if (this.limit > 0 && !urgent?.allAtOnce) this.#checkCanary(workload, change, sources);
+      if (!urgent?.allAtOnce) checkOrder(this.oracle, workload, change, sources);
+      if (!urgent?.allAtOnce) this.#checkFleet(workload, change);
+    }
     this.revised(workload);
     const values = [...(workload.trial?.values ?? []), ...change];
     const { now } = this.clock;
@@ -65,22 +78,51 @@ export class Waves {
     workload.isReleased = false;
   }
 
-  #checkTurn(workload, change, sources) {
+  #othersThan(workload) {
+    return [...this.oracle.workloads.values()].filter((each) => each !== workload);
+  }
+
+  /** Limit: a rollout that is older than the timeout counts only in its own namespace. */
+  #isOverdue({ trial }) {
+    return this.clock.now > trial.since + this.oracle.timeoutMs - 2 * SLACK_MS;
+  }
+
+  #checkSlot(workload, urgent) {
     const expect = this.oracle.expecting(workload, 'a turn in a wave');
-    const others = [...this.oracle.workloads.values()].filter((each) => each !== workload);
-    // Limit: a rollout that is older than the timeout counts only in its own namespace.
-    const isOverdue = ({ trial }) =>
-      this.clock.now > trial.since + this.oracle.timeoutMs - 2 * SLACK_MS;
-    const running = others.filter(
+    const running = this.#othersThan(workload).filter(
       (each) =>
-        this.#isRunning(each) && (each.namespace === workload.namespace || !isOverdue(each)),
+        this.#isRunning(each) && (each.namespace === workload.namespace || !this.#isOverdue(each)),
     );
     const takesSlot = workload.object.spec.replicas !== 0;
     expect(
       !takesSlot || running.length < this.limit,
       `more rollouts than the limit, beside ${running.map(({ name }) => name)}`,
     );
-    if (takesSlot) this.#checkPolicyLimit(workload, running);
+    if (takesSlot && !urgent) this.#checkPolicyLimit(workload, running);
+  }
+
+  /** The other namespace's canary, and its refusal, count for a copy with the same content. */
+  #checkFleet(workload, change) {
+    const others = this.#othersThan(workload);
+    const isKnown = (each) => this.clock.now - this.oracle.undisturbedSince(each) > NOTICE_MS;
+    for (const value of change.filter((each) => !this.#proven.has(each))) {
+      const twin = sameInFleet(this.oracle, value);
+      if (!twin || workload.isReleased || workload.trial || !others.every(isKnown)) continue;
+      const first = others.find(
+        (each) =>
+          (this.#isRunning(each) && !this.#isOverdue(each) && each.trial.values.includes(twin)) ||
+          this.refuses(each, twin),
+      );
+      this.oracle.expecting(workload, 'a canary in a fleet')(
+        !first,
+        `a second canary in the fleet for ${value}, beside ${first?.name}`,
+      );
+    }
+  }
+
+  #checkCanary(workload, change, sources) {
+    const expect = this.oracle.expecting(workload, 'a turn beside a canary');
+    const others = this.#othersThan(workload);
     for (const value of change.filter((each) => !this.#proven.has(each))) {
       const canary = others.find(
         (each) =>
@@ -123,7 +165,7 @@ export class Waves {
 
   /** Whether a Secret's value may be what keeps some other workload's rollout from completing. */
   isSuspectSecret(value) {
-    return this.limit > 0 && isSecret(value) && this.#suspect.has(value);
+    return this.hasTurns && isSecret(value) && this.#suspect.has(value);
   }
 
   #isRunning({ trial }) {

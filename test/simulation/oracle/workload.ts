@@ -29,6 +29,12 @@ export class Workload {
   actedOn = new Map();
   /** When its status last changed. */
   movedAt = 0;
+  /** By its values, when a pod was first ready on a config. */
+  readySince = new Map();
+  /** When it last had no pods that a roll would replace. */
+  idleAt = 0;
+  /** See stages.ts. */
+  urgent;
   #configs = new Map();
   #identities = new WeakMap();
 
@@ -73,6 +79,10 @@ export class Workload {
       annotated(namespaces[this.namespace]),
       ...clusterWide,
     ].find(({ text }) => text !== undefined);
+  }
+
+  get soakMs() {
+    return parseInt(this.setting('soak') ?? '0') * 1000;
   }
 
   get isOnDelete() {
