@@ -14,14 +14,16 @@ export class Warnings {
 
   constructor(private readonly host: Host) {}
 
-  raise(workload: Workload, report: Report): void {
+  /** `about` tells apart two warnings with the same words, as for a StatefulSet's pod that was made anew. */
+  raise(workload: Workload, report: Report, about = ''): void {
     const { now } = this.host;
     const id = workloadId(workload);
     const recent = new Map(
       [...(this.#raised.get(id) ?? [])].filter(([, at]) => now < at + REPEAT_MS),
     );
-    if (recent.has(report.message) || recent.size >= MAX_WARNINGS) return;
-    this.#raised.set(id, recent.set(report.message, now));
+    const name = about + report.message;
+    if (recent.has(name) || recent.size >= MAX_WARNINGS) return;
+    this.#raised.set(id, recent.set(name, now));
     this.host.emit({ type: 'report', workload, report });
   }
 

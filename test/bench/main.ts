@@ -3,6 +3,7 @@ import { formatTable } from '../../src/cli/output.js';
 import { benchChurn } from './churn.js';
 import { benchDiff } from './diff.js';
 import { benchFanOut } from './fan-out.js';
+import { benchFleet } from './fleet.js';
 import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
@@ -15,6 +16,7 @@ const BENCHMARKS = {
   latency: benchLatency,
   memory: benchMemory,
   'fan-out': benchFanOut,
+  fleet: benchFleet,
   scale: benchScale,
   sizing: benchSizing,
   flood: benchFlood,

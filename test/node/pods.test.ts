@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { registerConfighash } from '../../dev/cluster/registration.js';
 import { Replica } from '../../dev/cluster/replica.js';
-import { HOLD, PIN } from '../../src/base/names.js';
+import { HOLD, PIN, RELOAD_SOURCES } from '../../src/base/names.js';
 import { needs } from '../support/needs.js';
 import { refusalOf, secret } from '../support/objects.js';
 import { config } from '../support/pinned.js';
@@ -51,6 +51,27 @@ needs('real-node')('what pods see on a real node', () => {
     expect(await scene.revisions([web])).toEqual([2]);
     await scene.event(web, 'RolloutComplete');
   });
+
+  test('a reloaded file is new before wait passes, and no container restarts', async () => {
+    const scene = await rig.scene();
+    const options = { env: undefined, annotations: { [RELOAD_SOURCES]: 'configmap/app' } };
+    const web = echoing('Deployment', 'web', 'configmap/app', {
+      ...options,
+      spec: { replicas: 2 },
+    });
+    await scene.put(config('old'), web);
+    await wait(scene, 'deploy/web');
+    const containers = async () =>
+      (await scene.list('v1', 'pods')).map(({ status }) => status.containerStatuses[0].containerID);
+    const before = await containers();
+
+    await scene.put(config('new'));
+    const { code, stdout, stderr } = await rig.confighash(scene, 'wait', 'configmap/app');
+    expect(await rig.answers(scene, 'web')).toEqual(Array(2).fill('variable= file=new'));
+    expect([code, await containers(), await scene.revisions([web])]).toEqual([0, before, [1]]);
+    expect(stdout).toContain('2 of 2 pods current, reloaded');
+    expect(stderr).toContain('not that the processes have read them');
+  }, 360_000);
 
   test('a bare pod keeps its old variable, and wait does not pass until it is gone', async () => {
     const scene = await rig.scene();

@@ -82,6 +82,7 @@ needs(
     'tools-and-clouds',
     'gate-a-pull-request',
     'troubleshooting',
+    'reload-in-place',
     'many-teams',
     'risky-config',
   ])('%s works as it is written', async (name) => {

@@ -1,5 +1,5 @@
 import { behaviourOn } from '../simulation/cluster/kubelet.js';
-import { locate } from '../simulation/cluster/names.js';
+import { inNamespace, locate } from '../simulation/cluster/names.js';
 import { Simulation } from '../simulation/simulation.js';
 
 const SOURCES = ['secret/db', 'secret/tls', 'configmap/app', 'configmap/flags'];
@@ -50,6 +50,17 @@ export async function liveStory(workloads, options = {}) {
   const sim = await story(workloads, options);
   Object.assign(sim.kubelet, { behaviourOn, startMs: () => 1000 });
   return sim;
+}
+
+/** Adds healthy readers of a source of their own, with one-letter names, in the namespace `lab`. */
+export async function addLab(sim, names, id = 'secret/db', extra?) {
+  sim.set(inNamespace('lab', id), { x: '0', y: '0' });
+  await sim.after();
+  for (const name of names) {
+    sim.create(`lab/${name}`, [id], extra);
+    sim.manager.complete(`lab/${name}`);
+  }
+  await sim.after();
 }
 
 /** Workloads with one-letter names that all read the same. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { definitionFiles } from '../../dev/crds.js';
-import { alike, story } from '../support/story.js';
+import { addLab, alike, story } from '../support/story.js';
 
 const API = { labels: { tier: 'api' } };
 const FOR_API = { selector: { matchLabels: API.labels } };
@@ -10,17 +10,6 @@ const FOR_API = { selector: { matchLabels: API.labels } };
 /** Like `story`, with policies on, and no waves unless the options ask for them. */
 const withPolicies = (workloads, options = {}) =>
   story(workloads, { policies: true, limit: 0, ...options });
-
-/** Adds healthy readers of `secret/lab/db` in the namespace `lab`. */
-async function addLab(sim, names) {
-  sim.set('secret/lab/db', { x: '0' });
-  await sim.after();
-  for (const name of names) {
-    sim.create(`lab/${name}`, ['secret/db']);
-    sim.manager.complete(`lab/${name}`);
-  }
-  await sim.after();
-}
 
 test('the CRDs in the chart and in deploy/ are what npm run crds writes', () => {
   for (const [file, definition] of definitionFiles())

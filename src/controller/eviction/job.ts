@@ -32,9 +32,9 @@ export class EvictionJob implements Job {
     const isLiveBad = keepsBadContentOut(view);
     // Without its snapshot, the new pod would start on the very content that is kept out.
     if (trouble === 'snapshot-lost' && isLiveBad)
-      return this.#warnings.raise(workload, podStranded(workload, pod.name));
+      return this.#warnings.raise(workload, podStranded(workload, pod.name), pod.uid);
     if (!mayEvictFrom(view))
-      return this.#warnings.raise(workload, podStuck(workload, pod.name, trouble));
+      return this.#warnings.raise(workload, podStuck(workload, pod.name, trouble), pod.uid);
     if (!this.#tasks.begin(id)) return;
     const needsWebhook = trouble === 'unpinned' || (isLiveBad && view.update.pins !== undefined);
     this.host.emit({ type: 'evict', workload, pod, trouble, needsWebhook });

@@ -95,9 +95,9 @@ export class WavesJob implements Job {
 
   /** A rollout that replaces one under way keeps its age, unless that one had given up its slot. */
   #slotSince(rollout: Member['rollout'], old: Member | undefined, isSame: boolean) {
-    if (rollout?.ended) return undefined;
+    if (!rollout || rollout.ended) return undefined;
     const keepsSlot = old && (isSame || !haltsOthers(old.status, this.host.now));
-    return (keepsSlot ? old.slotSince : undefined) ?? rollout?.at;
+    return (keepsSlot ? old.slotSince : undefined) ?? rollout.at;
   }
 
   onGone({ id }: Observed): void {
@@ -223,7 +223,8 @@ export class WavesJob implements Job {
       // A failure halts those behind it, and once they are released it must not block them.
       provesNothing: (observed, value) =>
         observed.assessment?.state === 'left-out' ||
-        isIdle({ observed, rollout: this.#members.get(observed.id)?.rollout }) ||
+        (isIdle({ observed, rollout: this.#members.get(observed.id)?.rollout }) &&
+          !isHalfway(observed)) ||
         trying(observed, value).some((rollout) => rollout.failed && rollout.tries(value) === 'yes'),
       tries: (observed, value) => trying(observed, value).some(({ failed }) => !failed),
       reads: (observed, value) => this.#reads(observed, value),
@@ -232,12 +233,19 @@ export class WavesJob implements Job {
   }
 }
 
+/** The record of a workload that takes no turns doesn't say that it was paused in mid-rollout. */
+const isHalfway = ({ workload: { progress } }: Observed) =>
+  progress.state !== 'empty' && progress.updated !== 0 && !progress.isAvailable;
+
 function standingOf(view: WorkloadView, inWave: Member['rollout']): Standing {
   const { workload, update, policy, rollout: status } = view;
   const rollout = inWave ?? waveRolloutOf(workload, update.record, status);
   const hasRun = rollout?.ended === 'complete' || status.reason === 'Available';
   const order = policy.order.value;
-  if (wasStartedWithRecord(view)) return { order, isProof: hasRun, inDoubtFrom: Infinity };
+  // A deploy, or a second roll, can hide what a rollout is for. Then all its config is yet to be proven.
+  const isUnproven = !hasRun && update.record?.good !== undefined;
+  if (wasStartedWithRecord(view))
+    return { order, isProof: hasRun, inDoubtFrom: isUnproven ? 0 : Infinity };
   const startedAt = Math.max(revisionStartOf(update.record).at, workload.deployedAt);
   return { order, isProof: false, inDoubtFrom: hasRun ? startedAt + 1 : 0 };
 }

@@ -64,6 +64,8 @@ export class Waves {
     const isAsleep = replicas === 0 && !wasPinned;
     const urgent = urgencyOf(workload, sources);
     if (!isFrozen && !isAsleep) {
+      // A soak can end with no event.
+      for (const other of this.#othersThan(workload)) this.observe(other);
       if (this.limit > 0) this.#checkSlot(workload, urgent);
       if (this.limit > 0 && !urgent?.allAtOnce) this.#checkCanary(workload, change, sources);
       if (!urgent?.allAtOnce) checkOrder(this.oracle, workload, change, sources);
@@ -72,7 +74,10 @@ export class Waves {
     this.revised(workload);
     const values = [...(workload.trial?.values ?? []), ...change];
     const { now } = this.clock;
-    const since = workload.trial?.since ?? now;
+    // A roll on top of a soak that may not have ended keeps that rollout's age.
+    const maySoak = workload.soakMs > 0 && before.proof !== 'certain';
+    const since = workload.trial?.since ?? (maySoak ? workload.rollingSince : undefined) ?? now;
+    workload.rollingSince = since;
     workload.trial =
       isFrozen || replicas === 0 ? undefined : { values, since, deadline: now + deadlineMs };
     workload.isReleased = false;

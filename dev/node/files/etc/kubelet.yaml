@@ -7,7 +7,5 @@ resolvConf: ''
 imageGCHighThresholdPercent: 100
 evictionHard:
   memory.available: 1Mi
-# How soon mounted files follow their source.
-syncFrequency: 10s
 # Nothing calls the kubelet.
 enableServer: false

@@ -1,0 +1,102 @@
+import pMap from 'p-map';
+import { waitFor } from '../../dev/cluster/process.js';
+import { pathTo, resourcePath } from '../../src/kube/client/paths.js';
+import { sleep } from '../../src/support/time.js';
+import { policiesOf } from '../support/config-policies.js';
+import { stampOf } from '../support/objects.js';
+import { consumerOf, memoryOf, range, seconds, sourceOf, Stage, timed, times } from './stage.js';
+
+const SETTLE_MS = 1000;
+const ROLLOUT_MS = 1000;
+const LIMIT = 20;
+const SIZES = [250, 1000];
+const CA = 'configmap/ca-bundle';
+
+/** Plays the Deployment controller. A new pod template takes `ROLLOUT_MS`, and nothing fails. */
+async function completeRollouts({ client }, { onRollout, signal }) {
+  const stamps = new Map();
+  const finishesAt = new Map();
+  async function follow(object) {
+    const { uid, generation } = object.metadata;
+    if (object.status.observedGeneration === generation) return;
+    if (stamps.has(uid) && stamps.get(uid) !== stampOf(object)) {
+      finishesAt.set(uid, performance.now() + ROLLOUT_MS);
+      onRollout(object);
+    }
+    stamps.set(uid, stampOf(object));
+    await sleep(Math.max((finishesAt.get(uid) ?? 0) - performance.now(), 0));
+    const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+    const status = { observedGeneration: generation, ...counts };
+    await client.patch(`${pathTo({ kind: 'Deployment', ...object.metadata })}/status`, { status });
+  }
+  const options = { timeoutMs: 3_600_000, signal };
+  for await (const { object } of client.watch(resourcePath('apps/v1', 'deployments'), options))
+    if (object.status) follow(object).catch((error) => signal.aborted || console.error(error));
+}
+
+/** Copies one change to that many namespaces with two readers each, beside another team's change. */
+function measure(size) {
+  const args = [`--settle=${SETTLE_MS}ms`, `--max-concurrent-rollouts=${LIMIT}`, '--policies'];
+  return Stage.run(args, async (stage) => {
+    const { plane } = stage;
+    const stop = new AbortController();
+    const rolled = [];
+    const onRollout = ({ metadata }) => rolled.push(metadata.name);
+    completeRollouts(plane, { onRollout, signal: stop.signal }).catch(() => undefined);
+    await plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
+    await waitFor('the CRD', () => policiesOf({ plane }).put('ca', { fleetSources: [CA] }));
+    const open = async (...objects) => {
+      const scene = await stage.scene();
+      for (const object of objects) await stage.create(scene, [object]);
+      return scene;
+    };
+    const team = await open(sourceOf('secret/web'), consumerOf('web', ['secret/web']));
+    const member = () => open(sourceOf(CA), consumerOf('a', [CA]), consumerOf('b', [CA]));
+    const fleet = await pMap(range(size), member, { concurrency: 4 });
+
+    const { requests, proxy } = await stage.restartWatched(2 * size + 1);
+    await sleep(5000);
+    requests.length = 0;
+    const copies = () => rolled.filter((name) => name !== 'web').length;
+    const waiting = () => stage.replica.metric('confighash_rolls_waiting');
+    let [beside, queued] = [0, 0];
+    const ms = await timed(async () => {
+      await pMap(fleet, (scene) => scene.put(sourceOf(CA, 'new')), { concurrency: 8 });
+      await waitFor('the first wave', () => copies() > 2 * LIMIT, 600_000);
+      queued = 2 * size - copies();
+      beside = await stage.timeRoll(team, 'web');
+      await waitFor('the fleet', () => copies() >= 2 * size, 1_800_000);
+      await waitFor('its records', async () => (await waiting()) === 0, 600_000);
+    });
+    await sleep(5000);
+    const count = requests.filter((line) => !line.includes('/leases')).length;
+    const memory = memoryOf(stage.replica.daemon);
+    stop.abort();
+    await stage.replica.daemon.stop();
+    proxy.close();
+    return { size, ms, count, memory, beside, queued, rolls: copies() };
+  });
+}
+
+export async function benchFleet() {
+  const [small, large] = [await measure(SIZES[0]), await measure(SIZES[1])];
+  const factor = large.size / small.size;
+  const growth = (measure, field, unit) => ({
+    measure: `${measure}, at ${large.size} namespaces against ${small.size}`,
+    result: `${times(large[field] / small[field])} (${large[field]} against ${small[field]} ${unit})`,
+    bar: times(1.1 * factor),
+    met: large[field] / small[field] <= 1.1 * factor,
+  });
+  const ideal = SETTLE_MS + ROLLOUT_MS;
+  return [
+    growth('Rolls for one change', 'rolls', 'rolls'),
+    growth('Requests', 'count', 'requests'),
+    growth('Peak memory', 'memory', 'MB'),
+    ...[small, large].map(({ size, beside, queued, ms }) => ({
+      measure: `At ${size}: another team's roll beside ${queued} owed, against the settle time and one rollout`,
+      result: `${times(beside / ideal)} (${seconds(beside)}; the fleet took ${seconds(ms)})`,
+      bar: '1x',
+      met: beside <= ideal,
+    })),
+  ];
+}
