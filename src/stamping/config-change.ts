@@ -43,8 +43,7 @@ export function handleConfigChange(context: DecisionContext): Draft | undefined 
     missing: current.missing.length > 0,
     adopt,
     isFix,
-    // A pinned workload without pods takes a turn too, or it would wake up on config that has failed.
-    needsNoTurn: isStuck(context) || (replacesNoPod(context) && !update.pins),
+    needsNoTurn: needsNoTurn(context),
     unstableUntil: unstableUntil(update, facts, changed),
     urgent: changed.some((id) => urgent?.sources[id]) ? urgent : undefined,
   };
@@ -63,6 +62,13 @@ const hasCurrentStamp = ({ update, current }: DecisionContext) =>
 const isStuck = (context: DecisionContext) =>
   unfinishedRollout(context) !== undefined &&
   context.update.stored?.progress.stuckPod !== undefined;
+
+function needsNoTurn(context: DecisionContext): boolean {
+  // Until its rollout has failed, the pod that a StatefulSet waits for may only be starting.
+  if (isStuck(context)) return context.rollout?.phase === 'failed';
+  // A pinned workload without pods takes a turn too, or it would wake up on config that has failed.
+  return replacesNoPod(context) && !context.update.pins;
+}
 
 /** Whether a roll would replace no pod by itself, and so could prove nothing in a wave. */
 function replacesNoPod(context: DecisionContext): boolean {

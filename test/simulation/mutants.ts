@@ -68,4 +68,32 @@ export const MUTANTS = {
     violation: /neither refused nor halted|never came/,
     firstEpisode: 6,
   },
+  'a later order does not wait': {
+    file: 'src/pacing/waves.ts',
+    from: 'candidate.order === 0 ||',
+    to: 'true ||',
+    violation: /has a lower order/,
+    firstEpisode: 0,
+  },
+  'config is proven without its soak': {
+    file: 'src/rollout/status.ts',
+    from: 'proof.unproven ? policy.soak.value : 0',
+    to: '0',
+    violation: /second canary|has a lower order|more rollouts than/,
+    firstEpisode: 0,
+  },
+  'each copy in a fleet has its own canary': {
+    file: 'src/controller/fleets/job.ts',
+    from: '`${name} ${content}`',
+    to: '`${name} ${content} ${workload.namespace}`',
+    violation: /in the fleet/,
+    firstEpisode: 0,
+  },
+  'an urgent roll brings every pinned ConfigMap': {
+    file: 'src/stamping/effective-sources.ts',
+    from: '(id) => urgent &&',
+    to: '(id) => false &&',
+    violation: /an urgent roll/,
+    firstEpisode: 0,
+  },
 };

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { HOLD, IGNORE_SOURCES } from '../../src/base/names.js';
+import { HOLD, RELOAD_SOURCES } from '../../src/base/names.js';
 import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { allOf, reading, secret, stampOf, workload } from '../support/objects.js';
@@ -22,7 +22,7 @@ needs('control-plane')('rolls that nobody wants', () => {
   }
 
   test.concurrent(
-    'doctor and plan name a reload sidecar, until its source is ignored',
+    'doctor and plan name a reload sidecar, until its source is listed as reloaded',
     async () => {
       const volumeMounts = [{ name: 'config', mountPath: '/etc/app' }];
       const volumes = [{ name: 'config', configMap: { name: 'app' } }];
@@ -40,8 +40,9 @@ needs('control-plane')('rolls that nobody wants', () => {
         undefined,
         'a sidecar would reload this without a restart',
       ]);
-      await scene.annotate(web, { [IGNORE_SOURCES]: 'configmap/app' });
+      await scene.annotate(web, { [RELOAD_SOURCES]: 'configmap/app' });
       expect(await findings('sidecars')).toEqual([]);
+      expect((await gate('plan', config('two'))).items).toMatchObject([{ name: 'plain' }]);
     },
   );
 

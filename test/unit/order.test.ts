@@ -74,6 +74,16 @@ describe('order', () => {
     expect(await sim.complete('proxy')).toBe('client');
   });
 
+  test('a StatefulSet in mid-rollout does not jump its order', async () => {
+    const ordered = { kind: 'StatefulSet', podManagementPolicy: 'OrderedReady' };
+    const sim = await story(
+      { client: ['secret/db secret/tls', { ...at(1), ...ordered }], proxy: ['secret/db'] },
+      { limit: 0 },
+    );
+    expect(await sim.change('secret/tls', { x: '1' })).toBe('client');
+    expect(await sim.change('secret/db', { x: '1' })).toBe('proxy');
+  });
+
   test('a failure halts the later orders, until they are released', async () => {
     const sim = await proxyAndClient();
     await sim.change('secret/db', { x: '1' });

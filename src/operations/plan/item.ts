@@ -119,11 +119,16 @@ export function planItem(input: PlanInput): PlanItem | undefined {
       reason: reasons.filter(Boolean).join('; ') || undefined,
       uncertain: makers && true,
       pods: ['roll', 'wait', 'create'].includes(effect) ? pods : 0,
-      pinned: preview?.pinned,
-      order: cause === 'config' ? preview?.order : undefined,
+      ...settingsOf(preview, cause),
     }
   );
 }
+
+/** A new pod template waits for no order. */
+const settingsOf = (preview: Preview | undefined, cause: PlanItem['cause']) => ({
+  pinned: preview?.pinned,
+  order: cause === 'config' ? preview?.order : undefined,
+});
 
 const unlessEmpty = <T>(list: T[]) => (list.length > 0 ? list : undefined);
 
