@@ -77,7 +77,9 @@ export function waitUnderHalt(
   const stored = storedWait(update, facts);
   const by = facts.intent.type === 'halt' ? facts.intent.by : stored?.by;
   // A wait names the sources that it began with, but a halt must name all that it keeps out.
-  const others = [...(rest?.sources ?? []), ...(rest?.reason === 'halted' ? changed : [])];
+  const began = rest?.sources.filter((id) => !(id in kept)) ?? [];
+  const others =
+    rest && (rest.reason === 'halted' || began.length === 0) ? [...began, ...changed] : began;
   const sources = [...new Set([...Object.keys(kept), ...others])];
   if (rest) return { ...rest, by: rest.by ?? by, sources, kept };
   if (stored?.reason === 'halted' && stored.change === wholeConfig) return stored;

@@ -265,4 +265,19 @@ needs('control-plane', 'helm3')('stages', () => {
       },
     );
   });
+
+  test('roll stores nothing while the webhook is down, and says so', async () => {
+    const web = app('web', HELD);
+    const scene = await open(web);
+    await scene.put(password('new'));
+    await scene.event(web, 'RollDeferred');
+    const { annotations } = (await scene.get(web)).metadata;
+    await cluster.replica.daemon.stop();
+    for (const who of [[], [scene.team]])
+      expect(await scene.run('roll secret/db --reason=x', ...who)).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining('webhook'),
+      });
+    expect((await scene.get(web)).metadata.annotations).toEqual(annotations);
+  });
 });

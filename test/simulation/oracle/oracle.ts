@@ -12,6 +12,7 @@ import { deadlinesOf, updateFailure, updateProof } from './proof.js';
 import { isIntact, refusedSources } from './refusals.js';
 import { followWrite } from './revisions.js';
 import { checkRollbackIsMade } from './rollbacks.js';
+import { followsAnother } from './stages.js';
 import { isSecret, sourcesOf, valuesOf, without } from './values.js';
 import { Waves } from './waves.js';
 import { Workload } from './workload.js';
@@ -180,6 +181,10 @@ export class Oracle {
       // Limit: a rollout that fails with a new Secret halts that Secret, whatever the cause.
       if (workload.wasHalted && lacking.some((value) => this.waves.isSuspectSecret(value))) {
         this.count('limit: a Secret is halted with a failed rollout');
+        continue;
+      }
+      if (followsAnother(this, workload, lacking)) {
+        this.count('a rotation that waits for a lower order');
         continue;
       }
       const isKeepingOut = workload.differing().some((id) => !isSecret(id));

@@ -41,6 +41,18 @@ export function checkOrder(oracle, workload, change, sources) {
   }
 }
 
+/** Whether its last Event names a reader of a lower order that does not run one of these values. */
+export function followsAnother(oracle, workload, values) {
+  const { message = '' } =
+    workload.events.findLast(({ reason }) => reason === 'RollDeferred') ?? {};
+  return [...oracle.workloads.values()].some((other) => {
+    const read = readBy(other.config.reads, values);
+    const lacks = without(read, other.config.values).length > 0 || !other.config.proof;
+    const isNamed = message.includes(`/${other.name.split('/').at(-1)} has a lower order`);
+    return isNamed && orderOf(other) < orderOf(workload) && read.length > 0 && lacks;
+  });
+}
+
 /** The same value in the other namespace's copy, if there is a fleet. */
 export function twinOf({ api }, value) {
   const id = sourceOf(value);

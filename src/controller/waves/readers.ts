@@ -1,0 +1,169 @@
+// What the wave scheduler needs to know of all the readers of a source, and not only of those that
+// wait or roll: whether one has proven a value, and whether one of a lower order has yet to.
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../../base/group.js';
+import type { Settings } from '../../base/settings.js';
+import { nameOf } from '../../kinds/names.js';
+import { waveRolloutOf } from '../../pacing/wave-rollout.js';
+import {
+  ELSEWHERE,
+  type ActiveRollout,
+  type Candidate,
+  type Value,
+  type Wave,
+} from '../../pacing/waves.js';
+import { revisionStartOf } from '../../rollout/record.js';
+import { isStampOf } from '../../stamping/config.js';
+import { WorkloadUpdate } from '../../stamping/update.js';
+import type { FleetsJob } from '../fleets/job.js';
+import type { Cluster } from '../observed/cluster.js';
+import type { Observed, WorkloadView } from '../observed/workload.js';
+import { aliasOf, hasChanged, isIdle, readsOf, type Member } from './members.js';
+
+/** The name of a workload to follow travels in a field manager, which has 128 characters. */
+const MAX_NAME_LENGTH = 72;
+
+interface Standing {
+  order: number;
+  /** Its pods have come up with just the config on its record. */
+  isProof: boolean;
+  /**
+   * Its pods may lack what was written to a source from this time on, in Unix seconds, whatever its
+   * record says. That is so after adoption or a new key, which record config as they find it.
+   */
+  inDoubtFrom: number;
+}
+
+/** Nearly every workload has this standing, so it is not stored. */
+const USUAL: Standing = { order: 0, isProof: true, inDoubtFrom: Infinity };
+
+export class Readers {
+  readonly #standings = new Map<string, Standing>();
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly sources: Cluster['sources'],
+    private readonly fleets: FleetsJob,
+    private readonly members: ReadonlyMap<string, Member>,
+  ) {}
+
+  update(view: WorkloadView): void {
+    const standing = standingOf(view, this.members.get(view.id)?.rollout);
+    if (isDeepStrictEqual(standing, USUAL)) this.#standings.delete(view.id);
+    else this.#standings.set(view.id, standing);
+  }
+
+  forget(id: string): void {
+    this.#standings.delete(id);
+  }
+
+  /** For one round: a value is proven by a workload that reads it, was started with it, and completed that rollout. */
+  proofs(): Wave['isProven'] {
+    const { sources, fleets } = this;
+    const answers = new Map<string, boolean>();
+    const isKnownAs = (observed: Observed, name: string) =>
+      name ===
+      (name.startsWith(ELSEWHERE) ? aliasOf(observed, sources.key) : nameOf(observed.workload));
+    const isProvenIn = (group: string, value: Value, by: string | undefined) => {
+      const question = [group, value.key, by].join(' ');
+      const answer =
+        answers.get(question) ??
+        (group === value.source ? sources.consumersOf(group) : fleets.readersOf(group)).some(
+          (each: Observed) =>
+            this.#proves(each, fleets.asOwn(each, value)) &&
+            (by === undefined || isKnownAs(each, by)),
+        );
+      answers.set(question, answer);
+      return answer;
+    };
+    return (value, by) =>
+      [value.copies ?? [], value.source].flat().some((group) => isProvenIn(group, value, by));
+  }
+
+  /**
+   * For one round: whom a candidate with an order must follow. It names the last one to go, so that the
+   * name in the candidate's record rarely changes.
+   */
+  order(rollouts: ActiveRollout[]): Wave['mustFollow'] {
+    const active = groupBy(rollouts, ({ id }) => id);
+    const orderOf = (observed: Observed) => this.#standingOf(observed).order;
+    const lastFirst = (a: Observed, b: Observed) =>
+      orderOf(b) - orderOf(a) || (a.id < b.id ? 1 : -1);
+    const answers = new Map<string, Observed[]>();
+    const lastBefore = ({ namespace, order }: Candidate, value: Value) => {
+      const question = [namespace, order, value.source, value.key].join(' ');
+      const answer =
+        answers.get(question) ??
+        [
+          this.sources
+            .consumersOf(value.source)
+            .filter((each) => each.workload.namespace === namespace && orderOf(each) < order)
+            .sort(lastFirst)
+            .find((each) => this.#hasYetToProve(each, value, active.get(each.id) ?? [])) ?? [],
+        ].flat();
+      answers.set(question, answer);
+      return answer;
+    };
+    return (candidate) => {
+      const [last] = candidate.change
+        .flatMap((value) => lastBefore(candidate, value))
+        .sort(lastFirst);
+      return last && nameOf(last.workload).slice(0, MAX_NAME_LENGTH);
+    };
+  }
+
+  #standingOf({ id }: Observed): Standing {
+    return this.#standings.get(id) ?? USUAL;
+  }
+
+  #reads({ workload }: Observed, value: Value): boolean {
+    return readsOf(WorkloadUpdate.unchanged(workload, this.settings))(value);
+  }
+
+  #proves(observed: Observed, value: Value): boolean {
+    const { isProof } = this.#standingOf(observed);
+    return isProof && !hasChanged(observed, value) && this.#reads(observed, value);
+  }
+
+  #hasYetToProve(observed: Observed, value: Value, rollouts: readonly ActiveRollout[]): boolean {
+    const { id, assessment } = observed;
+    const hasNoPodToTry =
+      isIdle({ observed, rollout: this.members.get(id)?.rollout }) && !isHalfway(observed);
+    if (assessment?.state === 'left-out' || hasNoPodToTry) return false;
+    // A failure halts those behind it, and once they are released it must not block them.
+    if (rollouts.some((each) => each.failed && each.tries(value) === 'yes')) return false;
+    // A new leader may not have read all its sources yet.
+    if (!assessment) return true;
+    const writtenAt = this.sources.source(value.source)?.writtenAt ?? 0;
+    const isOwed =
+      hasChanged(observed, value) || this.#standingOf(observed).inDoubtFrom <= writtenAt;
+    if (isOwed && this.#reads(observed, value)) return true;
+    return rollouts.some((each) => !each.failed && each.tries(value) !== 'no');
+  }
+}
+
+/** The record of a workload that takes no turns doesn't say that it was paused in mid-rollout. */
+const isHalfway = ({ workload: { progress } }: Observed) =>
+  progress.state !== 'empty' && progress.updated !== 0 && !progress.isAvailable;
+
+function standingOf(view: WorkloadView, inWave: Member['rollout']): Standing {
+  const { workload, update, policy, rollout: status } = view;
+  const rollout = inWave ?? waveRolloutOf(workload, update.record, status);
+  const hasRun = rollout?.ended === 'complete' || status.reason === 'Available';
+  const order = policy.order.value;
+  // A deploy, or a second roll, can hide what a rollout is for. Then all its config is yet to be proven.
+  const isUnproven = !hasRun && update.record?.good !== undefined;
+  if (wasStartedWithRecord(view))
+    return { order, isProof: hasRun, inDoubtFrom: isUnproven ? 0 : Infinity };
+  const startedAt = Math.max(revisionStartOf(update.record).at, workload.deployedAt);
+  return { order, isProof: false, inDoubtFrom: hasRun ? startedAt + 1 : 0 };
+}
+
+/** False after adoption or a change of scope, which record config that no rollout has tried. */
+function wasStartedWithRecord({ update, evaluation, assessment }: WorkloadView): boolean {
+  const { record, action } = update;
+  if (!evaluation || !record || assessment?.state === 'left-out') return false;
+  // Without its snapshot the rule compares nothing, so every new value would look like the recorded one.
+  if (assessment?.refused?.isLost) return false;
+  return action ? record.cause.length > 0 : isStampOf(record, update, evaluation.facts.key);
+}
