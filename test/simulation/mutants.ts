@@ -27,9 +27,9 @@ export const MUTANTS = {
     firstEpisode: 0,
   },
   'a rollout proves keys that it does not read': {
-    file: 'src/controller/waves/job.ts',
-    from: 'readsOf(WorkloadUpdate.unchanged(observed.workload, settings))(value)',
-    to: 'true',
+    file: 'src/controller/waves/readers.ts',
+    from: '!hasChanged(observed, value) && this.#reads(observed, value)',
+    to: '!hasChanged(observed, value)',
     violation: IN_WAVES,
     firstEpisode: 1,
   },

@@ -206,6 +206,7 @@ export function argoStories(cluster, argo) {
       await scene.phase(web, 'Paused');
       await scene.until('one two two');
       await scene.plugin(command);
+      await scene.phase(web, 'Healthy');
       await scene.until('one one');
     });
 
