@@ -28,6 +28,8 @@ export interface Decision {
   config?: string;
   /** The pinned sources that a halt keeps out, and the stamp for the other changes without them. */
   halted?: { sources: SourceId[]; otherConfig: string };
+  /** Those of `changed` that an urgent roll leaves out. They are still owed afterwards. */
+  spared?: SourceId[];
   /** The workload would get a baseline, if it were known that none of its pods is stale. */
   wantsBaseline?: boolean;
   /** The roll brings back the config that the workload last ran healthily. */

@@ -26,6 +26,8 @@ export interface EffectiveSources {
   refusal?: Refusal;
   halt?: Halt;
   urgent?: Urgency;
+  /** The pinned sources that have changed, and that an urgent roll leaves out. */
+  spared?: SourceId[];
   /** The refused or halted sources that this write takes along after all, as a deploy does. */
   retried: SourceId[];
   /** The pins that this very write takes the workload back to, or leaves it on. */
@@ -80,6 +82,7 @@ export function effectiveSourcesOf(
     target,
     refusal,
     urgent,
+    spared: target ? undefined : spared,
     halt: stillHalted.length > 0 ? halt : undefined,
   };
 }

@@ -48,7 +48,7 @@ export function decide(update: WorkloadUpdate, facts: Facts): Decision {
   if (update.needsNoSources) return leaveAlone(update, facts);
 
   const context = contextOf(update, facts);
-  const { refusal, halt, isSnapshotLost } = context.effective;
+  const { refusal, halt, spared = [], isSnapshotLost } = context.effective;
   const refused = refusal && { ...refusal, isLost: isSnapshotLost };
 
   const chosen = isSnapshotLost ? undefined : chooseStamp(context);
@@ -67,6 +67,7 @@ export function decide(update: WorkloadUpdate, facts: Facts): Decision {
   const { missing, lacking, config } = context.current;
   return {
     ...draft,
+    ...(spared.length > 0 && { spared, changed: [...draft.changed, ...spared] }),
     pins: isNewRevision ? pins && formatPins(pins) : update.stored?.templateAnnotations[PINS],
     record,
     refusal: refusalText,

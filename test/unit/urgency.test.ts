@@ -69,6 +69,23 @@ test.each([0, 5])('other pinned ConfigMaps stay out, under a limit of %d', async
   expect(sim.waiting('a')).toMatchObject({ reason: 'hold', sources: ['configmap/app'] });
 });
 
+test('a ConfigMap that it leaves out is still owed, so a later order goes on waiting', async () => {
+  const proxy = { annotations: { ...HELD.annotations, [PIN]: 'true' } };
+  const sim = await story(
+    {
+      busy: ['secret/tls'],
+      client: ['configmap/app', { annotations: { [ORDER]: '1' } }],
+      proxy: ['configmap/app secret/db', proxy],
+    },
+    { limit: 1, pinning: ['configmaps'] },
+  );
+  for (const id of ['secret/tls', 'secret/db', 'configmap/app']) await sim.change(id, { x: '1' });
+  sim.roll('proxy', DB);
+  await sim.after();
+  expect(sim.waiting('client').after).toBe('deployment/proxy');
+  expect([await sim.complete('busy'), await sim.complete('proxy')]).toEqual(['proxy', '']);
+});
+
 test('a failure halts an urgent roll too', async () => {
   const sim = await story(alike('ab', 'secret/db', HELD));
   await sim.change('secret/db', { x: '1' });

@@ -38,6 +38,8 @@ export interface Difference {
   isRefused: boolean;
   /** A halt keeps the content out, and a snapshot stands in for it. */
   isHalted: boolean;
+  /** An urgent roll for another source leaves it out. */
+  isSpared: boolean;
 }
 
 /** The part of the rule's answer that the leader keeps for each workload. */
@@ -176,6 +178,7 @@ function differencesOf(
           ...keys,
           isRefused: refused.includes(id),
           isHalted: decision.halted?.sources.includes(id) ?? false,
+          isSpared: decision.spared?.includes(id) ?? false,
         },
       ];
     }),

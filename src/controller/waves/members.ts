@@ -82,8 +82,8 @@ export const changeOf = (
   { withHalted = true } = {},
 ): Value[] =>
   [...(observed.assessment?.differences ?? [])].flatMap(
-    ([source, { keys, isRefused, isHalted }]) => {
-      if (isRefused || (isHalted && !withHalted)) return [];
+    ([source, { keys, isRefused, isHalted, isSpared }]) => {
+      if (isRefused || isSpared || (isHalted && !withHalted)) return [];
       const copies = fleets.copyOf(observed, source)?.copies;
       return keys.map((key) => ({ source, key, copies }));
     },
