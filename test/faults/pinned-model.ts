@@ -7,6 +7,9 @@
 
 export const SECRET = 's';
 
+/** A snapshot is made within this time of the revision that names it, unless there is a fault. */
+const SNAPSHOT_MS = 1000;
+
 export const crashes = (config) => Object.values(config).some((value) => value.startsWith('bad'));
 
 export class PinnedExpectation {
@@ -31,6 +34,10 @@ export class PinnedExpectation {
   #adopted = {};
   /** The sources whose last change its pods may still lack. */
   #written = new Set();
+
+  /** When a user last gave it a new revision, and whether a ConfigMap changed right after one. */
+  #revisedAt = performance.now();
+  #isSnapshotRaced = false;
 
   /** It was created during a fault, and `hasMetWebhook` once that is over. */
   #mayBeAdopted;
@@ -57,6 +64,7 @@ export class PinnedExpectation {
     this.#written.add(source);
     this.#resting = [];
     if (source === SECRET) return;
+    this.#isSnapshotRaced ||= performance.now() - this.#revisedAt < SNAPSHOT_MS;
     // The template of that deploy has yet to run healthily, and now meets config that is really new.
     if (this.#retried) this.#hasNewTemplate = true;
     this.#refused = this.#retried = undefined;
@@ -65,6 +73,7 @@ export class PinnedExpectation {
   /** `certain` is false if the webhook may not see the write. */
   deploying(image, certain) {
     this.image = image;
+    this.#revisedAt = performance.now();
     this.#retried = certain ? (this.#refused ?? this.#retried) : undefined;
     this.#hasNewTemplate ||= !this.#retried;
     this.#refused = undefined;
@@ -73,6 +82,7 @@ export class PinnedExpectation {
 
   /** `kubectl rollout restart`, which ends no refusal. */
   restarting() {
+    this.#revisedAt = performance.now();
     this.#resting = [];
   }
 
@@ -163,7 +173,8 @@ export class PinnedExpectation {
     const isOwn = this.#crashedOn.has(content);
     const wasRefusing = this.isRefusing;
     this.#toBeNamed.clear();
-    if (outcome === 'empty' || outcome === 'failed') return outcome;
+    if (['empty', 'failed', 'unprotected'].includes(outcome)) return outcome;
+    this.#isSnapshotRaced = false;
 
     const pinned = pods.filter(({ isPinned }) => isPinned);
     if (pinned.length > 0) this.#proven = new Set(pinned.map(({ read }) => this.#contentOf(read)));
@@ -181,10 +192,17 @@ export class PinnedExpectation {
   }
 
   /** Pods may stay broken only where no rollback is due, and the user must then be told. */
-  #judgeBroken({ name, read }, current, warnings) {
+  #judgeBroken({ name, read, isPinned }, current, warnings) {
     if (!read || !crashes(read)) return { problem: `${name} is not ready` };
     const content = this.#contentOf(read);
     if (!crashes(current)) return { problem: `${name} crashes on ${content}, which was fixed` };
+    // Limit: no snapshot can be made of a ConfigMap that changes in the moment after a new revision.
+    if (
+      !isPinned &&
+      this.#isSnapshotRaced &&
+      warnings.some(({ reason }) => reason === 'SnapshotLost')
+    )
+      return { outcome: 'unprotected' };
     // Limit: nothing is taken back if nothing was proven, or if a new template came with new config.
     if (this.#wasProven && !this.#hasNewTemplate)
       return { problem: `${name} crashes on ${content}, and a rollback or an eviction is due` };

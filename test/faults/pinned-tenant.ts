@@ -184,7 +184,11 @@ export class PinnedTenant {
       const { items } = await client.list(path, { query: { fieldSelector } });
       verdict = app.model.judge({ ...facts, warnings: items });
     }
-    if (!verdict.problem && verdict.outcome !== 'failed' && !isComplete(stored, app.wanted))
+    if (
+      !verdict.problem &&
+      !['failed', 'unprotected'].includes(verdict.outcome) &&
+      !isComplete(stored, app.wanted)
+    )
       verdict = { problem: 'its rollout is unfinished' };
     return { ...verdict, stored, pods };
   }

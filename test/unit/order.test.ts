@@ -103,6 +103,18 @@ describe('order', () => {
     expect([await sim.failOver(), await sim.complete('proxy')]).toEqual(['proxy', 'client']);
   });
 
+  test('after a new key, a reader of other keys still blocks nobody', async () => {
+    const sim = await story(
+      { client: ['secret/db:x secret/db:y', at(1)], proxy: ['secret/db:y'] },
+      { limit: 0 },
+    );
+    sim.loseKey();
+    await sim.after();
+    sim.stop();
+    sim.set('secret/db', { x: '1' });
+    expect(await sim.failOver()).toBe('client');
+  });
+
   test('a new key lets no later order go first', async () => {
     const sim = await proxyAndClient('configmap/app', { [PIN]: 'true' }, PINNING);
     expect(await sim.change('configmap/app', { x: '1' })).toBe('proxy');

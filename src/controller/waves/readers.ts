@@ -27,6 +27,8 @@ interface Standing {
   order: number;
   /** Its pods have come up with just the config on its record. */
   isProof: boolean;
+  /** Its pods have yet to come up with their config. A deploy, or a second roll, can hide which part is new. */
+  isUnproven: boolean;
   /**
    * Its pods may lack what was written to a source from this time on, in Unix seconds, whatever its
    * record says. That is so after adoption or a new key, which record config as they find it.
@@ -35,7 +37,7 @@ interface Standing {
 }
 
 /** Nearly every workload has this standing, so it is not stored. */
-const USUAL: Standing = { order: 0, isProof: true, inDoubtFrom: Infinity };
+const USUAL: Standing = { order: 0, isProof: true, isUnproven: false, inDoubtFrom: Infinity };
 
 export class Readers {
   readonly #standings = new Map<string, Standing>();
@@ -90,8 +92,13 @@ export class Readers {
     const lastFirst = (a: Observed, b: Observed) =>
       orderOf(b) - orderOf(a) || (a.id < b.id ? 1 : -1);
     const answers = new Map<string, Observed[]>();
-    const lastBefore = ({ namespace, order }: Candidate, value: Value) => {
-      const question = [namespace, order, value.source, value.key].join(' ');
+    const lastBefore = ({ id, namespace, order }: Candidate, value: Value) => {
+      const difference = this.members.get(id)?.observed.assessment?.differences?.get(value.source);
+      // If the key may not even have changed, the time of its source says nothing about it.
+      const writtenAt = difference?.exact
+        ? this.sources.source(value.source)?.writtenAt
+        : undefined;
+      const question = [namespace, order, value.source, value.key, writtenAt].join(' ');
       const answer =
         answers.get(question) ??
         [
@@ -99,7 +106,9 @@ export class Readers {
             .consumersOf(value.source)
             .filter((each) => each.workload.namespace === namespace && orderOf(each) < order)
             .sort(lastFirst)
-            .find((each) => this.#hasYetToProve(each, value, active.get(each.id) ?? [])) ?? [],
+            .find((each) =>
+              this.#hasYetToProve(each, { ...value, writtenAt }, active.get(each.id) ?? []),
+            ) ?? [],
         ].flat();
       answers.set(question, answer);
       return answer;
@@ -125,7 +134,11 @@ export class Readers {
     return isProof && !hasChanged(observed, value) && this.#reads(observed, value);
   }
 
-  #hasYetToProve(observed: Observed, value: Value, rollouts: readonly ActiveRollout[]): boolean {
+  #hasYetToProve(
+    observed: Observed,
+    { writtenAt = 0, ...value }: Value & { writtenAt?: number },
+    rollouts: readonly ActiveRollout[],
+  ): boolean {
     const { id, assessment } = observed;
     const hasNoPodToTry =
       isIdle({ observed, rollout: this.members.get(id)?.rollout }) && !isHalfway(observed);
@@ -134,9 +147,8 @@ export class Readers {
     if (rollouts.some((each) => each.failed && each.tries(value) === 'yes')) return false;
     // A new leader may not have read all its sources yet.
     if (!assessment) return true;
-    const writtenAt = this.sources.source(value.source)?.writtenAt ?? 0;
-    const isOwed =
-      hasChanged(observed, value) || this.#standingOf(observed).inDoubtFrom <= writtenAt;
+    const { isUnproven, inDoubtFrom } = this.#standingOf(observed);
+    const isOwed = hasChanged(observed, value) || isUnproven || inDoubtFrom <= writtenAt;
     if (isOwed && this.#reads(observed, value)) return true;
     return rollouts.some((each) => !each.failed && each.tries(value) !== 'no');
   }
@@ -150,13 +162,21 @@ function standingOf(view: WorkloadView, inWave: Member['rollout']): Standing {
   const { workload, update, policy, rollout: status } = view;
   const rollout = inWave ?? waveRolloutOf(workload, update.record, status);
   const hasRun = rollout?.ended === 'complete' || status.reason === 'Available';
-  const order = policy.order.value;
-  // A deploy, or a second roll, can hide what a rollout is for. Then all its config is yet to be proven.
-  const isUnproven = !hasRun && update.record?.good !== undefined;
-  if (wasStartedWithRecord(view))
-    return { order, isProof: hasRun, inDoubtFrom: isUnproven ? 0 : Infinity };
-  const startedAt = Math.max(revisionStartOf(update.record).at, workload.deployedAt);
-  return { order, isProof: false, inDoubtFrom: hasRun ? startedAt + 1 : 0 };
+  const isStamped = wasStartedWithRecord(view);
+  return {
+    order: policy.order.value,
+    isProof: isStamped && hasRun,
+    isUnproven: !hasRun && (!isStamped || update.record?.good !== undefined),
+    inDoubtFrom: isStamped ? Infinity : doubtFrom(view),
+  };
+}
+
+/** There is no doubt if its pods are younger than all that was recorded as it was found. */
+function doubtFrom({ workload, update: { record }, evaluation }: WorkloadView): number {
+  const startedAt = Math.max(revisionStartOf(record).at, workload.deployedAt);
+  const isRecorded = record?.keyId === evaluation?.facts.key.id;
+  const intervals = record?.history?.uncertainIntervals ?? [];
+  return !isRecorded || intervals.some(([, to]) => to > startedAt) ? startedAt + 1 : Infinity;
 }
 
 /** False after adoption or a change of scope, which record config that no rollout has tried. */
