@@ -93,11 +93,11 @@ export class Readers {
       orderOf(b) - orderOf(a) || (a.id < b.id ? 1 : -1);
     const answers = new Map<string, Observed[]>();
     const lastBefore = ({ id, namespace, order }: Candidate, value: Value) => {
-      const difference = this.members.get(id)?.observed.assessment?.differences?.get(value.source);
-      // If the key may not even have changed, the time of its source says nothing about it.
-      const writtenAt = difference?.exact
-        ? this.sources.source(value.source)?.writtenAt
-        : undefined;
+      const { differences, needsWrite } = this.members.get(id)?.observed.assessment ?? {};
+      // If the key may not even have changed, the time of its source says nothing about it. Under a
+      // new key, that is known only once the candidate's record has been written.
+      const isChanged = differences?.get(value.source)?.exact === true || needsWrite;
+      const writtenAt = isChanged ? this.sources.source(value.source)?.writtenAt : undefined;
       const question = [namespace, order, value.source, value.key, writtenAt].join(' ');
       const answer =
         answers.get(question) ??
