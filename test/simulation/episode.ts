@@ -130,6 +130,10 @@ export class Episode {
       if (reason === 'halted' && isGone) sim.release(name);
     }
     await this.#followEvents();
+    for (let names; (names = sim.oracle.adoptedBlockers()).length > 0;) {
+      for (const name of names) sim.restart(name);
+      await this.#followEvents();
+    }
     sim.oracle.checkAllArrived();
   }
 

@@ -12,7 +12,7 @@ import { deadlinesOf, updateFailure, updateProof } from './proof.js';
 import { isIntact, refusedSources } from './refusals.js';
 import { followWrite } from './revisions.js';
 import { checkRollbackIsMade } from './rollbacks.js';
-import { followsAnother } from './stages.js';
+import { followsAnother, isToldToFollow } from './stages.js';
 import { isSecret, sourcesOf, valuesOf, without } from './values.js';
 import { Waves } from './waves.js';
 import { Workload } from './workload.js';
@@ -63,7 +63,7 @@ export class Oracle {
     if (write.kind === 'create') this.workloads.set(name, new Workload(name, this.api));
     const workload = this.workloads.get(name);
     followWrite(this, workload, write);
-    if (write.kind) workload.urgent = undefined;
+    if (write.kind) Object.assign(workload, { urgent: undefined, isAdopted: !write.seen });
     if (write.kind) workload.revisedAt = workload.movedAt = this.clock.now;
     if (write.kind || write.intent?.type === 'release') workload.haltedFor = undefined;
     if (write.seen && write.isStored)
@@ -93,6 +93,7 @@ export class Oracle {
   keyLost() {
     for (const workload of this.workloads.values()) {
       const { reads, snapshots } = workload.config;
+      workload.isAdopted = true;
       if (workload.refusal) workload.refusal.isUnderLostKey = true;
       // Limit: with neither the key nor the snapshot, nothing tells what its pods were given.
       if (!workload.hasSnapshots) workload.config.mayRollInVain = true;
@@ -200,6 +201,16 @@ export class Oracle {
     return [...this.workloads.values()]
       .filter((each) => refusedSources(each).length > 0)
       .map(({ name }) => name);
+  }
+
+  /** Limit: a reader that was adopted, or has outlived the key, may block later orders until it is restarted. */
+  adoptedBlockers() {
+    const all = [...this.workloads.values()];
+    const blocks = (other) => (each) =>
+      isToldToFollow(each, other) && without(each.live(), each.config.values).length > 0;
+    const found = all.filter((other) => other.isAdopted && all.some(blocks(other)));
+    if (found.length > 0) this.count('limit: an adopted reader blocks a later order');
+    return found.map(({ name }) => name);
   }
 
   checkAllArrived() {

@@ -41,17 +41,20 @@ export function checkOrder(oracle, workload, change, sources) {
   }
 }
 
-/** Whether its last Event names a reader of a lower order that does not run one of these values. */
-export function followsAnother(oracle, workload, values) {
-  const { message = '' } =
-    workload.events.findLast(({ reason }) => reason === 'RollDeferred') ?? {};
-  return [...oracle.workloads.values()].some((other) => {
+/** Whether the workload's last Event of a wait names that reader of a lower order. */
+export function isToldToFollow(workload, other) {
+  const event = workload.events.findLast(({ reason }) => reason === 'RollDeferred');
+  const isNamed = event?.message.includes(`/${other.name.split('/').at(-1)} has a lower order`);
+  return isNamed && other.namespace === workload.namespace && orderOf(other) < orderOf(workload);
+}
+
+/** Whether it is told to follow a reader that does not run one of these values. */
+export const followsAnother = (oracle, workload, values) =>
+  [...oracle.workloads.values()].some((other) => {
     const read = readBy(other.config.reads, values);
     const lacks = without(read, other.config.values).length > 0 || !other.config.proof;
-    const isNamed = message.includes(`/${other.name.split('/').at(-1)} has a lower order`);
-    return isNamed && orderOf(other) < orderOf(workload) && read.length > 0 && lacks;
+    return isToldToFollow(workload, other) && read.length > 0 && (lacks || other.isAdopted);
   });
-}
 
 /** The same value in the other namespace's copy, if there is a fleet. */
 export function twinOf({ api }, value) {

@@ -33,6 +33,8 @@ export class Workload {
   readySince = new Map();
   /** When it last had no pods that a roll would replace. */
   idleAt = 0;
+  /** Its present revision is from before the key, or from a write that confighash missed. */
+  isAdopted = false;
   /** See stages.ts. */
   urgent;
   #configs = new Map();
