@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { seconds } from '../pacing/deferral.js';
 import { pinnedIds, type Pins } from '../pinning/pins.js';
 import { assumedProven, keepsProof, NONE } from '../rollout/proof.js';
-import type { Proof } from '../rollout/record.js';
+import { revisionStartOf, type Proof } from '../rollout/record.js';
 import type { SourceId } from '../sources/source.js';
 import type { DecisionContext, Draft } from './context.js';
 import { PinnedSources } from './pinned-sources.js';
@@ -28,12 +28,26 @@ export function proofAtRest(context: DecisionContext, draft: Draft): Fields {
     isStored && (proof.proven ?? proof.unproven) ? proof : (update.record ?? {});
   return {
     proven,
-    unproven,
+    unproven: unproven ?? (proven && adoptedWithoutPods(context, proven.stamp)),
     failed,
     back: update.pins && update.record?.back,
     baseline: baselineFor(context, draft),
     undone: update.pins && undoneAfter(context),
   };
+}
+
+/** A new key records the live sources as it finds them. With no pods, nothing has run what has changed. */
+function adoptedWithoutPods(
+  { update, facts, current, isRecorded }: DecisionContext,
+  stamp: string,
+): Proof['unproven'] {
+  const { stored, record, pins } = update;
+  if (isRecorded || stored?.progress.state !== 'empty') return undefined;
+  const startedAt = revisionStartOf(record).at || stored.deployedAt;
+  const sources = current.watched.filter(
+    (id) => !pins?.sources[id] && (facts.sources.get(id)?.writtenAt ?? 0) > startedAt,
+  );
+  return sources.length > 0 ? { stamp, sources } : undefined;
 }
 
 /** The fields after a write that starts a rollout, whose pods get these pins. */

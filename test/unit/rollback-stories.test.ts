@@ -218,3 +218,15 @@ test.each([
   await sim.after(MINUTE);
   expect(sim.pods('a')).toEqual([pod, pod]);
 });
+
+test('config that a new key finds beside no pods is not proven by earlier ones', async () => {
+  const sim = await liveStory(alike('a'));
+  sim.annotate('a', { 'confighash.dev/hold': 'true' });
+  sim.scale('a', 0);
+  await sim.change('secret/db', { x: 'bad' });
+  sim.loseKey();
+  await sim.after();
+  sim.scale('a', 2);
+  await sim.after(120_000);
+  expect(sim.wait('a')).toBe('failed');
+});
