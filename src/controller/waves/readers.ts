@@ -27,7 +27,7 @@ interface Standing {
   order: number;
   /** Its pods have come up with just the config on its record. */
   isProof: boolean;
-  /** Its pods have yet to come up with their config. A deploy, or a second roll, can hide which part is new. */
+  /** Its rollout is not complete. A deploy, or a second roll, can hide which change that rollout is for. */
   isUnproven: boolean;
   /**
    * Its pods may lack what was written to a source from this time on, in Unix seconds, whatever its
@@ -166,7 +166,7 @@ function standingOf(view: WorkloadView, inWave: Member['rollout']): Standing {
   return {
     order: policy.order.value,
     isProof: isStamped && hasRun,
-    isUnproven: !hasRun && (!isStamped || update.record?.good !== undefined),
+    isUnproven: !hasRun,
     inDoubtFrom: isStamped ? Infinity : doubtFrom(view),
   };
 }
