@@ -26,8 +26,9 @@ export function uncertainIntervals(inputs: Inputs, isRollOwed: boolean): Interva
     .filter((id) => !isOnlyReloaded(update.selection.dependency(id, facts.sources.get(id))))
     .map((id) => unchangedSince(facts.sources.get(id), facts));
   // Nothing tells what running containers have read of a source that is missing at adoption.
+  // Times are whole seconds. A new workload's pods get the benefit of the doubt, since they wait for it.
   if (update.record?.keyId !== facts.key.id && times.length > 0 && current.missing.length > 0)
-    times.push(Math.floor(facts.now / 1000) - 1);
+    times.push(Math.floor(facts.now / 1000) + (update.record ? 1 : -1));
   return times.some(Boolean) ? [...intervals, [0, Math.max(...times)]] : intervals;
 }
 
