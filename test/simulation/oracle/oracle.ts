@@ -184,7 +184,8 @@ export class Oracle {
         this.count('limit: a Secret is halted with a failed rollout');
         continue;
       }
-      if (followsAnother(this, workload, lacking)) {
+      // Limit: a roll brings all that is owed, so a Secret waits with a ConfigMap that must follow.
+      if (followsAnother(this, workload, without(workload.live(), workload.config.values))) {
         this.count('a rotation that waits for a lower order');
         continue;
       }
