@@ -118,7 +118,7 @@ export class Episode {
     await this.#followEvents();
   }
 
-  /** Only what was rolled back, and a halt by a workload that is gone, may need a person. */
+  /** Only what was rolled back, and a halt by a workload that is gone or must follow another, may need a person. */
   async #release() {
     const { sim } = this;
     sim.note('> refusals are released');
@@ -126,8 +126,8 @@ export class Episode {
     await this.#followEvents();
     for (const name of this.#names) {
       const { reason, by } = sim.waiting(name) ?? {};
-      const isGone = !this.#names.some((each) => each.split('/').at(-1) === by?.split('/')[1]);
-      if (reason === 'halted' && isGone) sim.release(name);
+      const failed = this.#names.find((each) => each.split('/').at(-1) === by?.split('/')[1]);
+      if (reason === 'halted' && (!failed || sim.waiting(failed)?.after)) sim.release(name);
     }
     await this.#followEvents();
     for (let names; (names = sim.oracle.adoptedBlockers()).length > 0;) {
