@@ -131,7 +131,9 @@ function failedContent(
   // Deleting a source is no fix, and what it held stays refused if it comes back.
   const isDeleted = (id: SourceId) =>
     pinned.liveDigest(id) === MISSING && unproven?.sources.includes(id);
-  const newer = ids.filter((id) => isNewer(id) && !isDeleted(id));
+  // A source that is back as it was needs no stand-in, and is a fix all the same.
+  const reverted = pinned.changed().filter((id) => !ids.includes(id));
+  const newer = [...ids.filter(isNewer), ...reverted].filter((id) => !isDeleted(id));
   const mayBeFixed = newer.some((id) => unproven?.sources.includes(id));
   return mayBeFixed ? [] : ids.filter((id) => !newer.includes(id));
 }

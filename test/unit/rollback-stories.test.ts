@@ -230,3 +230,16 @@ test('config that a new key finds beside no pods is not proven by earlier ones',
   await sim.after(120_000);
   expect(sim.wait('a')).toBe('failed');
 });
+
+test('a good ConfigMap is not refused if the bad one was reverted just before the rollback', async () => {
+  const sim = await one(BOTH);
+  sim.set('configmap/flags', { x: '1' });
+  await sim.change('configmap/app', { x: 'bad' });
+  sim.leader.breakWatch('configmap', 50_000);
+  sim.set('configmap/app', { x: '0' });
+  await sim.after(5 * MINUTE);
+  expect([sim.reasons('a').includes('RolledBack'), sim.pods('a')]).toEqual([
+    false,
+    ['ready 0 1', 'ready 0 1'],
+  ]);
+});
