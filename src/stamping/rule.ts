@@ -48,7 +48,7 @@ export function decide(update: WorkloadUpdate, facts: Facts): Decision {
   if (update.needsNoSources) return leaveAlone(update, facts);
 
   const context = contextOf(update, facts);
-  const { refusal, halt, spared = [], isSnapshotLost } = context.effective;
+  const { refusal, halt, isSnapshotLost } = context.effective;
   const refused = refusal && { ...refusal, isLost: isSnapshotLost };
 
   const chosen = isSnapshotLost ? undefined : chooseStamp(context);
@@ -67,7 +67,7 @@ export function decide(update: WorkloadUpdate, facts: Facts): Decision {
   const { missing, lacking, config } = context.current;
   return {
     ...draft,
-    ...(spared.length > 0 && { spared, changed: [...draft.changed, ...spared] }),
+    ...stillOwed(context, draft),
     pins: isNewRevision ? pins && formatPins(pins) : update.stored?.templateAnnotations[PINS],
     record,
     refusal: refusalText,
@@ -113,6 +113,10 @@ function withHalt({ update, facts, effective: { halt } }: DecisionContext, draft
     record: { ...draft.record, waiting },
   };
 }
+
+/** What an urgent roll leaves out has changed all the same. */
+const stillOwed = ({ effective: { spared = [] } }: DecisionContext, { changed }: Draft) =>
+  spared.length > 0 && { spared, changed: [...changed, ...spared] };
 
 const isRoll = ({ update }: DecisionContext, { outcome, stamps }: Draft) =>
   outcome === 'rolled' || !isDeepStrictEqual(stamps, update.stampsOn(update.stored));

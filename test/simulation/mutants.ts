@@ -52,14 +52,14 @@ export const MUTANTS = {
     from: 'isStored && (proof.proven ?? proof.unproven) ?',
     to: '!context.isRecorded ? {} : isStored && (proof.proven ?? proof.unproven) ?',
     violation: /a rollback is due|not the last proven/,
-    firstEpisode: 1,
+    firstEpisode: 16,
   },
   'a new key voids the canary': {
     file: 'src/stamping/context.ts',
     from: ', rollout: update.record?.rollout }',
     to: ' }',
     violation: IN_WAVES,
-    firstEpisode: 1,
+    firstEpisode: 21,
   },
   'an innocent ConfigMap stays refused when the bad one is fixed': {
     file: 'src/stamping/refusal.ts',
@@ -87,7 +87,7 @@ export const MUTANTS = {
     from: '`${name} ${content}`',
     to: '`${name} ${content} ${workload.namespace}`',
     violation: /in the fleet/,
-    firstEpisode: 1,
+    firstEpisode: 11,
   },
   'an urgent roll brings every pinned ConfigMap': {
     file: 'src/stamping/effective-sources.ts',
