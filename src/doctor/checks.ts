@@ -49,7 +49,7 @@ export async function examine(installation: Installation) {
     check,
     status: 'unknown' as const,
     message: "only the cluster's administrators can check this",
-    fix: undefined,
+    fix: 'if in doubt, ask them to run confighash doctor',
   }));
   return [...beyond, ...(await runChecks(WORKLOAD_CHECKS, installation))];
 }
