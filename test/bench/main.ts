@@ -27,7 +27,9 @@ const BENCHMARKS = {
 };
 
 const asked = process.argv.slice(2);
-const names = asked.length > 0 ? asked : Object.keys(BENCHMARKS).filter((name) => name !== 'churn');
+const LONG = ['fleet', 'churn'];
+const names =
+  asked.length > 0 ? asked : Object.keys(BENCHMARKS).filter((name) => !LONG.includes(name));
 if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {
   console.error(`Name any of: ${Object.keys(BENCHMARKS).join(', ')}`);
   process.exit(2);
