@@ -160,7 +160,7 @@ needs('control-plane')('like kubectl', () => {
     ]);
     expect(
       (await cluster.plane.kubectl(['__complete', 'confighash', 'roll'], { env })).stdout,
-    ).toBe('rollback\n:4\n');
+    ).toBe('roll\nrollback\n:4\n');
   });
 
   test("doctor's advice holds a namespace before it enables it, in the cluster that was examined", async () => {

@@ -184,6 +184,8 @@ needs(
       const defaults = await apply(present);
       for (const feature of readdirSync('deploy/features'))
         expect(await apply(present, feature)).not.toEqual(defaults);
+      // kubectl prunes nothing, and features/policies has objects of its own.
+      await plane.kubectl(['delete', '-f', 'deploy/features/policies/roles.yaml']);
       expect(await apply(present)).toEqual(defaults);
     },
   );
