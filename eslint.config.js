@@ -18,6 +18,7 @@ const PURE = [
   'stamping',
   'status',
   'reporting',
+  'changes',
   'manifests',
   'drift',
   'clusters',

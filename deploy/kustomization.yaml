@@ -28,6 +28,7 @@ components:
   # - features/csi
   # - features/notify
   # - features/policies
+  # - features/changes
 
 replacements:
   - source: { kind: Service, name: confighash, fieldPath: metadata.namespace }

@@ -1,10 +1,13 @@
-// Writes the CustomResourceDefinitions from the schemas in src/policy/spec.ts: `npm run crds`.
+// Writes the CustomResourceDefinitions from the schemas in src/policy/spec.ts and src/changes/spec.ts:
+// `npm run crds`.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { toJsonSchema } from '@valibot/to-json-schema';
 import { format, resolveConfig } from 'prettier';
 import { stringify } from 'yaml';
+import type { GenericSchema } from 'valibot';
+import { ChangeSpec, ChangeStatus, CONFIG_CHANGE } from '../src/changes/spec.js';
 import {
   POLICY_API_VERSION,
   POLICY_RESOURCES,
@@ -70,26 +73,86 @@ const KINDS = {
   },
 };
 
-function specSchema(kind: PolicyKind) {
+function schemaOf(schema: GenericSchema, description: string) {
   // A CRD takes a subset of OpenAPI 3.0, which has no `propertyNames`.
-  const text = JSON.stringify(toJsonSchema(SPECS[kind]), (key, value: unknown) =>
+  const text = JSON.stringify(toJsonSchema(schema), (key, value: unknown) =>
     key === '$schema' || key === 'propertyNames' || (key === 'required' && String(value) === '')
       ? undefined
       : value,
   );
-  return { ...(JSON.parse(text) as object), description: 'The settings. No field has a default.' };
+  return { ...(JSON.parse(text) as object), description };
 }
 
-function definitionOf(kind: PolicyKind) {
-  const { scope, shortName, description, columns } = KINDS[kind];
-  const plural = POLICY_RESOURCES[kind];
+const column = (name: string, jsonPath: string, type = 'string', more = {}) => ({
+  name,
+  type,
+  jsonPath,
+  ...more,
+});
+
+interface Definition {
+  kind: string;
+  plural: string;
+  scope: string;
+  shortName: string;
+  description: string;
+  columns: object[];
+  spec: object;
+  status: object;
+  subresources?: object;
+}
+
+function policyDefinition(kind: PolicyKind): Definition {
   const ready = (field: string) => `.status.conditions[?(@.type=="Ready")].${field}`;
+  return {
+    ...KINDS[kind],
+    kind,
+    plural: POLICY_RESOURCES[kind],
+    spec: schemaOf(SPECS[kind], 'The settings. No field has a default.'),
+    status: STATUS,
+    subresources: { status: {} },
+    columns: [
+      column('Ready', ready('status')),
+      column('Reason', ready('reason')),
+      ...KINDS[kind].columns,
+      column('Hold', '.spec.hold', 'boolean'),
+      column('Window', '.spec.window'),
+      column('Pin', '.spec.pin', 'boolean'),
+      column('Waves', '.spec.maxConcurrentRollouts', 'integer'),
+      column('Message', ready('message'), 'string', { priority: 1 }),
+      column('Age', '.metadata.creationTimestamp', 'date'),
+    ],
+  };
+}
+
+const CHANGE_DEFINITION: Definition = {
+  kind: CONFIG_CHANGE.kind,
+  plural: CONFIG_CHANGE.resource,
+  scope: 'Namespaced',
+  shortName: 'cfgchg',
+  description:
+    'One change of a ConfigMap or a Secret, and how far it has come. confighash writes it as a log, so deleting it loses only history.',
+  spec: schemaOf(ChangeSpec, 'What changed. It has no value, and no digest of one.'),
+  status: schemaOf(ChangeStatus, 'What has become of it.'),
+  columns: [
+    column('Source', '.spec.source'),
+    column('Keys', '.status.keys'),
+    column('By', '.spec.manager'),
+    column('Phase', '.status.phase'),
+    column('Workloads', '.status.progress'),
+    column('Age', '.spec.time', 'date'),
+  ],
+};
+
+function crdOf(definition: Definition) {
+  const { kind, plural, scope, shortName, description, columns, spec, status, subresources } =
+    definition;
   const properties = {
     apiVersion: { type: 'string' },
     kind: { type: 'string' },
     metadata: { type: 'object' },
-    spec: specSchema(kind),
-    status: STATUS,
+    spec,
+    status,
   };
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -110,18 +173,8 @@ function definitionOf(kind: PolicyKind) {
           name: version,
           served: true,
           storage: true,
-          subresources: { status: {} },
-          additionalPrinterColumns: [
-            { name: 'Ready', type: 'string', jsonPath: ready('status') },
-            { name: 'Reason', type: 'string', jsonPath: ready('reason') },
-            ...columns,
-            { name: 'Hold', type: 'boolean', jsonPath: '.spec.hold' },
-            { name: 'Window', type: 'string', jsonPath: '.spec.window' },
-            { name: 'Pin', type: 'boolean', jsonPath: '.spec.pin' },
-            { name: 'Waves', type: 'integer', jsonPath: '.spec.maxConcurrentRollouts' },
-            { name: 'Message', type: 'string', jsonPath: ready('message'), priority: 1 },
-            { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-          ],
+          ...(subresources && { subresources }),
+          additionalPrinterColumns: columns,
           schema: { openAPIV3Schema: { type: 'object', description, properties } },
         },
       ],
@@ -131,10 +184,8 @@ function definitionOf(kind: PolicyKind) {
 
 /** Each file that is generated, with the object that it holds. */
 export const definitionFiles = () =>
-  (Object.keys(SPECS) as PolicyKind[]).flatMap((kind) =>
-    FOLDERS.map(
-      (folder) => [`${folder}/${POLICY_RESOURCES[kind]}.yaml`, definitionOf(kind)] as const,
-    ),
+  [...(Object.keys(SPECS) as PolicyKind[]).map(policyDefinition), CHANGE_DEFINITION].flatMap(
+    (each) => FOLDERS.map((folder) => [`${folder}/${each.plural}.yaml`, crdOf(each)] as const),
   );
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
@@ -144,7 +195,7 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
       aliasDuplicateObjects: false,
       lineWidth: 0,
     });
-    const text = `# Generated from src/policy/spec.ts by \`npm run crds\`.\n${yaml}`;
+    const text = `# Generated by \`npm run crds\`.\n${yaml}`;
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, await format(text, { ...(await resolveConfig(file)), filepath: file }));
   }

@@ -60,6 +60,14 @@ csi: false
 # Honour ConfigPolicies and ClusterConfigPolicies. It adds their CRDs, the rights to read them and
 # write their status, and the right to list pods. The roles admin and edit may then write a ConfigPolicy.
 policies: false
+# Keep a ConfigChange for each change of a source that something reads. It adds that CRD and the right
+# to write it. The roles view, edit and admin may then read one.
+changes: false
+# How long a ConfigChange is kept. It may also be given in days.
+changesRetention: 30d
+# Only log what confighash would do, in every namespace, for "confighash report". It then has no
+# webhook, certificate or hash API, and may write nothing but its key, its Lease and the log.
+observe: false
 crds:
   # Turn it off in a second installation. An uninstall never deletes them.
   install: true

@@ -36,6 +36,10 @@ export interface Settings {
   csi: boolean;
   /** ConfigPolicies and ClusterConfigPolicies count. */
   policies: boolean;
+  /** The leader keeps a ConfigChange for each change. */
+  changes: boolean;
+  /** It only logs what it would do. */
+  observe: boolean;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -55,6 +59,8 @@ export const DEFAULT_SETTINGS: Settings = {
   workloadKinds: [],
   csi: false,
   policies: false,
+  changes: false,
+  observe: false,
 };
 
 /** Extracts the settings from the parsed flags, with defaults for any that are missing. */

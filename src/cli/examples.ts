@@ -27,6 +27,14 @@ const EXAMPLES: Record<string, [args: string, does: string][]> = {
     ['deploy/web', 'Show what changed in each revision, and who changed it'],
     ['deploy/web --diff 3,4', 'Show how pinned ConfigMaps differ between two revisions'],
   ],
+  changes: [
+    ['-A --since 12h', 'Show what changed last night, who changed it, and whether it arrived'],
+    ['secret/db --phase Failed,RolledBack', 'Show the changes of one Secret that went wrong'],
+  ],
+  report: [
+    ['-A', 'Sum up a week of observing'],
+    ['-n shop --since 14d -o markdown', "Write one team's report for a ticket"],
+  ],
   plan: [
     ['-f secret.yaml', 'Show what a change of config would roll'],
     [

@@ -2,6 +2,7 @@ import { InvalidArgumentError, type Command } from 'commander';
 import { UserError } from '../base/errors.js';
 import { nameOf } from '../kinds/names.js';
 import type { WorkloadAddress } from '../kinds/workload.js';
+import { withChangeNames } from '../operations/changes.js';
 import { diffHistory, readHistory } from '../operations/history.js';
 import type { Inspector } from '../operations/inspector.js';
 import { describeChange } from '../reporting/lists.js';
@@ -47,7 +48,7 @@ async function showHistory(
   address: WorkloadAddress,
   options: HistoryOptions,
 ): Promise<void> {
-  const items = await readHistory(inspector, address);
+  const items = await withChangeNames(inspector.client, await readHistory(inspector, address));
   if (items.length === 0 && !isData(options))
     process.stderr.write(`Kubernetes keeps no revision of ${nameOf(address)}.\n`);
   print(options, {

@@ -21,6 +21,15 @@ export function duration(minMs = 0) {
   };
 }
 
+/** A Go duration, or whole days such as `7d`. */
+export function longDuration(text: string): number {
+  const ms = parseDuration(
+    text.replace(/^(\d{1,3})d/, (_, days: string) => `${Number(days) * 24}h`),
+  );
+  if (ms !== undefined && ms >= 1000) return ms;
+  throw new InvalidArgumentError('Use a duration from 1s to a year, such as 90m, 24h or 7d.');
+}
+
 export function checked(isValid: (text: string) => boolean, expected: string) {
   return (text: string): string => {
     if (isValid(text)) return text;

@@ -11,10 +11,11 @@ export const printable = (text: string) =>
 export const printableLines = (text: string) => text.replace(/[^\n\t]+/g, printable);
 
 const COLOURS = {
-  green: 'current complete ok synced released',
-  cyan: 'create run rolling pending unrecorded',
-  yellow: 'roll wait waiting stalled warning unknown outdated changed refused rolled-back',
-  red: 'missing failed drifted orphaned delete',
+  green: 'current complete ok synced released Complete',
+  cyan: 'create run rolling pending unrecorded Rolling',
+  yellow:
+    'roll wait waiting stalled warning unknown outdated changed refused rolled-back Waiting RolledBack needless',
+  red: 'missing failed drifted orphaned delete Failed missed',
 } as const;
 
 /** Colours a cell that is a state, on a terminal that has colours. That honours `NO_COLOR`. */

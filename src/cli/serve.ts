@@ -13,6 +13,7 @@ import {
   flag,
   integer,
   listOf,
+  longDuration,
   namespaceName,
   objectName,
   oneOf,
@@ -180,6 +181,9 @@ const FLAGS = [
   ),
   toggle('--csi', 'roll when a Secrets Store CSI volume is rotated'),
   toggle('--policies', 'honour ConfigPolicies and ClusterConfigPolicies'),
+  toggle('--changes', 'keep a ConfigChange for each change of a source that something reads'),
+  flag('--changes-retention <duration>', 'how long a ConfigChange is kept', longDuration, '30d'),
+  toggle('--observe', 'only log what it would do: no webhook, and no write to a workload'),
   flag(
     '--notify-hosts <names>',
     "the hosts that a policy's notices may go to, where * is a wildcard",

@@ -6,6 +6,8 @@ export interface ControllerOptions {
   settleMs: number;
   /** How long a snapshot must have been unneeded before it is deleted. */
   snapshotGraceMs: number;
+  /** How long an entry stays in the log of changes. */
+  changesRetentionMs: number;
   /** How many lists of workloads make up the cluster. */
   lists: number;
   /** Whether every change is told of at `--notify-url-file`. A policy can name a channel too. */

@@ -1,5 +1,5 @@
 import type { ControllerEvent } from './messages.js';
-import type { Observed, WorkloadChange, WorkloadView } from './observed/workload.js';
+import type { Observed, SourceRead, WorkloadChange, WorkloadView } from './observed/workload.js';
 
 /** One job of the controller. It reads what is observed, and changes only its own state. */
 export interface Job {
@@ -7,6 +7,8 @@ export interface Job {
   onChange?(change: WorkloadChange): void;
   /** The rule has been asked about a workload again, since something that bears on it has changed. */
   onAssessed?(view: WorkloadView): void;
+  /** Only with `--changes`. If the values have changed, `onAssessed` follows for each reader. */
+  onSourceRead?(read: SourceRead): void;
   onGone?(observed: Observed): void;
   onEvent?(event: ControllerEvent): void;
   /** All that an event has set off is done. */

@@ -1,5 +1,6 @@
 // What goes into the controller and what comes out. All of it is plain values: no message refers to
 // a job's state, so a reply that arrives late can't change anything behind a job's back.
+import type { ConfigChange } from '../changes/spec.js';
 import type { ReferencingRollout } from '../kinds/workload-ref.js';
 import type { Workload } from '../kinds/workload.js';
 import type { Intent } from '../pacing/intent.js';
@@ -23,9 +24,11 @@ export type TaskName = 'pods' | 'eviction' | 'snapshots' | 'due';
 /** When a timer for a workload fires, that workload is assessed again. */
 export type Timer =
   | { name: 'assess' | 'roll' | 'roll-event' | 'snapshot-lost' | TaskName; workloadId: string }
+  | { name: 'change-found' | 'comparison'; workloadId: string }
+  | { name: 'shadow'; uid: string }
   | { name: 'retry-reads'; collection: string }
   | { name: 'policy-status'; scope: string }
-  | { name: 'waves' | 'notices' | 'sweep' };
+  | { name: 'waves' | 'notices' | 'sweep' | 'changes' | 'prune-changes' | 'roll-call' };
 
 /** One read of a source such as `secret/shop/db`, or of the names in a collection such as `secret/shop/`. */
 export interface Read {
@@ -73,7 +76,7 @@ type JobEvent =
   | { type: 'turn'; id: string; intent: Intent }
   /** From events to waves: the keys that a roll brought, by source, where they are known. */
   | { type: 'keys-rolled'; id: string; keys: Map<string, string[]> }
-  /** From events to changes: a rollout that had failed has completed after all. */
+  /** From events to notices: a rollout that had failed has completed after all. */
   | { type: 'recovered'; id: string };
 
 export type ControllerEvent =
@@ -85,6 +88,10 @@ export type ControllerEvent =
   | { type: 'snapshot-usage'; usage: SnapshotUsage }
   | { type: 'sweep-ended' }
   | { type: 'policy-status-written'; scope: string; hasFailed: boolean }
+  /** `changes` is undefined if the list failed. */
+  | { type: 'changes-listed'; changes: ConfigChange[] | undefined }
+  /** It answers a write or a deletion. `id` is the entry's namespace and name. */
+  | { type: 'change-written'; id: string; hasFailed: boolean }
   | { type: 'timer'; timer: Timer };
 
 /** The effects that lead to a `Reply`, apart from a write. */
@@ -98,9 +105,15 @@ export type Task = { workload: Workload } & (
   | { type: 'start-due' }
 );
 
+export type ChangeEffect =
+  | { type: 'list-changes' }
+  | { type: 'write-change'; change: ConfigChange }
+  | { type: 'delete-change'; metadata: ConfigChange['metadata'] };
+
 /** What the runner must do. */
 export type Effect =
   | Task
+  | ChangeEffect
   /** The reads are all of one collection. Urgent ones don't queue behind a new leader's backlog. */
   | { type: 'read'; reads: Read[]; key: HashKey; isUrgent: boolean }
   | { type: 'list'; namespace: string }

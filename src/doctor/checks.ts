@@ -3,6 +3,7 @@ import { hasStatus } from '../kube/client/errors.js';
 import { checkAdmission } from './admission.js';
 import { checkAnnotations } from './annotations.js';
 import { checkBehind } from './behind.js';
+import { checkChanges } from './changes.js';
 import { checkFlowSchema } from './fairness.js';
 import { unknown, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
@@ -36,6 +37,7 @@ const WORKLOAD_CHECKS: Record<string, Check> = {
   kinds: checkKinds,
   pinning: checkPinning,
   policies: checkPolicies,
+  changes: checkChanges,
   annotations: checkAnnotations,
   sidecars: checkReloadSidecars,
   writers: checkOwnWrites,
@@ -43,7 +45,15 @@ const WORKLOAD_CHECKS: Record<string, Check> = {
   coverage: checkCoverage,
 };
 
+/** An observer has no webhook, and serves no workload. */
+const OBSERVER_CHECKS: Record<string, Check> = {
+  key: checkKey,
+  leader: checkLeader,
+  changes: checkChanges,
+};
+
 export async function examine(installation: Installation) {
+  if (await installation.isObserver()) return runChecks(OBSERVER_CHECKS, installation);
   if (!installation.team) return runChecks({ ...SERVER_CHECKS, ...WORKLOAD_CHECKS }, installation);
   const beyond = Object.keys(SERVER_CHECKS).map((check) => ({
     check,

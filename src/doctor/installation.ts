@@ -3,7 +3,12 @@ import { ENABLED } from '../base/names.js';
 import type { KubeObject, Strings, Volume } from '../base/objects.js';
 import { Catalog } from '../kube/catalog.js';
 import type { KubeClient } from '../kube/client/client.js';
-import { DEFAULT_NAMESPACE, readPublished, type PublishedSettings } from '../kube/installation.js';
+import {
+  DEFAULT_NAMESPACE,
+  findObserver,
+  readPublished,
+  type PublishedSettings,
+} from '../kube/installation.js';
 import { LEASE_NAME, leasePath, type Lease } from '../kube/lease.js';
 import { whyOutOfScope } from '../kube/namespaces.js';
 import { namespacePath, podPath, resourcePath } from '../kube/client/paths.js';
@@ -73,7 +78,8 @@ export class Installation {
     }
     const matching = all.filter((each) => !given || (serviceNamespace(each) ?? given) === given);
     const others = all.filter((each) => !matching.includes(each));
-    return new Installation(client, scope, matching, others, given);
+    const own = given ?? (all.length === 0 ? await findObserver(client) : undefined);
+    return new Installation(client, scope, matching, others, own);
   }
 
   /** The command that prints confighash's logs. */
@@ -96,6 +102,11 @@ export class Installation {
     if (settings) return { ...settings, version, keySecret: '', namespaces: [] };
     return readPublished(await this.readLease());
   });
+
+  async isObserver(): Promise<boolean> {
+    if (this.team ?? this.registration) return false;
+    return (await this.settings().catch(unlessForbidden))?.observe ?? false;
+  }
 
   readonly service = once(async () => {
     const reference = this.webhook?.clientConfig.service;

@@ -1,5 +1,6 @@
 import type { NamespacedName, PodTemplate, WorkloadObject } from '../base/objects.js';
 import type { Peer } from '../base/settings.js';
+import { isReloaderVariable, MARK_ANNOTATIONS, WAVE_SCHEDULER } from '../compat/marks.js';
 import { WAVE } from '../compat/pusher-wave.js';
 import { RELOADER } from '../compat/reloader.js';
 import { findProviderClasses } from '../sources/csi.js';
@@ -37,10 +38,8 @@ export function hasOldHash(object: PodOwner): boolean {
   const { metadata, spec } = podTemplateOf(object) ?? {};
   const variables = [spec?.containers, spec?.initContainers].flat().flatMap((c) => c?.env ?? []);
   return (
-    variables.some(({ name }) => name?.startsWith('STAKATER_')) ||
-    [`${RELOADER}/last-reloaded-from`, `${WAVE}/config-hash`].some(
-      (name) => metadata?.annotations?.[name] !== undefined,
-    )
+    variables.some(isReloaderVariable) ||
+    Object.values(MARK_ANNOTATIONS).some((name) => metadata?.annotations?.[name] !== undefined)
   );
 }
 
@@ -54,7 +53,7 @@ export function stuckStates(object: PodOwner, address: ObjectAddress): Finding[]
     const message = `${describeObject(address)} was paused by Reloader, and confighash will not resume it`;
     findings.push(failed(message, kubectl('rollout resume')));
   }
-  if (podTemplateOf(object)?.spec?.schedulerName === `${WAVE}/invalid`) {
+  if (podTemplateOf(object)?.spec?.schedulerName === WAVE_SCHEDULER) {
     const message = `${describeObject(address)} has Wave's invalid scheduler, so its pods stay Pending`;
     const fix = `create its missing config, then restore schedulerName with: ${kubectl('edit')}`;
     findings.push(failed(message, fix));

@@ -80,6 +80,13 @@ export async function nextSteps(installation: Installation, isSafe: boolean): Pr
     const where = listNames(others.map((each) => serviceNamespace(each) ?? 'another namespace'));
     return [skipped(`confighash still runs in ${where}, and may need the snapshots and labels`)];
   }
+  if ((await installation.isObserver()) && (await installation.readLease())?.spec?.holderIdentity)
+    return [
+      warning(
+        'confighash only observes, so removing it changes nothing',
+        `uninstall its release in ${own}, and then ${AGAIN}`,
+      ),
+    ];
   if (!registration) return cleanUp(installation);
   const release = registration.metadata?.annotations?.['meta.helm.sh/release-name'];
   const command = release

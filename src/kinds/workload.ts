@@ -5,6 +5,7 @@ import { at } from '../base/json.js';
 import { isUndoManager, lastManager, ownersOf, writtenAt } from '../base/managers.js';
 import { DUE, PINS, RECORD } from '../base/names.js';
 import type { PodTemplate, Strings, WorkloadObject } from '../base/objects.js';
+import type { Peer } from '../base/settings.js';
 import { findProviderClasses } from '../sources/csi.js';
 import { findReferences, type Reference } from '../sources/references.js';
 import type { SourceId } from '../sources/source.js';
@@ -55,6 +56,8 @@ export interface Workload {
   reloads?: SourceId[];
   /** The names of its programs, if it has an optional source, which one of them may write. */
   programs?: string[];
+  /** Under `--observe`: each tool's marks, which the other fields then leave out. */
+  marks?: Record<Peer, string>;
   /** confighash evicts its stale pods. */
   isEvicted?: true;
   /** The Rollout that runs its pod template. `progress` is then the Rollout's, and `own` has what that hides. */

@@ -1,5 +1,6 @@
 import { namespacedId, type KubeObject, type WorkloadObject } from '../base/objects.js';
 import type { CustomKind, Settings } from '../base/settings.js';
+import { describeUnmarked } from '../compat/marks.js';
 import {
   describeReferencingRollout,
   withReferencingRollout,
@@ -50,7 +51,8 @@ export class Catalog {
   }
 
   describe(kind: WorkloadKind, object: WorkloadObject, namespace?: string): Workload {
-    const workload = withEviction(describeWorkload(kind, object, namespace), this.settings);
+    const describe = this.settings.observe ? describeUnmarked : describeWorkload;
+    const workload = withEviction(describe(kind, object, namespace), this.settings);
     if (this.settings.policies) workload.labels = object.metadata?.labels;
     return kind === WORKLOAD_REF_KIND && this.#byTarget.size > 0
       ? withReferencingRollout(workload, this.#byTarget.get(namespacedId(workload)))

@@ -26,14 +26,29 @@ export function readPublished(lease: Lease | undefined): PublishedSettings | und
 
 export const DEFAULT_NAMESPACE = 'confighash-system';
 
+/** The namespace of an installation that observes. It has no webhook to be found by. */
+export async function findObserver(client: KubeClient): Promise<string | undefined> {
+  const query = { fieldSelector: `metadata.name=${LEASE_NAME}` };
+  const leases = await client
+    .collect<Lease>(leasePath(undefined), { query })
+    .catch(unlessForbidden);
+  return leases?.find((lease) => readPublished(lease)?.observe)?.metadata?.namespace;
+}
+
 /**
  * Finds the server's namespace from its webhook's Service, and reads its settings from its Lease.
  */
 export async function findInstallation(client: KubeClient, given: string | undefined) {
   const registered = given ? [] : await listWebhookConfigurations(client).catch(unlessForbidden);
-  const namespace = given ?? serviceNamespace(registered?.[0]) ?? DEFAULT_NAMESPACE;
+  const observer = !given && registered?.length === 0 ? await findObserver(client) : undefined;
+  const namespace = given ?? serviceNamespace(registered?.[0]) ?? observer ?? DEFAULT_NAMESPACE;
   const lease = await client
     .get<Lease>(leasePath(namespace, LEASE_NAME))
     .catch((error: unknown) => (unlessForbidden(error), null));
-  return { namespace, published: readPublished(lease ?? undefined), isForbidden: lease === null };
+  return {
+    namespace,
+    published: readPublished(lease ?? undefined),
+    lease,
+    isForbidden: lease === null,
+  };
 }

@@ -17,7 +17,7 @@ export interface Lease extends KubeObject {
   };
 }
 
-export const leasePath = (namespace: string, name?: string) =>
+export const leasePath = (namespace: string | undefined, name?: string) =>
   resourcePath('coordination.k8s.io/v1', 'leases', namespace, name);
 
 export interface ElectionOptions {
@@ -26,8 +26,8 @@ export interface ElectionOptions {
   namespace: string;
   identity: string;
   durationMs: number;
-  /** The annotations that the leader puts on the Lease. */
-  annotations: Strings;
+  /** The annotations that the leader puts on the Lease, given those that it has. */
+  annotations: (old: Strings) => Strings;
 }
 
 /**
@@ -118,13 +118,13 @@ export class LeaderElector {
     const { client, namespace, durationMs, annotations } = this.options;
     // A Lease's times have exactly six decimals.
     const now = new Date().toISOString().replace('Z', '000Z');
-    const spec = before?.spec;
+    const [spec, old = {}] = [before?.spec, before?.metadata?.annotations];
     const takeover = holderIdentity !== '' && spec?.holderIdentity !== holderIdentity;
     const body: Lease = {
       metadata: {
         ...before?.metadata,
         name: LEASE_NAME,
-        annotations: { ...before?.metadata?.annotations, ...annotations },
+        annotations: { ...old, ...annotations(old) },
       },
       spec: {
         holderIdentity,

@@ -16,6 +16,8 @@ export interface InstallationScope {
   own: string;
   /** From `--namespaces`; empty is the whole cluster. */
   only: readonly string[];
+  /** An observer needs no label. */
+  observes?: boolean;
 }
 
 /** Where to list and watch: in each of `--namespaces`, or else in the whole cluster (undefined). */
@@ -31,9 +33,12 @@ export function whyOutOfScope(name: string, { own, only }: InstallationScope): s
 }
 
 /** What the rule needs to know of a namespace. Undefined unless it is labelled as enabled. */
-export function describeNamespace(namespace: KubeObject | undefined): EnabledNamespace | undefined {
+export function describeNamespace(
+  namespace: KubeObject | undefined,
+  needsLabel = true,
+): EnabledNamespace | undefined {
   const metadata = namespace?.metadata;
-  if (metadata?.labels?.[ENABLED] !== 'true') return undefined;
+  if (!metadata || (needsLabel && metadata.labels?.[ENABLED] !== 'true')) return undefined;
   const enabledAt = writtenAt(metadata, ['metadata', 'labels', ENABLED]);
   return {
     annotations: relevantAnnotations(metadata.annotations),
@@ -91,16 +96,22 @@ export class Namespaces {
     if (whyOutOfScope(name, this.installation) !== undefined) return undefined;
     const options = { metadataOnly: true, timeoutMs: 10_000 };
     return this.#reads.read(name, async () =>
-      describeNamespace(await this.context.client.get<KubeObject>(namespacePath(name), options)),
+      describeNamespace(
+        await this.context.client.get<KubeObject>(namespacePath(name), options),
+        !this.installation.observes,
+      ),
     );
   }
 
   follow(signal: AbortSignal): Promise<void> {
     const nameOf = (object: KubeObject) => object.metadata?.name ?? '';
-    const update = (object: KubeObject) => this.#set(nameOf(object), describeNamespace(object));
+    const needsLabel = !this.installation.observes;
+    const query = needsLabel ? { labelSelector: `${ENABLED}=true` } : undefined;
+    const update = (object: KubeObject) =>
+      this.#set(nameOf(object), describeNamespace(object, needsLabel));
     return reflect<KubeObject>(
       this.context,
-      { path: namespacePath(), query: { labelSelector: `${ENABLED}=true` }, metadataOnly: true },
+      { path: namespacePath(), query, metadataOnly: true },
       {
         replace: async (items) => {
           const gone = new Set(this.#labelled.keys());

@@ -9,7 +9,7 @@ import { isPermanentError } from '../kube/client/errors.js';
 import { WorkloadClient } from '../kube/workloads.js';
 import type { RollRequest } from '../pacing/urgency.js';
 import { describeWaiting } from '../reporting/waiting.js';
-import { addressKey, addressOf, type SourceId } from '../sources/source.js';
+import { sourceKey, type SourceId } from '../sources/source.js';
 import { WorkloadUpdate } from '../stamping/update.js';
 import type { WorkloadStatus } from '../status/workload.js';
 import { PARALLEL } from './concurrency.js';
@@ -81,7 +81,7 @@ export async function roll(inspector: Inspector, query: RollQuery): Promise<Roll
 }
 
 const sourceKeysOf = ({ record, incoming }: WorkloadUpdate) =>
-  [...(record?.entries.keys() ?? [])].map((id) => addressKey(addressOf(id, incoming.namespace)));
+  [...(record?.entries.keys() ?? [])].map((id) => sourceKey(id, incoming));
 
 /** The workloads that the targets select, each with the sources that were named for it. */
 async function namedSources(inspector: Inspector, all: WorkloadUpdate[], query: RollQuery) {
@@ -117,14 +117,14 @@ function failuresOf({ update: { record, incoming }, status }: Reader): [string, 
   const tried = (record?.unproven?.sources ?? record?.cause ?? []) as SourceId[];
   const failed = status.rollout?.phase === 'failed' ? tried : [];
   return [...failed.filter((id) => !status.owed.includes(id)), ...(status.refused ?? [])].map(
-    (id) => [addressKey(addressOf(id, incoming.namespace)), nameOf(incoming)],
+    (id) => [sourceKey(id, incoming), nameOf(incoming)],
   );
 }
 
 function obstacleTo(ids: SourceId[], { status }: Reader, failures: Map<string, string>) {
   if (status.state === 'missing') return status.reason;
   for (const id of ids) {
-    const by = failures.get(addressKey(addressOf(id, status.namespace)));
+    const by = failures.get(sourceKey(id, status));
     if (by)
       return `it would take ${id}, which has failed or was rolled back in ${by}; fix that first`;
   }

@@ -11,7 +11,14 @@ export const withKeys = (id: string, keys: readonly string[]) =>
   keys.length > 0 ? `${id} (${keys.join(', ')})` : id;
 
 /** Such as `secret/db (password) by helm`. */
-export function describeChange({ kind, name, keys, moreKeys, managers }: SourceChange): string {
+export function describeChange({
+  kind,
+  name,
+  keys,
+  moreKeys,
+  managers,
+  change,
+}: SourceChange): string {
   const named = [
     keys.join(', '),
     moreKeys && (keys.length > 0 ? 'others' : 'a removed key'),
@@ -20,5 +27,6 @@ export function describeChange({ kind, name, keys, moreKeys, managers }: SourceC
     `${kind}/${name}`,
     ...(named.length > 0 ? [`(${named.join(' and ')})`] : []),
     ...(managers.length > 0 ? [`by ${managers.join(', ')}`] : []),
+    ...(change ? [`as change ${change}`] : []),
   ].join(' ');
 }

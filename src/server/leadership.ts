@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Strings } from '../base/objects.js';
+import { OBSERVED, withInterval } from '../changes/coverage.js';
 import { measure } from '../controller/runner/metrics.js';
 import type { ControllerContext } from '../controller/runner/context.js';
 import { Runner } from '../controller/runner/runner.js';
@@ -15,10 +17,13 @@ import { TeamNotifier } from './team-notifier.js';
 
 const EVENT_FLUSH_MS = 3000;
 
+export type LeaderParts = Pick<ControllerContext, 'keys' | 'namespaces' | 'reader' | 'snapshots'>;
+
 /** Runs the controller whenever this replica holds the Lease. */
 export class Leadership {
   #runner: Runner | undefined;
-
+  /** When this term had caught up, in Unix seconds. */
+  #observingSince: number | undefined;
   readonly #notifier: Notifier | undefined;
 
   constructor(private readonly runtime: Runtime) {
@@ -33,10 +38,17 @@ export class Leadership {
       measureTrouble(metrics, this.#runner?.controller, Date.now() / 1000);
   }
 
+  /** An observer notes on the Lease how long it has been watching, so that a report can tell the gaps. */
+  #coverage(old: Strings): Strings {
+    const controller = this.#runner?.controller;
+    if (!this.runtime.options.observe || !controller) return {};
+    if (this.#observingSince === undefined && !controller.hasCaughtUp) return {};
+    const now = Math.floor(Date.now() / 1000);
+    return { [OBSERVED]: withInterval(old[OBSERVED], [(this.#observingSince ??= now), now]) };
+  }
+
   /** Resolves once the server is draining and the Lease is released. */
-  async run(
-    parts: Pick<ControllerContext, 'keys' | 'namespaces' | 'reader' | 'snapshots'>,
-  ): Promise<void> {
+  async run(parts: LeaderParts): Promise<void> {
     const { client, log, options, settings, draining } = this.runtime;
     const { namespace, namespaces, keySecret } = options;
     const teams = new TeamNotifier(this.runtime);
@@ -50,19 +62,21 @@ export class Leadership {
       only: namespaces,
       settleMs: options.settle,
       snapshotGraceMs: options.snapshotGrace,
+      changesRetentionMs: options.changesRetention,
     };
+    const published = settingsAnnotation({ ...settings, version: VERSION, keySecret, namespaces });
     const elector = new LeaderElector({
       client,
       log,
       namespace,
       identity: `${hostname()}_${randomBytes(4).toString('hex')}`,
       durationMs: options.leaseDuration,
-      annotations: settingsAnnotation({ ...settings, version: VERSION, keySecret, namespaces }),
+      annotations: (old) => ({ ...published, ...this.#coverage(old) }),
     });
     await elector.run(async (term) => {
       this.#runner = new Runner(context, term);
       await this.#runner.run();
-      this.#runner = undefined;
+      this.#runner = this.#observingSince = undefined;
     }, draining);
     await withDeadline(
       Promise.all([context.events.flushed(), this.#notifier?.flushed(), teams.flushed()]),

@@ -12,6 +12,7 @@ export interface ServeOptions extends Settings {
   metricsPort: number;
   settle: number;
   snapshotGrace: number;
+  changesRetention: number;
   leaseDuration: number;
   watchTimeout: number;
   shutdownDelay: number;
@@ -31,3 +32,20 @@ export interface ServeOptions extends Settings {
   notifyHosts: string[];
   namespaceMetrics: boolean;
 }
+
+/** What `--observe` overrides: the webhook, the hash API, and all that needs a real rollout. */
+const OBSERVING = {
+  changes: true,
+  disableApi: true,
+  adopt: 'record',
+  maxConcurrentRollouts: 0,
+  pinning: [],
+  evict: false,
+  cronjobs: false,
+  csi: false,
+  notifyUrlFile: undefined,
+  namespaceMetrics: false,
+} satisfies Partial<ServeOptions>;
+
+export const effectiveOptions = (options: ServeOptions): ServeOptions =>
+  options.observe ? { ...options, ...OBSERVING } : options;

@@ -1,4 +1,5 @@
 import { allowsPinning, type CustomKind } from '../base/settings.js';
+import { CONFIG_CHANGE } from '../changes/spec.js';
 import { rowOf, type Kind } from '../kinds/names.js';
 import { groupOf, servedResources } from '../kinds/table.js';
 import { LEASE_NAME } from '../kube/lease.js';
@@ -21,12 +22,18 @@ function on(kind: Kind | CustomKind, verbs: string[], namespace: string | undefi
   return { verbs, group: groupOf(row), resource: row.resource, namespace };
 }
 
-const onPolicies = (kind: PolicyKind): Permission[] => {
+const onPolicies = (kind: PolicyKind, { observe }: ServeOptions): Permission[] => {
   const policies = { group: 'confighash.dev', resource: POLICY_RESOURCES[kind] };
   return [
     { verbs: ['list', 'watch'], ...policies },
-    { verbs: ['patch'], ...policies, subresource: 'status' },
+    ...(observe ? [] : [{ verbs: ['patch'], ...policies, subresource: 'status' }]),
   ];
+};
+
+const LOG: Permission = {
+  verbs: ['list', 'create', 'patch', 'delete'],
+  group: 'confighash.dev',
+  resource: CONFIG_CHANGE.resource,
 };
 
 /** The permissions that optional features need in each namespace where the server acts. */
@@ -53,7 +60,7 @@ function optionalPermissions(options: ServeOptions): Permission[] {
     ...(allowsPinning(options) ? pinning : []),
     ...(options.evict ? eviction : []),
     ...(options.cronjobs ? jobs : []),
-    ...(options.policies ? onPolicies('ConfigPolicy') : []),
+    ...(options.policies ? onPolicies('ConfigPolicy', options) : []),
     ...(options.csi ? [on(CSI, ['list', 'watch'], undefined)] : []),
   ];
 }
@@ -63,19 +70,22 @@ function optionalPermissions(options: ServeOptions): Permission[] {
  * since it is needed only while that Secret is absent.
  */
 export function corePermissions(options: ServeOptions): Permission[] {
-  const { namespace: own, namespaces, sharedNamespaces, keySecret } = options;
+  const { namespace: own, namespaces, sharedNamespaces, keySecret, observe, changes } = options;
   const scopes = watchScopes(namespaces);
   const readable = new Set([...scopes, ...(namespaces.length > 0 ? sharedNamespaces : [])]);
   const leases = { group: 'coordination.k8s.io', resource: 'leases', namespace: own };
   return [
     { verbs: READ, group: '', resource: 'namespaces' },
     ...[...readable].flatMap((namespace) => SOURCE_KINDS.map((kind) => on(kind, READ, namespace))),
+    ...(changes ? [...readable].map((namespace) => ({ ...LOG, namespace })) : []),
     ...scopes.flatMap((namespace) => [
-      ...servedResources(options).map((kind) => on(kind, [...READ, 'patch'], namespace)),
-      { verbs: ['create'], group: '', resource: 'events', namespace },
+      ...servedResources(options).map((kind) =>
+        on(kind, observe ? READ : [...READ, 'patch'], namespace),
+      ),
+      ...(observe ? [] : [{ verbs: ['create'], group: '', resource: 'events', namespace }]),
       ...optionalPermissions(options).map((each) => ({ ...each, namespace })),
     ]),
-    ...(options.policies ? onPolicies('ClusterConfigPolicy') : []),
+    ...(options.policies ? onPolicies('ClusterConfigPolicy', options) : []),
     { ...on('secret', READ, own), name: keySecret },
     { verbs: ['create'], ...leases },
     { verbs: ['get', 'update'], ...leases, name: LEASE_NAME },

@@ -4,7 +4,7 @@ import { UserError } from '../base/errors.js';
 import { allowsPinning } from '../base/settings.js';
 import { ApiError, ConnectionError } from '../kube/client/errors.js';
 import { KeyStore } from '../kube/key.js';
-import { Namespaces, watchScopes } from '../kube/namespaces.js';
+import { Namespaces, watchScopes, type InstallationScope } from '../kube/namespaces.js';
 import { PolicyStore } from '../kube/policy-store.js';
 import { requirePermissions } from '../kube/auth/permissions.js';
 import { Snapshots } from '../kube/snapshots.js';
@@ -13,9 +13,9 @@ import { sleep } from '../support/time.js';
 import { VERSION } from '../support/version.js';
 import { createAdmit } from '../webhook/admit.js';
 import { addWebhookRoute } from '../webhook/routes.js';
-import { Leadership } from './leadership.js';
+import { Leadership, type LeaderParts } from './leadership.js';
 import { close, createHttpsApp, listen } from './listeners.js';
-import type { ServeOptions } from './options.js';
+import { effectiveOptions, type ServeOptions } from './options.js';
 import { corePermissions } from './permissions.js';
 import { createProbesApp } from './probes.js';
 import { createRuntime, type Runtime } from './runtime.js';
@@ -25,7 +25,8 @@ const READ_TIMEOUT_MS = 10_000;
 const CLOSE_DEADLINE_MS = 10_000;
 
 /** Starts the parts in order, and stops them in reverse: the probes are first up and last down. */
-export async function serve(options: ServeOptions): Promise<never> {
+export async function serve(flags: ServeOptions): Promise<never> {
+  const options = effectiveOptions(flags);
   const [draining, stopped] = [new AbortController(), new AbortController()];
   setMaxListeners(0, draining.signal, stopped.signal);
   const runtime = createRuntime(options, { draining: draining.signal, stopped: stopped.signal });
@@ -59,8 +60,8 @@ export async function serve(options: ServeOptions): Promise<never> {
 }
 
 async function start(runtime: Runtime) {
-  const { client, options, metrics, draining, stopped } = runtime;
-  const { certificate, clientCa } = await startTls(runtime);
+  const { client, options, metrics, stopped } = runtime;
+  const tls = options.observe ? undefined : await startTls(runtime);
   await requirePermissions(client, corePermissions(options));
 
   const keys = await KeyStore.open(runtime, {
@@ -73,7 +74,11 @@ async function start(runtime: Runtime) {
   };
   exportKeyId();
   keys.onChange(exportKeyId, stopped);
-  const installation = { own: options.namespace, only: options.namespaces };
+  const installation = {
+    own: options.namespace,
+    only: options.namespaces,
+    observes: options.observe,
+  };
   const policies = options.policies
     ? new PolicyStore(runtime, watchScopes(options.namespaces))
     : undefined;
@@ -82,25 +87,33 @@ async function start(runtime: Runtime) {
   const snapshots = allowsPinning(options) ? new Snapshots({ ...runtime, keys }) : undefined;
 
   runtime.catalog.follow(runtime, options.namespaces, stopped);
-  const webhook = createHttpsApp({ certificate, clientCa, draining });
-  addWebhookRoute(webhook, createAdmit({ ...runtime, keys, namespaces, reader, snapshots }));
-  const api = options.disableApi
-    ? undefined
-    : createApiServer((fastify) => createHttpsApp({ certificate, draining, fastify }), {
-        ...runtime,
-        keys,
-        namespaces,
-        installation,
-        audiences: options.apiAudiences,
-      });
-  await listen(webhook, options.host, options.port, '--port');
-  if (api) await listen(api, options.host, options.apiPort, '--api-port');
+  const parts = { keys, namespaces, reader, snapshots };
+  const apps = tls ? await listenForHttps({ ...runtime, ...parts, installation }, tls) : [];
 
   void keys.follow(stopped);
   void namespaces.follow(stopped);
   policies?.follow(stopped);
   void snapshots?.follow(options.namespaces, stopped);
-  return { keys, namespaces, reader, snapshots, apps: api ? [webhook, api] : [webhook] };
+  return { ...parts, apps };
+}
+
+/** The webhook and the hash API. */
+async function listenForHttps(
+  context: Runtime & LeaderParts & { installation: InstallationScope },
+  { certificate, clientCa }: Awaited<ReturnType<typeof startTls>>,
+) {
+  const { options, draining } = context;
+  const webhook = createHttpsApp({ certificate, clientCa, draining });
+  addWebhookRoute(webhook, createAdmit(context));
+  const api = options.disableApi
+    ? undefined
+    : createApiServer((fastify) => createHttpsApp({ certificate, draining, fastify }), {
+        ...context,
+        audiences: options.apiAudiences,
+      });
+  await listen(webhook, options.host, options.port, '--port');
+  if (api) await listen(api, options.host, options.apiPort, '--api-port');
+  return api ? [webhook, api] : [webhook];
 }
 
 function throwUserError(error: unknown): never {

@@ -23,8 +23,8 @@ export interface Source {
   immutable: boolean;
   /** When the object was last written, in Unix seconds. 0 if unknown. */
   writtenAt: number;
-  /** When the object was created, and who set its values. `packSource` drops both. */
-  origin?: { createdAt: number; writers: readonly Writer[] };
+  /** When the object was created, who set its values, and its Helm release. `packSource` may drop it. */
+  origin?: { createdAt: number; writers: readonly Writer[]; release?: string };
   annotations: Strings;
   /** The digest of each key's value. */
   values: ReadonlyMap<string, string>;
@@ -83,6 +83,10 @@ export const idAt = (
 export const addressKey = ({ kind, namespace, name }: SourceAddress) =>
   [kind, namespace, name].join('/');
 
+/** Such as `secret/shop/db` for the `secret/db` of a workload in `shop`. */
+export const sourceKey = (id: SourceId, { namespace }: { namespace: string }) =>
+  addressKey(addressOf(id, namespace));
+
 /** The address to digest an object under. A snapshot uses its original's, so their digests match. */
 export function originOf(address: SourceAddress, { metadata }: SourceObject): SourceAddress {
   const [kind, name] = metadata?.annotations?.[SNAPSHOT_OF]?.split('/') ?? [];
@@ -105,6 +109,7 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
       content?.update(`${field} ${dataKey} ${bytes.length} `).update(bytes);
     }
   }
+  const release = object.metadata?.annotations?.['meta.helm.sh/release-name'];
   return {
     version: versionOf(object.metadata),
     immutable: object.immutable ?? false,
@@ -112,6 +117,7 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
     origin: {
       createdAt: unixTime(object.metadata?.creationTimestamp),
       writers: writersOf(kind, object.metadata),
+      ...(release && isObjectName(release) && { release }),
     },
     annotations: relevantAnnotations(object.metadata?.annotations),
     values,
@@ -123,11 +129,12 @@ export function digestSource(key: HashKey, address: SourceAddress, object: Sourc
 const DIGEST_BYTES = 32;
 
 /** Packs a source for the cache, in a quarter of the memory: a line of JSON, then raw digests. */
-export function packSource(source: Source): string {
+export function packSource(source: Source, keepsOrigin = false): string {
   const { version, immutable, writtenAt, annotations, binary, values, content } = source;
   const digests = Buffer.from([...values.values()].join(''), 'hex').toString('latin1');
   const hasDefaults = !immutable && binary.length + Object.keys(annotations).length === 0;
-  const optional = hasDefaults ? [] : [immutable, annotations, binary];
+  const origin = keepsOrigin && source.origin ? [source.origin] : [];
+  const optional = hasDefaults && !keepsOrigin ? [] : [immutable, annotations, binary, ...origin];
   return [
     JSON.stringify([version, writtenAt, [...values.keys()], content, ...optional]),
     digests,
@@ -136,16 +143,25 @@ export function packSource(source: Source): string {
 
 export function unpackSource(packed: string): Source {
   const end = packed.indexOf('\n');
-  const [version, writtenAt, keys, content, immutable = false, annotations = {}, binary = []] =
-    JSON.parse(packed.slice(0, end)) as [
-      string,
-      number,
-      string[],
-      string | null,
-      boolean?,
-      Strings?,
-      string[]?,
-    ];
+  const [
+    version,
+    writtenAt,
+    keys,
+    content,
+    immutable = false,
+    annotations = {},
+    binary = [],
+    origin,
+  ] = JSON.parse(packed.slice(0, end)) as [
+    string,
+    number,
+    string[],
+    string | null,
+    boolean?,
+    Strings?,
+    string[]?,
+    Source['origin']?,
+  ];
   const digests = Buffer.from(packed.slice(end + 1), 'latin1');
   const digestAt = (index: number) =>
     digests.toString('hex', index * DIGEST_BYTES, (index + 1) * DIGEST_BYTES);
@@ -156,6 +172,7 @@ export function unpackSource(packed: string): Source {
     annotations,
     binary,
     content: content ?? undefined,
+    ...(origin && { origin }),
     values: new Map(keys.map((key, index) => [key, digestAt(index)])),
   };
 }

@@ -8,14 +8,16 @@ import { isProviderClass } from '../sources/kinds.js';
 import type { SourceId } from '../sources/source.js';
 import { compareEntries, currentConfigOf, inDoubt, isTemplateOf } from './config.js';
 import type { Facts } from './facts.js';
+import { versionForLog } from './history/changed-keys.js';
 import { emptyRecord, type WorkloadRecord } from './record/record.js';
 import { WorkloadUpdate } from './update.js';
 
 /** An older workload without a record may have been left out by a flag until now. */
 const NEW_FOR_S = 3600;
 
-export const isExactManager = ({ exactManagers }: Settings, manager: string | undefined) =>
-  manager !== undefined && exactManagers.includes(manager);
+/** An observer has no webhook, so it learns of every write afterwards. */
+export const isExactManager = ({ exactManagers, observe }: Settings, manager: string | undefined) =>
+  observe || (manager !== undefined && exactManagers.includes(manager));
 
 /** Old pins would outlast an exact write, and give a new image old config. So such a write is stamped. */
 export const usesPins = (incoming: Workload, policy: Policy) =>
@@ -71,7 +73,9 @@ export function recordAtExactWrite(write: WorkloadUpdate, facts: Facts): Workloa
 
   // The older pods have the same stamp as the new ones, so only their age shows them stale.
   const { uncertainIntervals = [], keyFingerprints } = old.history ?? {};
-  const sources = Object.fromEntries(taken.map((id) => [id, {}]));
+  const sources = Object.fromEntries(
+    taken.map((id) => [id, versionForLog(write.settings, facts.sources.get(id))]),
+  );
   const history: WorkloadRecord['history'] = {
     keyFingerprints,
     lastRevision: { at, template: deployedBy, ...(taken.length > 0 && { sources }) },

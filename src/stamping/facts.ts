@@ -25,6 +25,8 @@ export interface Facts {
   intent: Intent;
   /** The field manager of the write, where it is known. */
   manager?: string;
+  /** With `--changes`: who sent the write. */
+  user?: string;
   /** Milliseconds since the epoch. */
   now: number;
 }
@@ -35,8 +37,8 @@ export type Readings = Omit<Facts, 'policy' | 'intent'> & { intent?: Intent };
 /** The facts for one decision. Without an intent the rule answers as for an apply, which shows all that is owed. */
 export function gatherFacts(
   { incoming, settings }: WorkloadUpdate,
-  { key, sources, namespace, intent = { type: 'apply' }, manager, now }: Readings,
+  { key, sources, namespace, intent = { type: 'apply' }, manager, user, now }: Readings,
 ): Facts {
   const policy = resolvePolicy(incoming, namespace, settings);
-  return { key, sources, namespace, policy, intent, manager, now };
+  return { key, sources, namespace, policy, intent, manager, user, now };
 }

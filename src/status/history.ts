@@ -28,6 +28,9 @@ export interface SourceChange extends SourceAddress {
   moreKeys: boolean;
   managers: string[];
   time?: string;
+  /** With `--changes`: the source's resourceVersion, and the name of the ConfigChange. */
+  version?: number;
+  change?: string;
 }
 
 export interface HistoryEntry {
@@ -107,10 +110,17 @@ function causeOf(
 
 export function changesIn(revision: Revision | undefined, namespace: string): SourceChange[] {
   return Object.entries(revision?.sources ?? {}).flatMap(
-    ([id, { at, by = [], keys = [], more }]) => {
+    ([id, { at, by = [], keys = [], more, version }]) => {
       const time = at ? formatTime(at * 1000) : undefined;
       return isSourceId(id)
-        ? { ...addressOf(id, namespace), keys, moreKeys: more ?? false, managers: by, time }
+        ? {
+            ...addressOf(id, namespace),
+            keys,
+            moreKeys: more ?? false,
+            managers: by,
+            time,
+            ...(version && { version }),
+          }
         : [];
     },
   );

@@ -14,6 +14,7 @@ export interface AdmissionRequest {
   name?: string;
   operation?: string;
   dryRun?: boolean;
+  userInfo?: { username?: unknown } | null;
   object?: WorkloadObject | null;
   oldObject?: WorkloadObject | null;
   options?: { fieldManager?: string } | null;

@@ -167,9 +167,10 @@ async function stamp(
       return KEPT;
     const manager =
       request.options?.fieldManager ?? lastManager(object.metadata, workloadRow(kind).templatePath);
+    const user = context.settings.changes ? userIn(request) : undefined;
     const { decision } =
       (await withDeadline(
-        readAndDecide(context, update, { intent, manager }, timeLeft),
+        readAndDecide(context, update, { intent, manager, user }, timeLeft),
         timeLeft(),
       )) ?? {};
     return decision ? answer(decision, decision.outcome) : SKIPPED;
@@ -193,6 +194,9 @@ function intentIn(
   // A dry run stores nothing, so it shows the roll that is owed without waiting for it to settle.
   return isEdit ? { type: dryRun ? 'apply' : 'edit' } : sent;
 }
+
+const userIn = ({ userInfo }: AdmissionRequest) =>
+  typeof userInfo?.username === 'string' ? userInfo.username : undefined;
 
 function causeOf(error: unknown): string {
   if (error instanceof ApiError) return `the API server answered ${error.status}`;

@@ -12,7 +12,7 @@ import type { AdmissionContext } from './context.js';
 export async function readAndDecide(
   { keys, namespaces, reader }: AdmissionContext,
   sent: WorkloadUpdate,
-  { intent, manager }: Pick<Facts, 'intent' | 'manager'>,
+  write: Pick<Facts, 'intent' | 'manager' | 'user'>,
   timeLeft: TimeLeft,
 ): Promise<Evaluation | undefined> {
   const name = sent.incoming.namespace;
@@ -24,7 +24,7 @@ export async function readAndDecide(
   if (update.record && update.record.keyId !== keys.current.id) await keys.refresh();
 
   const key = keys.current;
-  const expectsRoll = cached !== undefined && intent.type === 'go';
+  const expectsRoll = cached !== undefined && write.intent.type === 'go';
   const [sources, namespace] = await Promise.all([
     reader.readFor(update, key, timeLeft),
     expectsRoll ? namespaces.fresh(name) : known,
@@ -34,7 +34,7 @@ export async function readAndDecide(
     // A policy that is newer than the cache may watch other sources.
     const current = update.under(namespace);
     const read = current === update ? sources : await reader.readFor(current, key, timeLeft);
-    return evaluate(current, { key, sources: read, intent, manager, namespace, now: Date.now() });
+    return evaluate(current, { ...write, key, sources: read, namespace, now: Date.now() });
   }
   const evaluation = await decideIn(namespace);
   const mayRoll = evaluation?.decision.changed.length !== 0 && !update.startsPods;

@@ -28,12 +28,14 @@ function referencesFor(reads) {
 /** A cluster with confighash in it, on virtual time. Tests script it, and episode.ts shakes it. */
 export class Simulation {
   clock = new Clock();
-  counts = { events: 0, writes: 0, rolls: 0, rollbacks: 0, evictions: 0, pods: 0 };
+  counts = { events: 0, writes: 0, rolls: 0, rollbacks: 0, evictions: 0, pods: 0, logWrites: 0 };
   /** What has happened, for reading after a violation. */
   log = [];
   /** The Events that the leaders have raised. */
   reports = [];
   notices = [];
+  /** The stored ConfigChanges, by namespace and name. Undefined while their CRD is absent. */
+  changes = new Map();
   /** The names of the workloads, in the order in which they rolled for config. */
   rolled = [];
   /** Workloads that refuse confighash's writes. */
@@ -48,7 +50,13 @@ export class Simulation {
   /** By the name of a workload, or `*` for all: until when a fault keeps the leader from acting. */
   #disturbedUntil = new Map();
 
-  constructor({ limit = 50, settleMs = 1000, timeoutMs = 600_000, ...flags } = {}) {
+  constructor({
+    limit = 50,
+    settleMs = 1000,
+    timeoutMs = 600_000,
+    retentionMs = 30 * 86_400_000,
+    ...flags
+  } = {}) {
     const { clock } = this;
     const settings = {
       ...DEFAULT_SETTINGS,
@@ -56,7 +64,13 @@ export class Simulation {
       rolloutTimeout: timeoutMs,
       ...flags,
     };
-    this.options = { settings, settleMs, snapshotGraceMs: 60_000, notifies: true };
+    this.options = {
+      settings,
+      settleMs,
+      snapshotGraceMs: 60_000,
+      changesRetentionMs: retentionMs,
+      notifies: true,
+    };
     const api = (this.api = new ApiServer(clock));
     this.webhook = api.webhook = new Webhook(api, settings, () => clock.now + this.skew());
     api.onWrite = (...write) => this.#written(...write);

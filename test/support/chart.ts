@@ -47,6 +47,7 @@ export const EVERYTHING = {
   csi: true,
   workloadKinds: ['apps.kruise.io/v1alpha1/clonesets=spec.template'],
   policies: true,
+  changes: true,
   notify: { existingSecret: 'notify', format: 'slack', hosts: ['*.chat.example'] },
   extraEnv: [{ name: 'TZ', value: 'UTC' }],
   tls: { extraDnsNames: ['hashes.example'] },

@@ -66,8 +66,31 @@ needs('helm3', 'helm4')('the chart', () => {
       );
     expect(verbsOn('configmaps')).toEqual(new Set(['get', 'list', 'watch']));
     expect(JSON.stringify([rules, ofKind(objects, 'MutatingWebhookConfiguration')])).not.toMatch(
-      /pods|policies|jobs|rollouts|replicasets|secretprovider/,
+      /pods|policies|changes|jobs|rollouts|replicasets|secretprovider/,
     );
+  });
+
+  test('with observe, whatever else is on, it may write only its key, its Lease and the log, and needs no certificate', async () => {
+    for (const values of [
+      {},
+      EVERYTHING,
+      { tls: { mode: 'selfManaged' } },
+      { tls: { mode: 'existingSecret' } },
+    ]) {
+      const objects = await render({ ...values, observe: true }, { flags: [] });
+      const bound = objects.flatMap(({ roleRef }) => roleRef?.name ?? []);
+      const writes = objects
+        .filter(({ kind, metadata }) => /Role$/.test(kind) && bound.includes(metadata.name))
+        .flatMap(({ rules }) => rules)
+        .filter(({ verbs }) => verbs.some((verb) => !['get', 'list', 'watch'].includes(verb)))
+        .map(({ resources, resourceNames = [] }) => [...resources, ...resourceNames].join(' '));
+      expect(new Set(writes)).toEqual(
+        new Set(['configchanges', 'secrets confighash-key', 'leases', 'leases confighash']),
+      );
+      expect(objects.map(({ kind }) => kind).join()).not.toMatch(/Webhook|Certificate|Issuer/);
+      expect(ofKind(objects, 'Deployment')[0].spec.template.spec.volumes).toBeUndefined();
+      expect(optionsIn(objects)).toMatchObject({ observe: true, changes: true });
+    }
   });
 
   test("has the package's version", () => {
@@ -77,9 +100,11 @@ needs('helm3', 'helm4')('the chart', () => {
 
   test('has a value for every flag of serve', async () => {
     const other = { tls: { mode: 'selfManaged' }, api: { enabled: false } };
-    const args = [await render(EVERYTHING), await render(other)].flatMap(
-      (each) => containerIn(each).args,
-    );
+    const args = [
+      await render(EVERYTHING),
+      await render(other),
+      await render({ observe: true }),
+    ].flatMap((each) => containerIn(each).args);
     const passed = new Set(args.map((arg) => arg.split('=')[0]));
     const flags = serveCommand().options.map(({ long }) => long);
     expect([...passed].sort()).toEqual(
@@ -271,6 +296,7 @@ needs('helm3', 'kustomize')('the kustomization', () => {
     ['cronjobs', { cronJobs: true }],
     ['csi', { csi: true }],
     ['policies', { policies: true, crds: { install: false } }],
+    ['changes', { changes: true, crds: { install: false } }],
     ['notify', { notify: { existingSecret: 'confighash-notify' } }],
   ])("the component %s is the chart's %j", async (name, values) => {
     const unordered = (objects) =>
@@ -282,7 +308,10 @@ needs('helm3', 'kustomize')('the kustomization', () => {
   });
 
   test("deploy/crds builds the chart's CRDs, which are what the schemas give", async () => {
-    const inChart = ofKind(await render({ policies: true }), 'CustomResourceDefinition');
+    const inChart = ofKind(
+      await render({ policies: true, changes: true }),
+      'CustomResourceDefinition',
+    );
     const bare = inChart.map((each) => ({ ...each, metadata: { name: each.metadata.name } }));
     expect(comparable(await kustomize('deploy/crds'))).toEqual(comparable(bare));
     for (const [file, definition] of definitionFiles())

@@ -4,8 +4,11 @@
 namespaces: {{ join "," .watchNamespaces | quote }}
 key-secret: {{ include "confighash.keySecret" $ | quote }}
 host: {{ quote .listenAddress }}
-port: {{ quote .webhook.port }}
 metrics-port: {{ quote .metrics.port }}
+{{- if .observe }}
+observe: "true"
+{{- else }}
+port: {{ quote .webhook.port }}
 {{- if .api.enabled }}
 api-port: {{ quote .api.port }}
 api-audiences: {{ join "," .api.audiences | quote }}
@@ -21,6 +24,7 @@ tls-key-file: /etc/confighash/tls/tls.key
 {{- end }}
 {{- if .webhook.clientCaConfigMap }}
 client-ca-file: /etc/confighash/client-ca/ca.crt
+{{- end }}
 {{- end }}
 settle: {{ quote .settle }}
 annotation: {{ quote .annotation }}
@@ -41,9 +45,13 @@ cronjobs: {{ if .cronJobs }}"true"{{ end }}
 workload-kinds: {{ join "," .workloadKinds | quote }}
 csi: {{ if .csi }}"true"{{ end }}
 policies: {{ if .policies }}"true"{{ end }}
+{{- if include "confighash.logsChanges" $ }}
+changes: "true"
+changes-retention: {{ .changesRetention | default "30d" | quote }}
+{{- end }}
 notify-hosts: {{ join "," ((.notify).hosts | default list) | quote }}
 namespace-metrics: {{ if .metrics.byNamespace }}"true"{{ end }}
-{{- if (.notify).existingSecret }}
+{{- if and (.notify).existingSecret (not .observe) }}
 notify-url-file: /etc/confighash/notify/url
 notify-format: {{ .notify.format | default "json" | quote }}
 {{- end }}

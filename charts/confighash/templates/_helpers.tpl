@@ -75,10 +75,24 @@ subjects:
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end -}}
 
+{{/* Each of these two is empty for no. An observer logs changes, and has no hash API. */}}
+{{- define "confighash.logsChanges" -}}
+{{- if or .Values.changes .Values.observe }}true{{ end }}
+{{- end -}}
+{{- define "confighash.servesApi" -}}
+{{- if and .Values.api.enabled (not .Values.observe) }}true{{ end }}
+{{- end -}}
+
+{{/* A change is logged in the namespace of its source. */}}
 {{- define "confighash.sourceRules" -}}
 - apiGroups: [""]
   resources: [configmaps, secrets]
   verbs: [get, list, watch]
+{{- if include "confighash.logsChanges" . }}
+- apiGroups: [confighash.dev]
+  resources: [configchanges]
+  verbs: [list, create, patch, delete]
+{{- end }}
 {{- end -}}
 
 {{/* The optional kinds of workload that are on, as a JSON list of [group, version, resource]. */}}
@@ -90,25 +104,38 @@ subjects:
 {{- toJson $kinds }}
 {{- end -}}
 
-{{/* Takes the resource. */}}
+{{/* Takes root and resource. */}}
 {{- define "confighash.policyRules" -}}
 - apiGroups: [confighash.dev]
-  resources: [{{ . }}]
+  resources: [{{ .resource }}]
   verbs: [list, watch]
+{{- if not .root.Values.observe }}
 - apiGroups: [confighash.dev]
-  resources: [{{ . }}/status]
+  resources: [{{ .resource }}/status]
   verbs: [patch]
+{{- end }}
 {{- end -}}
 
 {{- define "confighash.workloadRules" -}}
+{{- $verbs := ternary "[get, list, watch, patch]" "[get, list, watch]" (not .Values.observe) -}}
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
-  verbs: [get, list, watch, patch]
+  verbs: {{ $verbs }}
 {{- range include "confighash.moreKinds" . | fromJsonArray }}
 - apiGroups: [{{ first . | quote }}]
   resources: [{{ last . | quote }}]
-  verbs: [get, list, watch, patch]
+  verbs: {{ $verbs }}
 {{- end }}
+{{- if .Values.policies }}
+{{ include "confighash.policyRules" (dict "root" . "resource" "configpolicies") }}
+{{- end }}
+{{- if not .Values.observe }}
+{{- include "confighash.actingRules" . }}
+{{- end }}
+{{- end -}}
+
+{{/* What an observer does without. */}}
+{{- define "confighash.actingRules" -}}
 {{- if .Values.cronJobs }}
 - apiGroups: [batch]
   resources: [jobs]
@@ -135,9 +162,6 @@ subjects:
 - apiGroups: [apps]
   resources: [replicasets, controllerrevisions]
   verbs: [list]
-{{- end }}
-{{- if .Values.policies }}
-{{ include "confighash.policyRules" "configpolicies" }}
 {{- end }}
 {{- if or .Values.evict .Values.maxConcurrentRollouts .Values.policies }}
 - apiGroups: [""]

@@ -1,4 +1,4 @@
-{{- if eq .Values.tls.mode "certManager" }}
+{{- if and (eq .Values.tls.mode "certManager") (not .Values.observe) }}
 {{- $name := include "confighash.name" . }}
 {{- if not .Values.tls.certManager.issuerRef }}
 apiVersion: cert-manager.io/v1

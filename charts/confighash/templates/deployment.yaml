@@ -1,6 +1,7 @@
-{{- $mountsTls := ne .Values.tls.mode "selfManaged" }}
-{{- $clientCa := .Values.webhook.clientCaConfigMap }}
-{{- $notify := (.Values.notify).existingSecret }}
+{{- $acts := not .Values.observe }}
+{{- $mountsTls := and $acts (ne .Values.tls.mode "selfManaged") }}
+{{- $clientCa := and $acts .Values.webhook.clientCaConfigMap }}
+{{- $notify := and $acts (.Values.notify).existingSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -67,9 +68,11 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
+            {{- if $acts }}
             - name: webhook
               containerPort: {{ .Values.webhook.port }}
-            {{- if .Values.api.enabled }}
+            {{- end }}
+            {{- if include "confighash.servesApi" . }}
             - name: api
               containerPort: {{ .Values.api.port }}
             {{- end }}

@@ -1,13 +1,4 @@
 {{- if .Values.policies }}
-{{- if ne (toString (.Values.crds).install) "false" }}
-{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
-{{- $definition := $.Files.Get $path | fromYaml }}
-{{- /* Deleting a CRD would delete every policy. */}}
-{{- $_ := set $definition.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false") }}
----
-{{ toYaml $definition }}
-{{- end }}
-{{- end }}
 {{- if .Values.rbac.create }}
 {{- $to := "rbac.authorization.k8s.io/aggregate-to" }}
 ---

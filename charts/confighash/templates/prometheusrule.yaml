@@ -15,6 +15,8 @@
   annotations:
     summary: A confighash watch makes no progress, so changes go unseen.
     description: 'The log of {{ "{{ $labels.pod }}" }} says why {{ "{{ $labels.watch }}" }} fails.'
+{{- /* The rest is about what it does to workloads. */}}
+{{- if not .Values.observe }}
 - alert: ConfighashWebhookUnreachable
   expr: sum by (namespace) (increase(confighash_webhook_unreachable_total{ {{- $own -}} }[30m])) > 0
   labels: {severity: warning}
@@ -119,6 +121,7 @@
   annotations:
     summary: The certificate that confighash serves is about to expire.
     description: Its renewal is overdue, or the log of {{ "{{ $labels.pod }}" }} says why the new one is unusable.
+{{- end }}
 {{- end -}}
 
 {{- with .Values.metrics.prometheusRule }}

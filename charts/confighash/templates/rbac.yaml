@@ -1,5 +1,5 @@
 {{- if .Values.rbac.create }}
-{{- $selfManaged := eq .Values.tls.mode "selfManaged" }}
+{{- $selfManaged := and (eq .Values.tls.mode "selfManaged") (not .Values.observe) }}
 {{- $cluster := dict "root" . "namespace" "" }}
 {{- $own := dict "root" . "namespace" .Release.Namespace }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,9 +15,9 @@ rules:
   {{- include "confighash.workloadRules" . | nindent 2 }}
   {{- end }}
   {{- if .Values.policies }}
-  {{- include "confighash.policyRules" "clusterconfigpolicies" | nindent 2 }}
+  {{- include "confighash.policyRules" (dict "root" . "resource" "clusterconfigpolicies") | nindent 2 }}
   {{- end }}
-  {{- if .Values.api.enabled }}
+  {{- if include "confighash.servesApi" . }}
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -6,10 +6,12 @@ spec:
   selector:
     {{- include "confighash.selector" . | nindent 4 }}
   ports:
+    {{- if not .Values.observe }}
     - name: webhook
       port: 9443
       targetPort: webhook
-    {{- if .Values.api.enabled }}
+    {{- end }}
+    {{- if include "confighash.servesApi" . }}
     - name: api
       port: 8443
       targetPort: api

@@ -1,3 +1,4 @@
+{{- if not .Values.observe }}
 {{- $name := include "confighash.name" . }}
 {{- /* AKS would edit the namespaceSelector, and the next server-side apply would conflict. */}}
 {{- $annotations := merge (deepCopy .Values.webhook.annotations) (dict "admissions.enforcer/disabled" "true") }}
@@ -48,3 +49,4 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
     reinvocationPolicy: Never
+{{- end }}

@@ -1,6 +1,5 @@
 import { refusedIds } from '../../pinning/refusal.js';
-import type { SourceId } from '../../sources/source.js';
-import { sourceKey } from '../observed/sources.js';
+import { sourceKey, type SourceId } from '../../sources/source.js';
 import type { WorkloadChange } from '../observed/workload.js';
 
 /** The sources that a write has taken back, each with the changed keys where those are known. */

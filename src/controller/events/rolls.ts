@@ -11,13 +11,12 @@ import {
 import { abortEnded, rollEndsAbort, stepsAdvice } from '../../reporting/argo-rollouts.js';
 import { podStuck } from '../../reporting/pod-events.js';
 import { rollbackReport, whyItFailed } from '../../reporting/rollout-events.js';
-import { isSourceId, type Source } from '../../sources/source.js';
+import { isSourceId, sourceKey, type Source } from '../../sources/source.js';
 import type { WorkloadUpdate } from '../../stamping/update.js';
 import type { Host } from '../host.js';
 import type { Job } from '../job.js';
 import { keysBetween } from '../observed/assess.js';
 import type { Cluster } from '../observed/cluster.js';
-import { sourceKey } from '../observed/sources.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
 import { looksAfterPods } from '../eviction/choose.js';
 import { waveRolloutOf } from '../../pacing/wave-rollout.js';

@@ -6,7 +6,7 @@ import type { PodTrouble } from '../../reporting/pod-events.js';
 import type { PodHealth } from '../../rollout/pod-health.js';
 import { hasStampOf, revisionStartOf } from '../../rollout/record.js';
 import { absentSnapshots, lostSnapshots } from '../../stamping/snapshots.js';
-import { sourceKey } from '../observed/sources.js';
+import { sourceKey } from '../../sources/source.js';
 import type { WorkloadView } from '../observed/workload.js';
 
 interface Check {

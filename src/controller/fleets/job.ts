@@ -3,9 +3,8 @@
 // content are one change. Waves and notices ask this job. Nothing of it is stored.
 import type { Value } from '../../pacing/waves.js';
 import type { Fleet } from '../../policy/policy.js';
-import { addressOf, type SourceId } from '../../sources/source.js';
+import { addressOf, sourceKey, type SourceId } from '../../sources/source.js';
 import type { Job } from '../job.js';
-import { sourceKey } from '../observed/sources.js';
 import type { Observed, WorkloadView } from '../observed/workload.js';
 
 /** One workload's copy of a ConfigMap. */

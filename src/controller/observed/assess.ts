@@ -15,7 +15,7 @@ import {
 import type { HashKey } from '../../sources/key.js';
 import { covers } from '../../sources/large.js';
 import type { Listings } from '../../sources/selection.js';
-import { addressKey, type Source } from '../../sources/source.js';
+import { addressKey, sourceKey, type Source } from '../../sources/source.js';
 import { overLimit, type Decision } from '../../stamping/decision.js';
 import { gatherFacts, type Readings } from '../../stamping/facts.js';
 import { needsEdit } from '../../stamping/patch.js';
@@ -27,7 +27,7 @@ import {
 } from '../../stamping/update.js';
 import { isStaleByStamp } from '../../status/staleness.js';
 import { workloadStatus } from '../../status/workload.js';
-import { sourceKey, type Consumer, type SourceCache } from './sources.js';
+import { type Consumer, type SourceCache } from './sources.js';
 
 /** The keys of a source that differ from what a workload's pods were given. */
 export interface Difference {

@@ -126,7 +126,9 @@ export class Cluster {
       case 'listed-sources':
         return this.sources.listed(event.prefix, event.ids);
       case 'read':
-        return this.#mark(this.sources.readEnded(event.read, event.value));
+        return this.#readEnded(event);
+      case 'changes-listed':
+        return this.#mark(event.changes ? this.#workloads.values() : []);
       case 'timer': {
         const { timer } = event;
         if (timer.name === 'retry-reads') this.sources.retry(timer.collection);
@@ -220,6 +222,16 @@ export class Cluster {
       this.#changedEarly.add(namespace).add(addressKey(address));
     }
     this.sources.changed(address, version);
+  }
+
+  #readEnded({ read, value }: Extract<ControllerEvent, { type: 'read' }>): void {
+    const { id } = read;
+    const before = this.host.options.settings.changes ? this.sources.source(id) : undefined;
+    this.#mark(this.sources.readEnded(read, value));
+    if (before === undefined) return;
+    const after = this.sources.source(id);
+    if (after !== undefined && after?.version !== before?.version)
+      this.callJobs((job) => job.onSourceRead?.({ id, before, after }));
   }
 
   #replied(reply: Extract<Reply, { type: 'written' | 'pods-listed' }>): void {

@@ -1,15 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Workload } from '../../kinds/workload.js';
 import { scopeId, type Dependency } from '../../sources/dependency.js';
 import type { HashKey } from '../../sources/key.js';
 import {
   addressKey,
-  addressOf,
   packSource,
   unpackSource,
   type Source,
   type SourceAddress,
-  type SourceId,
 } from '../../sources/source.js';
 import type { Host } from '../host.js';
 import type { Read, ReadValue } from '../messages.js';
@@ -17,10 +14,6 @@ import { backoffMs } from '../tasks.js';
 
 /** Sources with up to this many keys are kept packed. Larger ones would take too long to unpack. */
 const PACKED_KEYS = 32;
-
-/** A source's id anywhere in the cluster, such as `secret/shop/db` for the `secret/db` of a workload in `shop`. */
-export const sourceKey = (id: SourceId, { namespace }: Pick<Workload, 'namespace'>) =>
-  addressKey(addressOf(id, namespace));
 
 /** A source that some workload depends on or, for an id such as `secret/shop/`, the names in a collection. */
 interface Input<C> {
@@ -61,6 +54,10 @@ export class SourceCache<C extends Consumer = Consumer> {
 
   get size(): number {
     return this.#inputs.size;
+  }
+
+  get isReading(): boolean {
+    return [...this.#inputs.values()].some(({ value, read }) => value === undefined && read);
   }
 
   has(id: string): boolean {
@@ -179,7 +176,9 @@ export class SourceCache<C extends Consumer = Consumer> {
     if (again) this.#readNow(input);
 
     const old = unpacked(input.value);
-    input.value = isSmall(value) ? packSource(value) : value;
+    // The log of changes names who wrote a source, also where it only finds the change later.
+    const keepsOrigin = this.host.options.settings.changes;
+    input.value = isSmall(value) ? packSource(value, keepsOrigin) : value;
     if (old === undefined)
       return Array.isArray(value) ? input.consumers : input.consumers.filter(isFullyRead);
     if (isDeepStrictEqual(contentOf(old), contentOf(value))) return [];

@@ -46,6 +46,14 @@ export interface WorkloadView extends Pick<Observed, 'id' | 'workload' | 'assess
   isFirst: boolean;
 }
 
+/** A source that has been read again, and has another version. Null is a source that is absent. */
+export interface SourceRead {
+  /** Such as `secret/shop/db`. */
+  id: string;
+  before: Source | null;
+  after: Source | null;
+}
+
 /** A write to a workload, as the watch shows it afterwards. */
 export interface WorkloadChange {
   /** Its `workload` is the new version, and its `assessment` is still that of the old one. */

@@ -5,6 +5,7 @@ import { WorkloadClient } from '../../kube/workloads.js';
 import { withDeadline } from '../../support/time.js';
 import { Controller } from '../controller.js';
 import { timerKey, type ControllerEvent, type Effect, type Timer } from '../messages.js';
+import { performForLog } from './changes.js';
 import type { ControllerContext, RunnerContext } from './context.js';
 import { countReport } from './metrics.js';
 import { Reads } from './reads.js';
@@ -29,10 +30,11 @@ export class Runner {
   readonly #workloads: WorkloadClient;
 
   constructor(context: ControllerContext, term: AbortSignal) {
-    const { settings, settleMs, snapshotGraceMs, only, keys, metrics, log } = context;
+    const { settings, settleMs, snapshotGraceMs, changesRetentionMs, only, keys, metrics, log } =
+      context;
     const lists = servedResources(settings).length * Math.max(only.length, 1);
     const notifies = context.notify !== undefined;
-    const options = { settings, settleMs, snapshotGraceMs, lists, notifies };
+    const options = { settings, settleMs, snapshotGraceMs, changesRetentionMs, lists, notifies };
     this.controller = new Controller(options, keys.current);
     const onError = (subject: object, error: unknown) => {
       if (term.aborted) return;
@@ -92,6 +94,10 @@ export class Runner {
         return;
       case 'write-policy-status':
         return this.#tasks.writePolicyStatus(effect.scope);
+      case 'list-changes':
+      case 'write-change':
+      case 'delete-change':
+        return this.#send(await performForLog(this.#context, effect));
       case 'error':
         onError({ job: effect.job }, effect.message);
         return;

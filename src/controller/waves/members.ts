@@ -11,10 +11,9 @@ import type { WaveRollout } from '../../rollout/record.js';
 import type { RolloutStatus } from '../../rollout/status.js';
 import { watchesKey } from '../../sources/dependency.js';
 import type { HashKey } from '../../sources/key.js';
-import { isSourceId } from '../../sources/source.js';
+import { isSourceId, sourceKey } from '../../sources/source.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import type { FleetsJob } from '../fleets/job.js';
-import { sourceKey } from '../observed/sources.js';
 import type { Observed } from '../observed/workload.js';
 import { isMoving, isOneOf, wantsTurn, type Phase } from '../rolls/phase.js';
 

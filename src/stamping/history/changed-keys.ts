@@ -1,5 +1,6 @@
 // Which keys of a source changed, and who changed them. The record names no key: it keeps a short
 // fingerprint of each key with its value. A key whose fingerprint is not among them has changed.
+import type { Settings } from '../../base/settings.js';
 import {
   digestDependency,
   namedKeys,
@@ -90,10 +91,8 @@ export function changesSince(context: DecisionContext): Map<SourceId, Change> {
     const source = sources.get(id) ?? null;
     if (!suspects.includes(id) || !covers(source, recorded)) continue;
     if ((digestDependency(key, stored.namespace, recorded, source) ?? digest) === digest) continue;
-    changes.set(
-      id,
-      describeChange(keysChanged(key, recorded, source, fingerprints[labelOf(digest)]), source),
-    );
+    const found = keysChanged(key, recorded, source, fingerprints[labelOf(digest)]);
+    changes.set(id, { ...describeWrite(found, source), ...versionForLog(settings, source) });
   }
   return changes;
 }
@@ -110,7 +109,17 @@ function keysChanged(key: HashKey, recorded: Dependency, source: Source | null, 
   return { keys, removed: fingerprints.size < had.size };
 }
 
-function describeChange(found: ReturnType<typeof keysChanged>, source: Source | null): Change {
+/** The log of changes finds its entry for a revision by this. */
+export function versionForLog({ changes }: Settings, source: Source | null | undefined) {
+  const version = parseInt(source?.version ?? '');
+  return changes && version > 0 ? { version } : {};
+}
+
+/** When some keys of a source were set, and by whom. `found` is undefined if the keys are not known. */
+export function describeWrite(
+  found: ReturnType<typeof keysChanged>,
+  source: Source | null,
+): Change {
   const all = source?.origin?.writers ?? [];
   const set = found?.keys.filter((name) => source?.values.has(name));
   // Removing a key leaves no trace of who did it.

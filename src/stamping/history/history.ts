@@ -22,6 +22,7 @@ export function historyAfter(
   const { owedAt } = before.history ?? {};
   const known = knownHistory(context);
   const { lastRevision, beforeRestart, divergedAt } = known;
+  const lastAction = actionIn(context, now) ?? known.lastAction;
   const changes = changesSince(context);
   const changedAt = owedAt ?? earliestChange(context, changes, now);
   const isMissing = after.missing.length > 0;
@@ -35,6 +36,7 @@ export function historyAfter(
       uncertainIntervals: mergeIntervals(intervals),
       divergedAt,
       owedAt: isOwed ? changedAt : undefined,
+      lastAction,
     };
   }
 
@@ -49,7 +51,21 @@ export function historyAfter(
     beforeRestart: revisionBeforeRestart(context, known),
     uncertainIntervals: mergeIntervals(intervals),
     divergedAt: stillDivergedAt ?? (isRoll ? changedAt : undefined),
+    lastAction,
   };
+}
+
+const MAX_USER_LENGTH = 253;
+
+/** The command behind this write, if a person has run one. The leader's own rollback names a config. */
+function actionIn(
+  { facts: { intent, user }, isReturn }: DecisionContext,
+  at: number,
+): RecordHistory['lastAction'] {
+  const type = intent.type === 'undo' && isReturn ? 'rollback' : intent.type;
+  const isCommand = type === 'release' || type === 'roll' || type === 'rollback';
+  if (!isCommand || user === undefined || intent.config !== undefined) return undefined;
+  return { type, user: user.slice(0, MAX_USER_LENGTH), at };
 }
 
 /** A new key loses the record's digests, but not what is known of the last revision. */
@@ -87,13 +103,14 @@ function newRevision(
     sources: sources.length > 0 ? Object.fromEntries(sources.slice(0, MAX_NAMED)) : undefined,
     prior: pending ? pending.prior : outcomeOf(rollout),
   };
-  return isReturn ? asUndo(revision) : revision;
+  return isReturn ? asUndo(revision, update.record?.history?.lastRevision) : revision;
 }
 
 /** Who wrote a snapshot, and when, says nothing about who went back to it. */
-function asUndo({ sources, ...revision }: Revision): Revision {
+function asUndo({ sources, ...revision }: Revision, undone: Revision | undefined): Revision {
   const changes = Object.entries(sources ?? {}).map(
-    ([id, { keys, more }]) => [id, { keys, more }] as const,
+    ([id, { keys, more }]) =>
+      [id, { keys, more, version: undone?.sources?.[id]?.version }] as const,
   );
   return { ...revision, sources: sources && Object.fromEntries(changes), undo: true };
 }

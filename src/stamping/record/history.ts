@@ -12,6 +12,14 @@ const ChangeFormat = v.object({
   keys: v.optional(v.array(Text)),
   /** More keys changed than are named: removed ones, or too many. */
   more: v.optional(v.literal(true)),
+  /** With `--changes`: the source's resourceVersion, by which its entry in the log is found. */
+  version: v.optional(v.number()),
+});
+
+const ActionFormat = v.object({
+  type: v.picklist(['rollback', 'release', 'roll']),
+  user: Text,
+  at: Time,
 });
 
 const RevisionFormat = v.object({
@@ -43,6 +51,8 @@ export interface RecordHistory {
   divergedAt?: number;
   /** When the config changed for which a roll waits. */
   owedAt?: number;
+  /** With `--changes`: who last ran a command that acted on the workload. */
+  lastAction?: v.InferOutput<typeof ActionFormat>;
 }
 
 export const HistoryFormat = v.pipe(
@@ -53,6 +63,7 @@ export const HistoryFormat = v.pipe(
     unsure: v.optional(v.array(v.tuple([Time, Time]))),
     leftAt: v.optional(Time),
     owedAt: v.optional(Time),
+    action: v.optional(ActionFormat),
   }),
   v.transform((stored): RecordHistory => ({
     keyFingerprints: stored.prints,
@@ -61,6 +72,7 @@ export const HistoryFormat = v.pipe(
     uncertainIntervals: stored.unsure,
     divergedAt: stored.leftAt,
     owedAt: stored.owedAt,
+    lastAction: stored.action,
   })),
 );
 
@@ -71,4 +83,5 @@ export const storedHistory = (history: RecordHistory): v.InferInput<typeof Histo
   unsure: history.uncertainIntervals,
   leftAt: history.divergedAt,
   owedAt: history.owedAt,
+  action: history.lastAction,
 });

@@ -1,4 +1,5 @@
 import { SNAPSHOT_REFUSAL } from '../../../src/base/names.js';
+import { namespacedId } from '../../../src/base/objects.js';
 import { Controller } from '../../../src/controller/controller.js';
 import { timerKey } from '../../../src/controller/messages.js';
 import { deliver } from '../../../src/controller/rolls/deliver.js';
@@ -7,7 +8,7 @@ import { readSnapshotUsage } from '../../../src/kube/snapshot-usage.js';
 import { describeSnapshot } from '../../../src/kube/snapshots.js';
 import { fieldManagerFor, intentOf } from '../../../src/pacing/intent.js';
 import { KINDS } from '../../support/objects.js';
-import { applyEdits, Conflict, NotFound } from '../cluster/api-server.js';
+import { applyEdits, Conflict, copy, NotFound } from '../cluster/api-server.js';
 import { inNamespace, locateSource, nameOf, NAMESPACES, sourceIdOf } from '../cluster/names.js';
 import { clientFor } from './client.js';
 import { Watches } from './watches.js';
@@ -124,12 +125,36 @@ export class Leader {
         () => this.sim.prune(inNamespace(namespace, `configmap/${snapshot.name}`), snapshot.uid),
         () => [],
       ),
+    'list-changes': () =>
+      this.#request(
+        () => [...this.#log().values()].map(copy),
+        (changes) => [{ type: 'changes-listed', changes }],
+      ),
+    'write-change': ({ change }) => {
+      const stored = copy(change);
+      this.#writeLog(change.metadata, (log, id) => log.set(id, stored));
+    },
+    'delete-change': ({ metadata }) => this.#writeLog(metadata, (log, id) => log.delete(id)),
     write: ({ evaluation }) => {
       const workload = evaluation.update.incoming;
       const ended = (result) => this.send({ type: 'written', workload, result });
       this.sim.expect(this.#write(evaluation).then(ended));
     },
   };
+
+  #log() {
+    if (!this.sim.changes) throw new NotFound();
+    return this.sim.changes;
+  }
+
+  #writeLog(metadata, write) {
+    const id = namespacedId(metadata);
+    this.sim.counts.logWrites++;
+    this.#request(
+      () => write(this.#log(), id),
+      (_, error) => [{ type: 'change-written', id, hasFailed: error !== undefined }],
+    );
+  }
 
   /** Makes a request, and sends the controller the events that `reply` makes of its answer. */
   #request(work, reply) {

@@ -96,9 +96,10 @@ export class Webhook {
   admit(stored, object, intent) {
     const sent = new WorkloadUpdate(this.describe(stored), this.describe(object), this.settings);
     const update = sent.under(this.namespace(sent.incoming.namespace));
+    const user = this.settings.changes ? 'someone' : undefined;
     const isEdit = intent.type === 'edit' || intent.type === 'undo';
     if (isEdit && update.changesNothing && update.record?.keyId === this.key.id) return undefined;
-    const { decision } = evaluate(update, { ...this.readFor(update), intent });
+    const { decision } = evaluate(update, { ...this.readFor(update), intent, user });
     applyEdits(object, editsFor(update, decision));
     return { warnings: decision.warnings };
   }

@@ -22,6 +22,7 @@ import type { Cluster } from '../observed/cluster.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
 import type { RollsJob } from '../rolls/job.js';
 import { isMoving } from '../rolls/phase.js';
+import { outcomeOf, type Outcome } from './outcome.js';
 
 const CHECK_EVERY_MS = 1000;
 
@@ -37,9 +38,18 @@ interface OpenChange {
 
 type Group = 'followed' | 'failed' | 'rolledBack' | 'halted' | 'waiting';
 
+const GROUPS: Record<Outcome, Group | 'moving'> = {
+  Complete: 'followed',
+  Rolling: 'moving',
+  Waiting: 'waiting',
+  Halted: 'halted',
+  Failed: 'failed',
+  RolledBack: 'rolledBack',
+};
+
 const MAX_REASONS = 3;
 
-export class ChangesJob implements Job {
+export class NoticesJob implements Job {
   /** By the id of the source, such as `secret/shop/db`, or by the name that its copies share. */
   readonly #open = new Map<string, OpenChange>();
   /** By the id of each workload that a policy gives one. */
@@ -224,10 +234,7 @@ export class ChangesJob implements Job {
     const difference = assessment?.differences?.get(id);
     if (phase.name === 'off' || (assessment && !difference && !isMember)) return undefined;
     if (isMoving(phase) || (isMember && rollout === 'rolling')) return 'moving';
-    if (difference?.isRefused) return 'rolledBack';
-    if (isMember && rollout === 'failed') return 'failed';
-    if (difference) return phase.name === 'halted' || difference.isHalted ? 'halted' : 'waiting';
-    return rollout ? 'waiting' : 'followed';
+    return GROUPS[outcomeOf(observed, id, isMember ? rollout : undefined)];
   }
 }
 
