@@ -12,7 +12,7 @@ export interface Write {
   keys: readonly string[];
   /** When the field managers of those keys last wrote. */
   at?: number;
-  /** When any manager last wrote. */
+  /** When any manager last wrote, if `version` is the source's present one. */
   writtenAt?: number;
 }
 
@@ -37,7 +37,7 @@ export const lastTimeOf = ({ spec, status }: Pick<ConfigChange, 'spec' | 'status
 
 /** The entry for a write, among those of its source, which are sorted `newestFirst`. */
 export function findChange<T extends Logged>(all: readonly T[], write: Write): T | undefined {
-  const { version, keys, at, writtenAt = 0 } = write;
+  const { version, keys, at, writtenAt = Infinity } = write;
   const hasKeys = ({ spec }: T) =>
     keys.length === 0 ||
     !spec.keys ||

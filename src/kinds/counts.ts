@@ -43,12 +43,18 @@ export function countStatefulSet({ metadata, spec = {}, status = {} }: WorkloadO
   const { replicas: total = 0, updatedReplicas: updated = 0, availableReplicas = 0 } = status;
   const due = wanted - (updateStrategy?.rollingUpdate?.partition ?? 0);
   // A StatefulSet updates from the last pod down, and `OrderedReady` waits for each to be ready.
-  const isUnready =
-    podManagementPolicy !== 'Parallel' && (status.readyReplicas ?? availableReplicas) < wanted;
+  const ready = status.readyReplicas ?? availableReplicas;
+  const isOrdered = podManagementPolicy !== 'Parallel';
+  const isUnready = isOrdered && ready < wanted;
   // In a scale-up, it makes no pod after the one that is unready.
   const stuckAt = Math.min(wanted - updated, (total || wanted) - 1);
   const stuckPod = isUnready && updated > 0 ? podAt({ metadata, spec }, stuckAt) : undefined;
-  const isBlocked = isUnready && updated < total && updateStrategy?.type !== 'OnDelete';
+  // Nor does it scale down behind an unready pod, so the spare pods can make up the ready count.
+  const isBlocked =
+    isOrdered &&
+    ready < Math.max(wanted, total) &&
+    updated < total &&
+    updateStrategy?.type !== 'OnDelete';
   return {
     wanted,
     due,

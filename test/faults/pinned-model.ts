@@ -75,7 +75,8 @@ export class PinnedExpectation {
     this.image = image;
     this.#revisedAt = performance.now();
     this.#retried = certain ? (this.#refused ?? this.#retried) : undefined;
-    this.#hasNewTemplate ||= !this.#retried;
+    // A change of the Secret that has yet to roll is new content too, which the new template may need.
+    this.#hasNewTemplate ||= !this.#retried || this.#written.has(SECRET);
     this.#refused = undefined;
     this.#resting = [];
   }

@@ -10,7 +10,7 @@ const QUIET_MS = WINDOW.everyMs + 60_000;
 
 /** One cluster's life: random operations and faults, and then calm, in which all must come right. */
 export class Episode {
-  constructor(seed) {
+  constructor(seed, { mayLog = true } = {}) {
     const random = (this.random = seeded(seed));
     const sim = (this.sim = new Simulation({
       limit: random.pick([0, 0, 1, 2, 3, 50]),
@@ -19,6 +19,7 @@ export class Episode {
       pinning: random.chance(0.75) ? ['configmaps'] : [],
       evict: random.chance(0.6),
       policies: seeded(`${seed} policies`).chance(0.35),
+      changes: mayLog && seeded(`${seed} changes`).chance(0.5),
     }));
     sim.skew = () => random.pick([-200, 0, 0, 200]);
     sim.network.fails = () => random.chance(0.02);
@@ -99,11 +100,13 @@ export class Episode {
   async #rotateSecrets() {
     const { sim, operations } = this;
     sim.note('> the Secrets are rotated');
-    for (const id of ALL_SOURCES.filter((each) => each.startsWith('secret/'))) {
+    const secrets = ALL_SOURCES.filter((each) => each.startsWith('secret/'));
+    for (const id of secrets) {
       operations.fix(id);
       operations.change(id, 'x');
     }
     await this.#followEvents();
+    if (sim.options.settings.changes) sim.oracle.log.checkLogged(secrets, 'x');
     sim.oracle.checkRotation();
   }
 
@@ -140,11 +143,14 @@ export class Episode {
   async #restartLeader() {
     const { sim } = this;
     const { writes } = sim.counts;
+    sim.oracle.log.checkAtRest();
+    const logged = sim.changes.size;
     sim.stop();
     sim.start();
     await sim.run(60_000);
     if (sim.counts.writes > writes)
       sim.oracle.fail({ name: 'leader' }, 'a restart wrote to a workload');
+    if (sim.changes.size > logged) sim.oracle.fail({ name: 'leader' }, 'a restart logged a change');
   }
 
   /** Waits until all is quiet, and deletes the pods that Events say to delete, until none is left. */

@@ -243,3 +243,23 @@ test('a good ConfigMap is not refused if the bad one was reverted just before th
     ['ready 0 1', 'ready 0 1'],
   ]);
 });
+
+test.each([
+  ['nothing else', [], 'RolledBack'],
+  ['a new Secret', ['secret/db'], 'RolloutFailed'],
+])(
+  'a deploy without pods takes refused config along with %s, and then the key is lost',
+  async (_title, ids, reason) => {
+    const sim = await one('configmap/app secret/db');
+    await write(sim, 'configmap/app', 'bad');
+    for (const id of ids) sim.set(id, { x: '1' });
+    sim.scale('a', 0);
+    sim.deploy('a', { image: 'app:2' });
+    await sim.after();
+    sim.loseKey();
+    sim.reports.length = 0;
+    sim.scale('a', 2);
+    await sim.after(2 * MINUTE);
+    expect(sim.reasons('a')).toEqual([reason]);
+  },
+);

@@ -1,5 +1,6 @@
 // One ConfigChange as the leader keeps it, with all the workloads that it bears on.
 import { formatTime, unixTime } from '../../base/duration.js';
+import { versionIn } from '../../changes/identity.js';
 import { addUp, NO_DIFFERENCE } from '../../changes/report.js';
 import {
   OUTCOMES,
@@ -22,7 +23,7 @@ import {
 } from '../../changes/status.js';
 import { nameOf } from '../../kinds/names.js';
 import type { Workload } from '../../kinds/workload.js';
-import { addressKey, addressOf, type SourceId } from '../../sources/source.js';
+import { addressKey, addressOf, type Source, type SourceId } from '../../sources/source.js';
 
 const MAX_KEYS = 20;
 const MAX_ACTIONS = 10;
@@ -68,6 +69,14 @@ export class Entry implements ConfigChange {
 
   get hasUnlistedOpen(): boolean {
     return sumOf(this.#unlisted, OPEN_OUTCOMES) > 0;
+  }
+
+  /** Notes that the source, as it is now, has no newer change than this. Returns whether that is news. */
+  extendTo({ version, writtenAt }: Source): boolean {
+    if (!(parseInt(version) > versionIn(this.status.latest))) return false;
+    const time = formatTime(writtenAt * 1000);
+    this.status.latest = { resourceVersion: String(parseInt(version)), time };
+    return true;
   }
 
   /** Undefined stands for keys that are not known. */

@@ -1,6 +1,5 @@
 // Keeps the log of changes (`--changes`): it opens an entry for each change of a source that something
 // reads, and follows each reader until the change has reached it. No decision depends on this job.
-import { formatTime } from '../../base/duration.js';
 import { findChange, versionIn } from '../../changes/identity.js';
 import { isOpen } from '../../changes/status.js';
 import { isProviderClass } from '../../sources/kinds.js';
@@ -14,7 +13,7 @@ import type { Observed, SourceRead, WorkloadChange, WorkloadView } from '../obse
 import { readerId, type Entry } from './entry.js';
 import { owedChanges, rolledChanges, type Finding } from './findings.js';
 import { Following } from './following.js';
-import { resourceVersionOf, Sighting, specFor } from './sighting.js';
+import { Sighting, specFor } from './sighting.js';
 import type { ChangeStore } from './store.js';
 
 /** A record can be ahead of the source's watch. A change that only a record tells of must last this long. */
@@ -78,13 +77,9 @@ export class LogJob implements Job {
     const { id = '', after } = this.#sighting?.read ?? {};
     this.#sighting = undefined;
     if (!after) return;
-    const time = formatTime(after.writtenAt * 1000);
-    const latest = { resourceVersion: resourceVersionOf(after), time };
     for (const [index, entry] of this.store.of(id).entries()) {
       const hasOpen = entry.hasUnlistedOpen || [...entry.readers.values()].some(isOpen);
-      if ((index > 0 && !hasOpen) || versionIn(entry.status.latest) >= versionIn(latest)) continue;
-      entry.status.latest = latest;
-      if (hasOpen) this.store.touch(entry);
+      if ((index === 0 || hasOpen) && entry.extendTo(after) && hasOpen) this.store.touch(entry);
     }
   }
 
@@ -133,6 +128,7 @@ export class LogJob implements Job {
     const { namespace } = addressOf(source as SourceId, '');
     const open = this.following.entryOf(workload, source);
     const logged = findChange(this.store.of(source), finding);
+    if (state !== 'rolled' && current && logged?.extendTo(current)) this.store.touch(logged);
     if (open && (open === logged || versionIn(open.spec) > finding.version)) return true;
     if (!logged && this.store.mayHavePruned(namespace, time)) return true;
     const isAwaited = logged && (logged.isFound || logged.hasUnlistedOpen);

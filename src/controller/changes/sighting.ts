@@ -17,17 +17,15 @@ import type { SourceRead, WorkloadView } from '../observed/workload.js';
 import type { Entry } from './entry.js';
 import type { ChangeStore } from './store.js';
 
-export const resourceVersionOf = (source: Source | null | undefined) =>
-  source ? String(parseInt(source.version)) : undefined;
-
 /** `at` is the time to go by if `write` has none, in Unix seconds. */
 export function specFor(id: string, source: Source | null | undefined, write: Change, at: number) {
   const { kind, name } = addressOf(id as SourceId, '');
+  const version = write.version ?? parseInt(source?.version ?? '');
   return {
     source: `${kind}/${name}`,
     time: formatTime((write.at ?? at) * 1000),
     manager: write.by?.[0],
-    resourceVersion: write.version ? String(write.version) : resourceVersionOf(source),
+    resourceVersion: version ? String(version) : undefined,
     helmRelease: source?.origin?.release,
   } satisfies ConfigChange['spec'];
 }

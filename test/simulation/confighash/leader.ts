@@ -49,7 +49,8 @@ export class Leader {
 
   send(...events) {
     for (const event of this.alive ? events : []) {
-      this.sim.counts.events++;
+      // The log's own timers and replies put nothing else to the test.
+      this.sim.counts.events += Number(!/change/.test(event.timer?.name ?? event.type));
       for (const effect of this.controller.step(event, this.clock.now + this.skewMs))
         this.#performers[effect.type](effect, effect.workload && nameOf(effect.workload));
     }

@@ -1,6 +1,7 @@
 // What confighash promises, in terms of plain values. The oracle shares no code with confighash, and
 // reads none of its digests, records or annotations. It is told what users did, what pods did, and what
 // users were told. Each allowance marked "Limit" is one that docs/reference states.
+import { LogOracle } from './log.js';
 import {
   checkBrokenPods,
   checkEviction,
@@ -32,6 +33,7 @@ export class Oracle {
   constructor(sim, { limit, timeoutMs, evicts }) {
     Object.assign(this, { sim, api: sim.api, clock: sim.clock, timeoutMs, evicts });
     this.waves = new Waves(this, limit);
+    this.log = new LogOracle(this);
     this.api.watchers.add(
       (kind, id, object) => kind === 'configmap' && object && this.#snapshotMade(id),
     );
@@ -77,6 +79,7 @@ export class Oracle {
   }
 
   sourceChanged(id) {
+    this.log.sourceChanged(id);
     for (const workload of this.workloads.values()) {
       const { refusal, config } = workload;
       if (refusal && !isIntact(workload)) refusal.isCertain = false;
