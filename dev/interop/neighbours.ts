@@ -16,6 +16,8 @@ const NEIGHBOURS = {
   'external-secrets': { programs: ['external-secrets'], onPath: [] },
   flux: { programs: ['source-controller', 'kustomize-controller'], onPath: ['git'] },
   kruise: { programs: ['kruise-manager'], onPath: [] },
+  reloader: { programs: ['reloader'], onPath: [], hasNoCrds: true },
+  wave: { programs: ['wave'], onPath: [], hasNoCrds: true },
 };
 
 export type Neighbour = keyof typeof NEIGHBOURS;
@@ -30,7 +32,8 @@ export function findNeighbour(name: Neighbour): void {
     throw new Unavailable(`Set ${VARIABLE} to a folder of programs; see docs/development.md.`);
   }
   const { programs, onPath } = NEIGHBOURS[name];
-  const files = [...programs, join('crds', name)].map((file) => interopPath(file));
+  const crds = 'hasNoCrds' in NEIGHBOURS[name] ? [] : [join('crds', name)];
+  const files = [...programs, ...crds].map((file) => interopPath(file));
   const lacking = [
     ...files.filter((file) => !existsSync(file)),
     ...onPath.filter((program) => !find(program)).map((program) => `${program} on PATH`),

@@ -72,8 +72,8 @@ export type Reply = { workload: Workload; error?: string } & (
 
 /** What one job tells another. */
 type JobEvent =
-  /** From waves to rolls: go, wait or halt. */
-  | { type: 'turn'; id: string; intent: Intent }
+  /** From waves to rolls: go, wait or halt, by the workload's id. */
+  | { type: 'turns'; turns: ReadonlyMap<string, Intent> }
   /** From events to waves: the keys that a roll brought, by source, where they are known. */
   | { type: 'keys-rolled'; id: string; keys: Map<string, string[]> }
   /** From events to notices: a rollout that had failed has completed after all. */

@@ -15,6 +15,16 @@ const ALL = { replicas: 2, updatedReplicas: 2, availableReplicas: 2 };
 const HALF = { replicas: 2, updatedReplicas: 1, availableReplicas: 1 };
 const partition = (at) => ({ updateStrategy: { rollingUpdate: { partition: at } } });
 
+test('an ordered StatefulSet is blocked by an unready pod even if spare pods make up the ready count', () => {
+  const isBlocked = (readyReplicas) =>
+    describeWorkload('StatefulSet', {
+      metadata: { generation: 2 },
+      spec: { replicas: 2 },
+      status: { observedGeneration: 2, replicas: 3, updatedReplicas: 0, readyReplicas },
+    }).progress.isBlocked;
+  expect([isBlocked(2), isBlocked(3)]).toEqual([true, false]);
+});
+
 function statusOf(
   kind,
   spec,

@@ -90,7 +90,7 @@ export class RollsJob implements Job {
   }
 
   onEvent(event: ControllerEvent): void {
-    if (event.type === 'turn') this.#takeTurn(event.id, event.intent);
+    if (event.type === 'turns') for (const [id, intent] of event.turns) this.#takeTurn(id, intent);
     else if (event.type === 'written') this.#writeEnded(event.workload.uid, event.result);
   }
 

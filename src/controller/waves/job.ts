@@ -15,6 +15,7 @@ import {
   candidateOf,
   changeOf,
   isIdle,
+  mayTakeTurn,
   overdueAt,
   poolOf,
   slotUserOf,
@@ -25,6 +26,8 @@ import { Readers } from './readers.js';
 
 /** Long enough for the consumers of one change to line up before the first is chosen. */
 const GATHER_MS = 100;
+/** A round goes over all members, so a long queue gets fewer rounds. */
+const GATHER_MS_PER_MEMBER = 0.15;
 
 export class WavesJob implements Job {
   /** The workloads that wait, roll or refuse, and those among them that wait for a turn. */
@@ -64,7 +67,7 @@ export class WavesJob implements Job {
     const rollout = isSame ? { ...found, ended: old.rollout?.ended ?? found.ended } : found;
     const isSettled = !rollout || (update.record?.rollout ?? rollout).ended !== undefined;
     if (isSettled && !assessment?.differences) return undefined;
-    return {
+    const member: Member = {
       observed,
       rollout,
       status,
@@ -72,7 +75,10 @@ export class WavesJob implements Job {
       pool: poolOf(workload.namespace, policy),
       order: policy.order.value,
       slotSince: this.#slotSince(rollout, old, isSame),
+      change: changeOf(observed, this.fleets),
     };
+    member.candidate = candidateOf(member, this.fleets);
+    return member;
   }
 
   /** A rollout that replaces one under way keeps its age, unless that one had given up its slot. */
@@ -98,7 +104,9 @@ export class WavesJob implements Job {
     }
   }
 
-  #planSoon(at = this.host.now + GATHER_MS): void {
+  #planSoon(
+    at = this.host.now + Math.max(GATHER_MS, this.#members.size * GATHER_MS_PER_MEMBER),
+  ): void {
     if (this.#waiting.size === 0 || (this.#planAt ?? Infinity) <= at) return;
     this.#planAt = at;
     this.host.emit({ type: 'timer', timer: { name: 'waves' }, at });
@@ -107,35 +115,34 @@ export class WavesJob implements Job {
   #plan(): void {
     this.#planAt = undefined;
     const { now, options } = this.host;
-    const { fleets } = this;
+    const { fleets, rolls } = this;
     const { settings } = options;
     if (!this.cluster.isListed) return;
     // A list that fails may hide a canary. One that is older than the timeout would no longer count.
     const blindUntil = (this.cluster.listFailedAt ?? -Infinity) + settings.rolloutTimeout;
     if (blindUntil > now) return this.#planSoon(blindUntil);
 
-    const members = [...this.#members.values()].map((member) => ({
-      ...member,
-      phase: this.rolls.phaseOf(member.observed),
-    }));
-    const candidates = members.flatMap((each) => candidateOf(each, fleets) ?? []);
+    const members = [...this.#members.values()];
+    const candidates = members.flatMap(({ observed, candidate }) =>
+      candidate && mayTakeTurn(rolls.phaseOf(observed)) ? candidate : [],
+    );
     if (candidates.length === 0) return;
     const withPods = members.filter((each) => !isIdle(each));
     const { key } = this.cluster.sources;
-    const rollouts = members.flatMap((each) =>
-      activeRolloutsOf(each, { settings, key, now, fleets }),
-    );
+    const context = { settings, key, now, fleets, rolls };
+    const rollouts = members.flatMap((each) => activeRolloutsOf(each, context));
     const turns = planWave({
       candidates,
       rollouts,
       granted: withPods.flatMap((member) => {
-        const { observed, phase } = member;
+        const { observed } = member;
+        const phase = rolls.phaseOf(observed);
         if (phase.name !== 'writing' || phase.intent.type !== 'go') return [];
         const withHalted = phase.intent.config === observed.assessment?.config;
         const change = changeOf(observed, fleets, { withHalted });
         return { ...slotUserOf(member, sourcesIn(change), fleets), change };
       }),
-      owed: withPods.flatMap(({ observed }) => changeOf(observed, fleets)),
+      owed: withPods.flatMap(({ change }) => change),
       limit: settings.maxConcurrentRollouts,
       isProven: this.#readers.proofs(),
       servedAt: (line) => this.#servedAt.get(line) ?? 0,
@@ -145,7 +152,7 @@ export class WavesJob implements Job {
       if (now - at > settings.rolloutTimeout) this.#servedAt.delete(line);
     for (const { id, team, line } of candidates)
       if (turns.get(id)?.type === 'go') this.#servedAt.set(team, now).set(line, now);
-    for (const [id, intent] of turns) this.host.send({ type: 'turn', id, intent });
+    this.host.send({ type: 'turns', turns });
     const overdue = members.map((each) => overdueAt(each, settings)).filter((at) => at > now);
     this.#planSoon(overdue.reduce((a, b) => Math.min(a, b), Infinity));
   }

@@ -15,6 +15,7 @@ import { isSourceId, sourceKey } from '../../sources/source.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import type { FleetsJob } from '../fleets/job.js';
 import type { Observed } from '../observed/workload.js';
+import type { RollsJob } from '../rolls/job.js';
 import { isMoving, isOneOf, wantsTurn, type Phase } from '../rolls/phase.js';
 
 export interface Member {
@@ -28,9 +29,11 @@ export interface Member {
   order: number;
   /** Since when it has had its slot, through any rolls on top of each other. In Unix seconds. */
   slotSince: number | undefined;
+  /** The values that its next roll would bring. */
+  change: Value[];
+  /** Set if it waits for a turn. A round goes over all members, so this is worked out beforehand. */
+  candidate?: Candidate;
 }
-
-type MemberNow = Member & { phase: Phase };
 
 /** What the scheduler's view of a member depends on, beside the member itself. */
 interface Context {
@@ -38,6 +41,7 @@ interface Context {
   key: HashKey;
   now: number;
   fleets: FleetsJob;
+  rolls: Pick<RollsJob, 'phaseOf'>;
 }
 
 export function poolOf(namespace: string, { maxConcurrentRollouts }: Policy): Pool | undefined {
@@ -104,21 +108,23 @@ export function readsOf(update: WorkloadUpdate): (value: Value) => boolean {
   };
 }
 
-/** A workload that is due for any other write, such as a rollback, gets no turn meanwhile. */
-const TURNS = ['go', 'wait', 'halt'];
-
 /** Whether a roll would replace none of the workload's pods. */
 export const isIdle = ({ observed, rollout }: Pick<Member, 'observed' | 'rollout'>) =>
   healthOf(observed.workload, rollout !== undefined && !rollout.ended).isIdle;
 
-export function candidateOf(member: MemberNow, fleets: FleetsJob): Candidate | undefined {
-  const { observed, rollout, phase } = member;
+const TURNS = ['go', 'wait', 'halt'];
+
+/** A workload that is due for any other write, such as a rollback, gets no turn meanwhile. */
+export const mayTakeTurn = (phase: Phase) =>
+  phase.name === 'due'
+    ? TURNS.includes(phase.intent.type)
+    : isOneOf(phase, 'queued', 'halted', 'blocked');
+
+export function candidateOf(member: Member, fleets: FleetsJob): Candidate | undefined {
+  const { observed, rollout, change } = member;
   const { assessment, workload } = observed;
   if (!assessment?.waiting || !wantsTurn(assessment)) return undefined;
-  if (!isOneOf(phase, 'queued', 'halted', 'due', 'blocked')) return undefined;
-  if (phase.name === 'due' && !TURNS.includes(phase.intent.type)) return undefined;
   const isUnfinished = rollout !== undefined && !rollout.ended;
-  const change = changeOf(observed, fleets);
   return {
     ...slotUserOf(member, sourcesIn(change), fleets),
     ...healthOf(workload, isUnfinished),
@@ -135,7 +141,7 @@ export function candidateOf(member: MemberNow, fleets: FleetsJob): Candidate | u
   };
 }
 
-export function activeRolloutsOf(member: MemberNow, context: Context): ActiveRollout[] {
+export function activeRolloutsOf(member: Member, context: Context): ActiveRollout[] {
   const { observed } = member;
   const { fleets, key } = context;
   const states = [unfinishedRollout(member, context) ?? [], refusedRollout(member) ?? []].flat();
@@ -161,12 +167,13 @@ const sourcesOfRollout = ({ rollout, observed }: Member) =>
   (rollout?.sources ?? []).filter(isSourceId).map((id) => sourceKey(id, observed.workload));
 
 function unfinishedRollout(
-  member: MemberNow,
-  { settings, now }: Context,
+  member: Member,
+  { settings, now, rolls }: Context,
 ): RolloutState | undefined {
-  const { observed, rollout, status, keys, phase } = member;
+  const { observed, rollout, status, keys } = member;
   const { workload, assessment } = observed;
   if (!rollout || rollout.ended) return undefined;
+  const phase = rolls.phaseOf(observed);
   const reads = readsOf(WorkloadUpdate.unchanged(workload, settings));
   const sources = new Set(sourcesOfRollout(member));
   const [isOverdue, failed] = [now >= overdueAt(member, settings), haltsOthers(status, now)];
@@ -189,7 +196,7 @@ function unfinishedRollout(
 }
 
 /** Config that a workload has taken back counts as a failed rollout, for as long as it stays refused. */
-function refusedRollout({ observed }: MemberNow): RolloutState | undefined {
+function refusedRollout({ observed }: Member): RolloutState | undefined {
   const { assessment } = observed;
   if (!assessment?.refused) return undefined;
   const isRefused = ({ source }: Value) => assessment.differences?.get(source)?.isRefused === true;

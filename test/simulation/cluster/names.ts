@@ -24,7 +24,7 @@ export const inNamespace = (namespace, id) => sourceIdOf({ ...locateSource(id), 
 /** What a pod or a pod template reads, in the order of its references. */
 export function readsOf({ spec }, namespace) {
   const [{ env = [], envFrom = [] }] = spec.containers;
-  return [...env.map(({ valueFrom }) => valueFrom), ...envFrom].map((reference) => {
+  return [...env.flatMap(({ valueFrom }) => valueFrom ?? []), ...envFrom].map((reference) => {
     const [[field, { name, key }]] = Object.entries(reference);
     const kind = field.startsWith('secret') ? 'secret' : 'configmap';
     return sourceIdOf({ kind, namespace, name }) + (key ? `:${key}` : '');

@@ -51,7 +51,8 @@ export class Watches {
     } else {
       const workloads = [...api.workloads].filter(([, object]) => object.kind === kind);
       this.send({ type: 'listing-workloads', prefix });
-      for (const item of workloads) this.#tell(kind, ...item);
+      for (const [, object] of workloads)
+        this.#enqueue(kind, { type: 'workload', workload: this.webhook.describe(object) });
       const ids = new Set(workloads.map(([name]) => workloadId({ kind, ...locate(name) })));
       this.#enqueue(kind, { type: 'listed-workloads', prefix, ids });
     }
@@ -69,7 +70,7 @@ export class Watches {
       const version = object && versionOf(object.metadata);
       return { type: 'source', address: locateSource(name), version };
     }
-    if (object) return { type: 'workload', workload: this.webhook.describe(object) };
+    if (object) return { type: 'workload', workload: this.webhook.describe(object), isWrite: true };
     return { type: 'workload-deleted', id: workloadId({ kind, ...locate(name) }) };
   }
 

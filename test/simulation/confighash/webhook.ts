@@ -1,5 +1,6 @@
 // Without the file's name, tsx would load the package's TypeScript entry, which is incomplete.
 import { applyPatch } from 'fast-json-patch/index.mjs';
+import { describeUnmarked } from '../../../src/compat/marks.js';
 import { describeWorkload } from '../../../src/kinds/workload.js';
 import { CLUSTER, policyKindIn, withPolicies } from '../../../src/kube/policies.js';
 import { referenceTo } from '../../../src/kube/workloads.js';
@@ -52,7 +53,8 @@ export class Webhook {
   }
 
   describe(object) {
-    const workload = object && withEviction(describeWorkload(object.kind, object), this.settings);
+    const describe = this.settings.observe ? describeUnmarked : describeWorkload;
+    const workload = object && withEviction(describe(object.kind, object), this.settings);
     return workload && this.settings.policies
       ? { ...workload, labels: object.metadata.labels }
       : workload;
