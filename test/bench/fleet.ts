@@ -1,9 +1,8 @@
 import pMap from 'p-map';
 import { waitFor } from '../../dev/cluster/process.js';
-import { pathTo, resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
 import { policiesOf } from '../support/config-policies.js';
-import { stampOf } from '../support/objects.js';
+import { completeRollouts } from './rollouts.js';
 import { consumerOf, memoryOf, range, seconds, sourceOf, Stage, timed, times } from './stage.js';
 
 const SETTLE_MS = 1000;
@@ -11,28 +10,6 @@ const ROLLOUT_MS = 1000;
 const LIMIT = 20;
 const SIZES = [250, 1000];
 const CA = 'configmap/ca-bundle';
-
-/** Plays the Deployment controller. A new pod template takes `ROLLOUT_MS`, and nothing fails. */
-async function completeRollouts({ client }, { onRollout, signal }) {
-  const stamps = new Map();
-  const finishesAt = new Map();
-  async function follow(object) {
-    const { uid, generation } = object.metadata;
-    if (object.status.observedGeneration === generation) return;
-    if (stamps.has(uid) && stamps.get(uid) !== stampOf(object)) {
-      finishesAt.set(uid, performance.now() + ROLLOUT_MS);
-      onRollout(object);
-    }
-    stamps.set(uid, stampOf(object));
-    await sleep(Math.max((finishesAt.get(uid) ?? 0) - performance.now(), 0));
-    const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
-    const status = { observedGeneration: generation, ...counts };
-    await client.patch(`${pathTo({ kind: 'Deployment', ...object.metadata })}/status`, { status });
-  }
-  const options = { timeoutMs: 3_600_000, signal };
-  for await (const { object } of client.watch(resourcePath('apps/v1', 'deployments'), options))
-    if (object.status) follow(object).catch((error) => signal.aborted || console.error(error));
-}
 
 /** Copies one change to that many namespaces with two readers each, beside another team's change. */
 function measure(size) {
@@ -42,7 +19,9 @@ function measure(size) {
     const stop = new AbortController();
     const rolled = [];
     const onRollout = ({ metadata }) => rolled.push(metadata.name);
-    completeRollouts(plane, { onRollout, signal: stop.signal }).catch(() => undefined);
+    completeRollouts(plane, { ms: ROLLOUT_MS, onRollout, signal: stop.signal }).catch(
+      () => undefined,
+    );
     await plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
     await waitFor('the CRD', () => policiesOf({ plane }).put('ca', { fleetSources: [CA] }));
     const open = async (...objects) => {

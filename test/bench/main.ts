@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from 'node:os';
 import { formatTable } from '../../src/cli/output.js';
+import { benchChanges } from './changes.js';
 import { benchChurn } from './churn.js';
 import { benchDiff } from './diff.js';
 import { benchFanOut } from './fan-out.js';
@@ -17,6 +18,7 @@ const BENCHMARKS = {
   memory: benchMemory,
   'fan-out': benchFanOut,
   fleet: benchFleet,
+  changes: benchChanges,
   scale: benchScale,
   sizing: benchSizing,
   flood: benchFlood,

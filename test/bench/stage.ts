@@ -121,12 +121,12 @@ export class Stage {
   }
 
   /** Changes the Secret of that name. Returns the time until the workload of that name is stamped. */
-  async timeRoll(scene, name) {
+  async timeRoll(scene, name, pollMs = 50) {
     const stamp = async () => stampOf(await scene.get(consumerOf(name, [])));
     const before = await stamp();
     return timed(async () => {
       await scene.put(sourceOf(`secret/${name}`, performance.now()));
-      while ((await stamp()) === before) await sleep(50);
+      while ((await stamp()) === before) await sleep(pollMs);
     });
   }
 

@@ -32,6 +32,7 @@ const { violations, ...counts } = await runModel({
   seed: values.seed,
   operations: Number(values.operations),
   faults: Number(values.faults),
+  keepsLog: true,
   progress(name, { operations, faults, rolls, violations }) {
     printNew(violations);
     console.error(

@@ -1,4 +1,6 @@
 import { Kubelet } from '../../dev/cluster/kubelet/kubelet.js';
+import { waitFor } from '../../dev/cluster/process.js';
+import { listChanges } from '../../src/kube/changes.js';
 import { hasStatus } from '../../src/kube/client/errors.js';
 import { resourcePath } from '../../src/kube/client/paths.js';
 import { configMap, reading, secret, workload } from '../support/objects.js';
@@ -149,6 +151,21 @@ export class PinnedTenant {
     this.#note(`AT REST: ${states.join(', ')}`);
     this.#restlessSince = undefined;
     return true;
+  }
+
+  /** Once all pods are current, no entry in the log of changes may be under way. */
+  async checkLog(patienceMs) {
+    const { plane, namespace } = this.#scene;
+    const check = async () => {
+      const all = await listChanges(plane.client, namespace);
+      const open = all.filter(({ status }) => status.counts.Waiting ?? status.counts.Rolling);
+      if (open.length > 0) throw new Error(JSON.stringify(open));
+      return all.length;
+    };
+    const logged = await waitFor(`the log of ${namespace} to be finished`, check, patienceMs).catch(
+      ({ message }) => (this.#result.violations.push(message), 0),
+    );
+    this.#result.logEntries = (this.#result.logEntries ?? 0) + logged;
   }
 
   async #startOver() {

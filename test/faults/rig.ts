@@ -24,13 +24,18 @@ export class Rig {
   #balancer;
   #kubeconfig;
   #scene;
+  #args = ARGS;
 
-  async start() {
+  async start({ keepsLog = false } = {}) {
     // The control plane inherits these. It has memory to spare, and no fault touches etcd's disk.
     Object.assign(process.env, { GOGC: '400', ETCD_UNSAFE_NO_FSYNC: 'true' });
     const sizes = UNCACHED.map((resource) => `${resource}#0`).join(',');
     const apiServerArgs = [`--watch-cache-sizes=${sizes}`, '--etcd-compaction-interval=0'];
     const plane = (this.plane = await ControlPlane.start({ apiServerArgs }));
+    if (keepsLog) {
+      await plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
+      this.#args = [...ARGS, '--changes'];
+    }
     this.proxy = await startProxy(plane);
     await plane.kubectl(['create', 'serviceaccount', 'confighash']);
     this.#kubeconfig = plane.writeKubeconfig(
@@ -75,7 +80,7 @@ export class Rig {
   async recover() {
     this.proxy.mode = 'ok';
     this.replicas = this.#running();
-    const options = { args: ARGS, kubeconfig: this.#kubeconfig };
+    const options = { args: this.#args, kubeconfig: this.#kubeconfig };
     const start = async () => this.replicas.push(await Replica.start(this.plane, options));
     await Promise.all(Array.from({ length: 2 - this.replicas.length }, start));
     const body = workload('Deployment', 'probe', reading('secret/none', 'configmap/none'));

@@ -84,7 +84,13 @@ export const FAULTS = {
  * Random operations with faults in between, each fault in turn.
  * `outcomes` counts how the workloads with pods came to rest.
  */
-export async function runModel({ seed, operations, faults, progress = undefined }) {
+export async function runModel({
+  seed,
+  operations,
+  faults,
+  keepsLog = false,
+  progress = undefined,
+}) {
   const random = seeded(seed);
   const rig = new Rig();
   const result = {
@@ -94,7 +100,7 @@ export async function runModel({ seed, operations, faults, progress = undefined 
   const goesOn = () => result.violations.length < MAX_VIOLATIONS;
   const pinned = [];
   try {
-    await rig.start();
+    await rig.start({ keepsLog });
     const open = (type, name) => type.open(rig.plane, seeded(`${seed}/${name}`), result);
     const tenants = [await open(Tenant, 'a'), await open(Tenant, 'b')];
     while (pinned.length < PINNED_TENANTS) pinned.push(await open(PinnedTenant, pinned.length));
@@ -151,6 +157,7 @@ export async function runModel({ seed, operations, faults, progress = undefined 
     for (const tenant of pinned) await untilAtRest(tenant);
     for (const tenant of pinned) await tenant.fixConfig();
     for (const tenant of pinned) await untilAtRest(tenant);
+    for (const tenant of keepsLog ? pinned : []) await tenant.checkLog(PATIENCE_MS);
     return result;
   } finally {
     for (const tenant of pinned) tenant.close();
