@@ -58,8 +58,9 @@ export class Waves {
     const wasPinned = Object.keys(before.snapshots).length > 0;
     const { paused, replicas } = workload.object.spec;
     const isEvicted = workload.setting('evict') === 'true' && this.oracle.evicts;
+    const isStuck = workload.isStuck || (workload.trial !== undefined && workload.seemsStuck);
     // Limit: a workload whose pods a roll would not replace takes no turn.
-    const isFrozen = paused || (workload.isOnDelete && !isEvicted) || workload.isStuck;
+    const isFrozen = paused || (workload.isOnDelete && !isEvicted) || isStuck;
     // Limit: without pins it would read the live sources when it wakes, whatever its stamp says.
     const isAsleep = replicas === 0 && !wasPinned;
     const urgent = urgencyOf(workload, sources);

@@ -144,6 +144,13 @@ export class Workload {
     return isOrdered && this.pods.filter(isActive).filter(isReady).length < spec.replicas;
   }
 
+  /** The same by its status, which follows the pods a moment later. */
+  get seemsStuck() {
+    const { kind, spec, status } = this.object;
+    const isOrdered = kind === 'StatefulSet' && spec.podManagementPolicy !== 'Parallel';
+    return isOrdered && status?.readyReplicas < spec.replicas;
+  }
+
   /** Whether two configs agree in the ConfigMap values that the present revision reads. */
   hasSameConfigMaps(a, b) {
     const [first, second] = [a, b].map(({ values }) => readBy(this.config.reads, values));
