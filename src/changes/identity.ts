@@ -37,7 +37,7 @@ export const lastTimeOf = ({ spec, status }: Pick<ConfigChange, 'spec' | 'status
 
 /** The entry for a write, among those of its source, which are sorted `newestFirst`. */
 export function findChange<T extends Logged>(all: readonly T[], write: Write): T | undefined {
-  const { version, keys, at, writtenAt = Infinity } = write;
+  const { version, keys, at, writtenAt } = write;
   const hasKeys = ({ spec }: T) =>
     keys.length === 0 ||
     !spec.keys ||
@@ -51,7 +51,13 @@ export function findChange<T extends Logged>(all: readonly T[], write: Write): T
     // The source may have been labelled between the write and the version at which it was logged.
     all.find((each) => unixTime(each.spec.time) === at && hasKeys(each));
   if (!found || version <= versionIn(found.status.latest)) return found;
+  // A revision brings all that had changed by then, so its version may be that of other keys' change.
+  const spans = ({ spec, status }: T) =>
+    versionIn(spec) <= version && version <= versionIn(status.latest);
+  if (writtenAt === undefined && all.some(spans)) return found;
   // Somebody has written since. That is the same change if the keys' own managers have not.
   const knownAt = unixTime(found.status.latest.time);
-  return at !== undefined && at <= knownAt && (at < knownAt || writtenAt > at) ? found : undefined;
+  return at !== undefined && at <= knownAt && (at < knownAt || (writtenAt ?? Infinity) > at)
+    ? found
+    : undefined;
 }

@@ -189,6 +189,20 @@ test('a change while nobody led is logged once, whether it is owed or has been d
   expect(entries(sim).map(({ spec }) => spec.manager)).toEqual(Array(3).fill('kubectl-edit'));
 });
 
+test('a new leader finds the entry for a roll that came after a change of other keys was reverted', async () => {
+  const sim = await logged(alike('h', 'secret/db', HELD));
+  for (const data of [{ x: '1' }, { y: '1' }, { y: '0' }]) await sim.change('secret/db', data);
+  sim.annotate('h', { [HOLD]: undefined });
+  await sim.after();
+  await sim.complete('h');
+  await sim.failOver();
+  expect(entries(sim).map(({ status }) => status.phase)).toEqual([
+    'Superseded',
+    'Superseded',
+    'Complete',
+  ]);
+});
+
 test('a new key logs nothing, and ends an entry whose roll it has dropped', async () => {
   const sim = await logged({ ...alike('a'), ...alike('h', 'secret/db', HELD) });
   await sim.change('secret/db', { x: '1' });

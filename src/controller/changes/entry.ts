@@ -102,9 +102,11 @@ export class Entry implements ConfigChange {
     return true;
   }
 
-  /** No workload has turned out to be one of these, so they are gone. */
-  forgetUnlistedUnderWay(): void {
+  /** No workload has turned out to be one of these, so they are gone. Returns whether there were any. */
+  forgetUnlistedUnderWay(): boolean {
+    const hadAny = isProgressing(this.#unlisted);
     this.#unlisted = { ...this.#unlisted, Waiting: 0, Rolling: 0 };
+    return hadAny;
   }
 
   /** Returns whether that is news. */

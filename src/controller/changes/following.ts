@@ -32,6 +32,10 @@ export class Following {
     return this.#open.get(readerId(workload))?.get(source);
   }
 
+  isFollowed(entry: Entry): boolean {
+    return [...entry.readers.keys()].some((id) => this.#open.get(id)?.get(entry.source) === entry);
+  }
+
   join(workload: Workload, entry: Entry): void {
     const [id, older] = [readerId(workload), this.entryOf(workload, entry.source)];
     if (older && older !== entry && (!older.readers.has(id) || isUnderWay(older.readers.get(id))))

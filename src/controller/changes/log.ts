@@ -1,7 +1,6 @@
 // Keeps the log of changes (`--changes`): it opens an entry for each change of a source that something
 // reads, and follows each reader until the change has reached it. No decision depends on this job.
 import { findChange, versionIn } from '../../changes/identity.js';
-import { isOpen } from '../../changes/status.js';
 import { isProviderClass } from '../../sources/kinds.js';
 import { addressOf, type SourceId } from '../../sources/source.js';
 import type { RolloutEventsJob } from '../events/rollouts.js';
@@ -78,7 +77,7 @@ export class LogJob implements Job {
     this.#sighting = undefined;
     if (!after) return;
     for (const [index, entry] of this.store.of(id).entries()) {
-      const hasOpen = entry.hasUnlistedOpen || [...entry.readers.values()].some(isOpen);
+      const hasOpen = this.#resumed.has(entry) || this.following.isFollowed(entry);
       if ((index === 0 || hasOpen) && entry.extendTo(after) && hasOpen) this.store.touch(entry);
     }
   }
@@ -162,8 +161,7 @@ export class LogJob implements Job {
     const isUnread = ({ assessment }: Observed) => !assessment;
     for (const entry of this.#resumed) {
       if (cluster.sources.consumersOf(entry.source).some(isUnread)) continue;
-      if (entry.hasUnlistedOpen) this.store.touch(entry);
-      entry.forgetUnlistedUnderWay();
+      if (entry.forgetUnlistedUnderWay()) this.store.touch(entry);
       this.#resumed.delete(entry);
     }
     this.#callRollLater();
