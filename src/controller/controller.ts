@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import type { HashKey } from '../sources/key.js';
 import { LogJob } from './changes/log.js';
-import { withChangeNames } from './changes/naming.js';
+import { nameChangesIn } from './changes/naming.js';
 import { NoticesJob } from './changes/notices.js';
 import { ChangeStore } from './changes/store.js';
 import { RolloutEventsJob } from './events/rollouts.js';
@@ -109,15 +109,10 @@ export class Controller implements Host {
     this.#callJobs((job) => job.onIdle?.());
     this.#guard('observation', () => this.cluster.readBacklog());
     const [shadow, log] = [this.#shadow, this.#log];
-    if (log) this.#guard('change log', () => this.#nameChanges(log));
+    // Only now has the log heard of all that the Events are about.
+    if (log)
+      this.#guard('change log', () => this.#effects.forEach((each) => nameChangesIn(each, log)));
     return shadow ? this.#effects.flatMap((effect) => shadow.outgoing(effect)) : this.#effects;
-  }
-
-  /** Only now has the log heard of all that the Events are about. */
-  #nameChanges(log: LogJob): void {
-    for (const effect of this.#effects)
-      if (effect.type === 'report')
-        effect.report = withChangeNames(effect.report, effect.workload, log);
   }
 
   emit(effect: Effect): void {

@@ -12,6 +12,8 @@ export interface PublishedSettings extends Settings {
   version: string;
   keySecret: string;
   namespaces: string[];
+  /** With the log of changes: how long an entry is kept, in milliseconds. */
+  changesRetention?: number;
 }
 
 export const settingsAnnotation = (published: PublishedSettings) => ({

@@ -139,9 +139,7 @@ export class Inspector {
     update: WorkloadUpdate,
   ): Promise<StatusInput & { status: WorkloadStatus; isVerdict: boolean }> {
     const { incoming } = update;
-    const outOfScope = isServed(incoming.kind, this.settings)
-      ? whyOutOfScope(incoming.namespace, this.installation)
-      : `confighash is not turned on for a ${incoming.kind}`;
+    const outOfScope = this.#whyUnserved(incoming);
     const namespace = outOfScope ? undefined : (await this.namespace(incoming.namespace)).enabled;
     const input: StatusInput = namespace
       ? await this.#evaluate(update, namespace)
@@ -153,6 +151,12 @@ export class Inspector {
     if (status.verified && (status.state === 'pending' || status.state === 'unrecorded'))
       status.reason = [status.reason, await this.#writeError(input)].filter(Boolean).join('; ');
     return { ...input, status, isVerdict: verdict !== undefined };
+  }
+
+  #whyUnserved({ kind, namespace }: WorkloadAddress): string | undefined {
+    if (this.settings.observe) return 'confighash only observes; see confighash report';
+    if (!isServed(kind, this.settings)) return `confighash is not turned on for a ${kind}`;
+    return whyOutOfScope(namespace, this.installation);
   }
 
   /** The webhook's word on a workload, if it has told the caller the context of that namespace. */

@@ -62,6 +62,8 @@ export async function readReport(client: KubeClient, { namespace, own, periodMs 
     !care && 'it cannot tell which workloads need care, since they may not be listed',
     listed < sum.needless + sum.missed &&
       'the counts are whole, but an entry in the log names at most 50 workloads',
+    periodMs > (published?.changesRetention ?? Infinity) &&
+      'the log does not reach back that far, since --changes-retention is shorter',
     fullNamespaces(all),
   ].filter((each) => typeof each === 'string');
   const period = { since: formatTime(since * 1000), until: formatTime(now * 1000) };

@@ -51,6 +51,7 @@ export class Leadership {
   async run(parts: LeaderParts): Promise<void> {
     const { client, log, options, settings, draining } = this.runtime;
     const { namespace, namespaces, keySecret } = options;
+    const changesRetention = options.changes ? options.changesRetention : undefined;
     const teams = new TeamNotifier(this.runtime);
     const context: ControllerContext = {
       ...this.runtime,
@@ -64,7 +65,13 @@ export class Leadership {
       snapshotGraceMs: options.snapshotGrace,
       changesRetentionMs: options.changesRetention,
     };
-    const published = settingsAnnotation({ ...settings, version: VERSION, keySecret, namespaces });
+    const published = settingsAnnotation({
+      ...settings,
+      version: VERSION,
+      keySecret,
+      namespaces,
+      changesRetention,
+    });
     const elector = new LeaderElector({
       client,
       log,

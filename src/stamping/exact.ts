@@ -8,7 +8,7 @@ import { isProviderClass } from '../sources/kinds.js';
 import type { SourceId } from '../sources/source.js';
 import { compareEntries, currentConfigOf, inDoubt, isTemplateOf } from './config.js';
 import type { Facts } from './facts.js';
-import { versionForLog } from './history/changed-keys.js';
+import { versionForLog } from './record/history.js';
 import { emptyRecord, type WorkloadRecord } from './record/record.js';
 import { WorkloadUpdate } from './update.js';
 

@@ -4,6 +4,7 @@ import { useCluster } from '../support/cluster.js';
 import { needs } from '../support/needs.js';
 import { configMap, keyOf, mounting, recordOf, secret, workload } from '../support/objects.js';
 import { countsIn, reportOf } from '../support/observer.js';
+import { teamKubeconfig } from '../support/pipeline.js';
 import { useReleases } from '../support/release.js';
 
 needs('control-plane', 'helm3')('the chart with observe', () => {
@@ -42,6 +43,18 @@ needs('control-plane', 'helm3')('the chart with observe', () => {
 
     const { stdout: doctor, code } = await cluster.confighash(['doctor']);
     expect([code, doctor]).toEqual([0, expect.stringContaining('it only observes')]);
+    expect(await cluster.confighash(['wait', 'deploy/right', '-n', scene.namespace])).toMatchObject(
+      {
+        code: 1,
+        stderr: expect.stringContaining('confighash only observes'),
+      },
+    );
+    const team = await reportOf(cluster, scene, `--kubeconfig=${await teamKubeconfig(scene)}`);
+    expect([team.changes, team.notObserved, team.notes]).toEqual([
+      3,
+      undefined,
+      [expect.stringContaining('cannot tell when')],
+    ]);
     const account = `system:serviceaccount:${release.namespace}:confighash`;
     for (const namespace of [scene.namespace, release.namespace]) {
       const body = { spec: { namespace } };

@@ -1,4 +1,5 @@
 // The log of changes, with the real controller on virtual time.
+import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { HOLD, ON_FAILURE, PIN } from '../../src/base/names.js';
 import { MAX_PER_NAMESPACE } from '../../src/changes/retention.js';
@@ -32,6 +33,7 @@ test('a change is followed until it has reached each workload that reads one of 
     resourceVersion: sim.api.sources.get('secret/db').object.metadata.resourceVersion,
   });
   expect(entry.metadata.name).toMatch(/^db-[0-9a-f]{6}$/);
+  expect(sim.notices).toMatchObject([{ sources: [{ change: entry.metadata.name }] }]);
   expect(
     sim.reports.map(({ name, reason, message }) => [name, reason, message.split(':')[0]].join(' ')),
   ).toEqual(
@@ -200,6 +202,20 @@ test('a new leader finds the entry for a roll that came after a change of other 
     'Superseded',
     'Superseded',
     'Complete',
+  ]);
+});
+
+test('an entry of format 1 is read whole, and carried on', async () => {
+  const { metadata, spec, status } = JSON.parse(
+    readFileSync('test/fixtures/change-1.json', 'utf8'),
+  );
+  expect(parseChange({ metadata, spec, status })).toEqual({ metadata, spec, status });
+  const sim = await logged(alike('a'));
+  sim.changes.set(`shop/${metadata.name}`, { metadata, spec, status });
+  await sim.failOver();
+  await sim.after(15_000);
+  expect(entries(sim)).toMatchObject([
+    { spec, status: { phase: 'Complete', progress: '1/1', actions: status.actions } },
   ]);
 });
 

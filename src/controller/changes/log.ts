@@ -1,6 +1,7 @@
 // Keeps the log of changes (`--changes`): it opens an entry for each change of a source that something
 // reads, and follows each reader until the change has reached it. No decision depends on this job.
 import { findChange, versionIn } from '../../changes/identity.js';
+import type { Workload } from '../../kinds/workload.js';
 import { isProviderClass } from '../../sources/kinds.js';
 import { addressOf, type SourceId } from '../../sources/source.js';
 import type { RolloutEventsJob } from '../events/rollouts.js';
@@ -129,14 +130,23 @@ export class LogJob implements Job {
     const logged = findChange(this.store.of(source), finding);
     if (state !== 'rolled' && current && logged?.extendTo(current)) this.store.touch(logged);
     if (open && (open === logged || versionIn(open.spec) > finding.version)) return true;
-    if (!logged && this.store.mayHavePruned(namespace, time)) return true;
-    const isAwaited = logged && (logged.isFound || logged.hasUnlistedOpen);
-    if (logged && state === 'rolled' && (!isAwaited || logged.readers.has(readerId(workload))))
+    if (logged) return this.#joinLogged(workload, logged, finding, isSure);
+    if (this.store.mayHavePruned(namespace, time)) return true;
+    if (!isSure) return false;
+    const entry = this.store.open(namespace, specFor(source, current, change, time), true);
+    entry.addKeys(keys, hasMoreKeys(finding));
+    this.following.join(workload, entry);
+    return true;
+  }
+
+  #joinLogged(workload: Workload, entry: Entry, finding: Finding, isSure: boolean): boolean {
+    const { state, keys } = finding;
+    // Any other entry has counted all its readers, so one that has rolled is no news to it.
+    const awaitsReaders = entry.isFound || entry.hasUnlistedOpen;
+    if (state === 'rolled' && (!awaitsReaders || entry.readers.has(readerId(workload))))
       return true;
-    if (!isSure && !isAwaited && !(logged && state === 'refused')) return false;
-    const entry =
-      logged ?? this.store.open(namespace, specFor(source, current, change, time), true);
-    if (entry.isFound || !logged) entry.addKeys(keys, keys.length === 0 || change.more);
+    if (state === 'owed' && !awaitsReaders && !isSure) return false;
+    if (entry.isFound) entry.addKeys(keys, hasMoreKeys(finding));
     this.following.join(workload, entry);
     return true;
   }
@@ -167,3 +177,5 @@ export class LogJob implements Job {
     this.#callRollLater();
   }
 }
+
+const hasMoreKeys = ({ keys, change }: Finding) => keys.length === 0 || change.more === true;

@@ -139,8 +139,14 @@ export class NoticesJob implements Job {
     const open = this.#open.get(id) ?? { source, fleet, members: new Set<Observed>(), isNotified };
     const union = (field: 'keys' | 'managers') =>
       [...new Set([...open.source[field], ...source[field]])].slice(0, MAX_NAMED);
-    const time = source.time ?? open.source.time;
-    open.source = { ...open.source, time, keys: union('keys'), managers: union('managers') };
+    const { time = open.source.time, version = open.source.version } = source;
+    open.source = {
+      ...open.source,
+      time,
+      version,
+      keys: union('keys'),
+      managers: union('managers'),
+    };
     open.members.add(observed);
     this.#open.set(id, open);
   }

@@ -13,14 +13,13 @@ export async function performForLog(
 ): Promise<ControllerEvent> {
   if (effect.type === 'list-changes') {
     const scopes = only.length > 0 ? new Set([...only, ...settings.sharedNamespaces]) : [undefined];
-    const changes = await Promise.all(
+    const lists = await Promise.all(
       [...scopes].map((scope) => listChanges(client, scope, term)),
-    ).then(
-      (lists) => lists.flat(),
-      (error: unknown) =>
-        void onError({ effect: effect.type }, hasStatus(error, 404) ? NO_CRD : error),
-    );
-    return { type: 'changes-listed', changes };
+    ).catch((error: unknown) => {
+      onError({ effect: effect.type }, hasStatus(error, 404) ? NO_CRD : error);
+      return undefined;
+    });
+    return { type: 'changes-listed', changes: lists?.flat() };
   }
   const id = namespacedId('change' in effect ? effect.change.metadata : effect.metadata);
   const request =

@@ -97,7 +97,8 @@ export class Runner {
       case 'list-changes':
       case 'write-change':
       case 'delete-change':
-        return this.#send(await performForLog(this.#context, effect));
+        this.#send(await performForLog(this.#context, effect));
+        return;
       case 'error':
         onError({ job: effect.job }, effect.message);
         return;

@@ -1,6 +1,5 @@
 // Which keys of a source changed, and who changed them. The record names no key: it keeps a short
 // fingerprint of each key with its value. A key whose fingerprint is not among them has changed.
-import type { Settings } from '../../base/settings.js';
 import {
   digestDependency,
   namedKeys,
@@ -13,7 +12,7 @@ import { covers } from '../../sources/large.js';
 import type { Source, SourceId } from '../../sources/source.js';
 import { writersOfKeys } from '../../sources/writers.js';
 import type { DecisionContext } from '../context.js';
-import type { Change, RecordHistory } from '../record/history.js';
+import { versionForLog, type Change, type RecordHistory } from '../record/history.js';
 import type { WorkloadRecord } from '../record/record.js';
 import { WorkloadUpdate } from '../update.js';
 
@@ -107,12 +106,6 @@ function keysChanged(key: HashKey, recorded: Dependency, source: Source | null, 
     .filter(([, fingerprint]) => !had.has(fingerprint))
     .map(([name]) => name);
   return { keys, removed: fingerprints.size < had.size };
-}
-
-/** The log of changes finds its entry for a revision by this. */
-export function versionForLog({ changes }: Settings, source: Source | null | undefined) {
-  const version = parseInt(source?.version ?? '');
-  return changes && version > 0 ? { version } : {};
 }
 
 /** When some keys of a source were set, and by whom. `found` is undefined if the keys are not known. */

@@ -2,6 +2,8 @@
 // ever written along with another change to the record.
 import * as v from 'valibot';
 import { Time } from '../../base/format.js';
+import type { Settings } from '../../base/settings.js';
+import type { Source } from '../../sources/source.js';
 
 const Text = v.pipe(v.string(), v.maxLength(600));
 
@@ -85,3 +87,9 @@ export const storedHistory = (history: RecordHistory): v.InferInput<typeof Histo
   owedAt: history.owedAt,
   action: history.lastAction,
 });
+
+/** The log of changes finds its entry for a revision by this. */
+export function versionForLog({ changes }: Settings, source: Source | null | undefined) {
+  const version = parseInt(source?.version ?? '');
+  return changes && version > 0 ? { version } : {};
+}
