@@ -32,7 +32,7 @@ const spec = {
   shortDescription: 'Plan, follow and undo config rollouts',
   description:
     'Shows what a change to a ConfigMap or Secret would roll, waits until it has reached every pod, and takes a bad one back.',
-  caveats: 'It needs Node.js 20.20, or 22.12 or later, on the PATH.',
+  caveats: 'It needs Node.js 20.20, 22.13, 24 or later on the PATH.',
   platforms: [platform],
 };
 writeFileSync(

@@ -1,4 +1,5 @@
-# Publishes the image, the chart and the kubectl plugin for a tag such as v0.1.0. It needs these repository settings:
+# Publishes the image, the chart, the kubectl plugin and the executables for a tag such as v0.1.0.
+# It needs these repository settings:
 #   variables  IMAGE_REPOSITORY (HOST/PATH/confighash), CHART_REPOSITORY (HOST/PATH, on that host)
 #   secrets    REGISTRY_USERNAME, REGISTRY_PASSWORD
 name: Publish
@@ -74,3 +75,30 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes release/*
+
+  # An executable is a copy of the Node that builds it, so each architecture has a runner of its own.
+  executable:
+    needs: plugin
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - name: Build it, and try it without Node
+        run: |
+          npm ci
+          npm run executable
+          env PATH=/nonexistent release/confighash-linux-*64 --version
+      - name: Attach it to the release, with its checksum and licences
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release upload "$GITHUB_REF_NAME" release/*

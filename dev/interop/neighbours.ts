@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { networkInterfaces } from 'node:os';
 import { join, resolve } from 'node:path';
 import { find, Unavailable } from '../cluster/binaries.js';
+import { hasOnlyLoopback } from './loopback.js';
 
 const VARIABLE = 'CONFIGHASH_TEST_INTEROP';
 
@@ -40,7 +40,7 @@ export function findNeighbour(name: Neighbour): void {
   ];
   if (lacking.length > 0) throw new Unavailable(`It lacks ${lacking.join(', ')}.`);
   // Several of these programs listen on every address, whatever their flags say.
-  if (Object.keys(networkInterfaces()).some((device) => device !== 'lo')) {
+  if (!hasOnlyLoopback()) {
     throw new Unavailable('It needs a network of its own: run npm run test:interop.');
   }
 }

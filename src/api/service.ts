@@ -54,7 +54,10 @@ export class Service {
     // A separate client, so that the webhook never waits for a connection that the API is using.
     const client = new KubeClient(options.kubeconfig);
     const slicer = new TimeSlicer();
-    const sources = new SourceReader(client, READ_TIMEOUT_MS, (slice) => slicer.run(slice));
+    const sources = new SourceReader(client, {
+      timeoutMs: READ_TIMEOUT_MS,
+      runSlice: (slice) => slicer.run(slice),
+    });
     const context = { ...options, reader: new BoundedReader(client), sources, slicer };
     const watches = new SharedWatches({ ...options, client });
     this.#context = context;

@@ -36,37 +36,40 @@ const COMMANDS = {
   completion: () => import('./completion.js'),
 };
 
-// kubectl asks a plugin for completions by running a program with this name.
-const isKubectls = basename(process.argv[1] ?? '').startsWith('kubectl_complete');
-const args = isKubectls
-  ? ['__complete', ...process.argv.slice(2)]
-  : commandFirst(process.argv.slice(2));
+async function run(): Promise<void> {
+  // kubectl asks a plugin for completions by running a program with this name.
+  const isKubectls = basename(process.argv[1] ?? '').startsWith('kubectl_complete');
+  const args = isKubectls
+    ? ['__complete', ...process.argv.slice(2)]
+    : commandFirst(process.argv.slice(2));
 
-// Load only the command that was asked for, so that the server doesn't keep the others in memory.
-const named = Object.entries(COMMANDS).filter(([name]) => name === args[0]);
-for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) {
-  (await load()).register(program);
-}
-for (const command of program.commands) command.addHelpText('after', examplesFor(command.name()));
-program.addHelpText(
-  'after',
-  '\nFlags such as -n, --context and -o may come before the command.\n\nExamples:\n  confighash -n shop status\n  confighash wait --help',
-);
+  // Load only the command that was asked for, so that the server doesn't keep the others in memory.
+  const named = Object.entries(COMMANDS).filter(([name]) => name === args[0]);
+  for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS)) {
+    (await load()).register(program);
+  }
+  for (const command of program.commands) command.addHelpText('after', examplesFor(command.name()));
+  program.addHelpText(
+    'after',
+    '\nFlags such as -n, --context and -o may come before the command.\n\nExamples:\n  confighash -n shop status\n  confighash wait --help',
+  );
 
-process.stdout.on('error', (error) => {
-  if (codeOf(error) !== 'EPIPE') throw error;
-  process.exit();
-});
-
-try {
   if (args[0] === '__complete') {
     const answer = await (await COMMANDS.completion()).complete(program, args.slice(1));
     // A request that has timed out would keep the shell waiting.
     process.stdout.write(answer, () => process.exit());
   } else if (WITH_VALUE.includes(args[0] ?? '')) program.help({ error: true });
   else await program.parseAsync(args, { from: 'user' });
-} catch (error) {
+}
+
+process.stdout.on('error', (error) => {
+  if (codeOf(error) !== 'EPIPE') throw error;
+  process.exit();
+});
+
+// The single executable is CommonJS, which has no top-level await.
+run().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : ERROR_EXIT_CODE);
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);
   process.exit((error instanceof UserError ? error.exitCode : undefined) ?? ERROR_EXIT_CODE);
-}
+});

@@ -68,6 +68,13 @@ interface SourceRequest {
   timeLeft?: TimeLeft;
 }
 
+interface ReaderOptions {
+  timeoutMs?: number;
+  runSlice?: SliceRunner;
+  /** Gives each ConfigMap the `content` that fleets compare. */
+  withContent?: boolean;
+}
+
 interface Cached {
   keyId: string;
   source: Source;
@@ -99,8 +106,7 @@ export class SourceReader {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly timeoutMs?: number,
-    private readonly runSlice?: SliceRunner,
+    private readonly options: ReaderOptions = {},
   ) {}
 
   /** Reads every source that an update depends on. No request starts once `timeLeft` is 0. */
@@ -134,7 +140,7 @@ export class SourceReader {
     const path = objectPath(kind, namespace);
     const options = {
       metadataOnly: true,
-      timeoutMs: this.timeoutMs,
+      timeoutMs: this.options.timeoutMs,
       query: { limit: 250, labelSelector: `!${SNAPSHOT}` },
     };
     const nameIn = ({ metadata }: KubeObject) => metadata?.name ?? '';
@@ -158,8 +164,9 @@ export class SourceReader {
 
   async #load(wanted: SourceRequest): Promise<Source | null> {
     const { key, address, timeLeft = NO_LIMIT } = wanted;
+    const { timeoutMs, runSlice, withContent } = this.options;
     const path = pathTo(address);
-    const options = { timeoutMs: this.timeoutMs, timeLeft };
+    const options = { timeoutMs, timeLeft };
     if (address.kind === CSI) return readMounts(this.client, key, address, options);
     if (this.#cache.get(addressKey(address))?.checkVersionFirst) {
       const head = await this.client.get<KubeObject>(path, { ...options, metadataOnly: true });
@@ -179,7 +186,10 @@ export class SourceReader {
           [...earlier, ...wanted.dependencies].map((each) => [scopeId(each), each]),
         ).values(),
       ];
-      const source = await inSlices(digestFor(key, address, object, dependencies), this.runSlice);
+      const source = await inSlices(
+        digestFor(key, address, object, dependencies, withContent),
+        runSlice,
+      );
       const cached = {
         keyId: key.id,
         source,
@@ -226,7 +236,7 @@ export class SourceReader {
     const list = async (shared: TimeLeft) => {
       const options = {
         metadataOnly: true,
-        timeoutMs: this.timeoutMs,
+        timeoutMs: this.options.timeoutMs,
         timeLeft: shared,
         query: { limit },
       };

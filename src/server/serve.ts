@@ -83,7 +83,10 @@ async function start(runtime: Runtime) {
     ? new PolicyStore(runtime, watchScopes(options.namespaces))
     : undefined;
   const namespaces = new Namespaces(runtime, installation, policies);
-  const reader = new SourceReader(client, READ_TIMEOUT_MS);
+  const reader = new SourceReader(client, {
+    timeoutMs: READ_TIMEOUT_MS,
+    withContent: options.policies,
+  });
   const snapshots = allowsPinning(options) ? new Snapshots({ ...runtime, keys }) : undefined;
 
   runtime.catalog.follow(runtime, options.namespaces, stopped);

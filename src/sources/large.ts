@@ -41,6 +41,7 @@ export function* digestFor(
   storedAt: SourceAddress,
   object: SourceObject,
   dependencies: readonly Dependency[],
+  withContent = false,
 ): Generator<void, Source> {
   const address = originOf(storedAt, object);
   const fields = valueFields(address.kind).map(
@@ -48,7 +49,7 @@ export function* digestFor(
   );
   const size = fields.reduce((sum, [, keys]) => sum + keys.length, 0);
   if (size <= MAX_KEYS && !dependencies.some((each) => isCostly(size, each))) {
-    return digestSource(key, address, object);
+    return digestSource(key, address, object, withContent);
   }
 
   const keys = new Set(dependencies.flatMap(keysNeededBy));
@@ -87,7 +88,6 @@ export function* digestFor(
   return {
     ...withoutValues,
     values,
-    content: undefined,
     binary: binary.filter((name) => keys.has(name)),
     narrowed: { keys, digests },
   };

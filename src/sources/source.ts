@@ -97,11 +97,17 @@ export function originOf(address: SourceAddress, { metadata }: SourceObject): So
 
 const NO_KEYS: readonly string[] = Object.freeze([]);
 
-/** Digests each value. The result holds no plaintext, so it is safe to cache. */
-export function digestSource(key: HashKey, address: SourceAddress, object: SourceObject): Source {
+/** Digests each value. The result holds no plaintext, so it is safe to cache. Only fleets need `content`. */
+export function digestSource(
+  key: HashKey,
+  address: SourceAddress,
+  object: SourceObject,
+  withContent = false,
+): Source {
   const { kind, namespace, name } = address;
   const values = new Map<string, string>();
-  const content = SOURCE_TABLE[kind].confidential ? undefined : createHash('sha256');
+  const content =
+    withContent && !SOURCE_TABLE[kind].confidential ? createHash('sha256') : undefined;
   for (const [field, encoding] of valueFields(kind)) {
     for (const [dataKey, value] of Object.entries(object[field] ?? {})) {
       const bytes = Buffer.from(value, encoding);

@@ -92,8 +92,9 @@ export function isStampOf(
   update: WorkloadUpdate,
   key: HashKey,
 ) {
-  const stamp = stampFor(key, record);
   const stamps = Object.values(update.stampsOn(update.stored));
+  if (stamps.length === 0) return false;
+  const stamp = stampFor(key, record);
   return stamps.includes(stamp) || stamps.includes(secondStamp(key, stamp));
 }
 

@@ -1,53 +1,9 @@
 // The servers that confighash is measured against. Each runs as a process of its own:
-//   baselines.js idle|floor|patching|pinning|informer PORT CERT KEY [KUBECONFIG NAMESPACE...]
-import { createHash } from 'node:crypto';
+//   baselines.js idle|floor|patching|pinning PORT CERT KEY KUBECONFIG
 import { readFileSync } from 'node:fs';
 import { Agent, createServer, get } from 'node:https';
 
-const [design, port, cert, key, kubeconfig, ...namespaces] = process.argv.slice(2);
-
-/** Keeps whole objects in client-node's informers, and hashes what a workload reads per request. */
-async function informerDesign() {
-  const k8s = await import('@kubernetes/client-node');
-  const config = new k8s.KubeConfig();
-  config.loadFromFile(kubeconfig);
-  const [core, apps] = [k8s.CoreV1Api, k8s.AppsV1Api].map((api) => config.makeApiClient(api));
-  const caches = new Map();
-  // One informer a namespace: a single unpaged list of every Secret is too long for a string.
-  for (const namespace of namespaces) {
-    for (const [root, resource, list] of [
-      ['/api/v1', 'configmaps', () => core.listNamespacedConfigMap({ namespace })],
-      ['/api/v1', 'secrets', () => core.listNamespacedSecret({ namespace })],
-      ['/apis/apps/v1', 'deployments', () => apps.listNamespacedDeployment({ namespace })],
-    ]) {
-      const informer = k8s.makeInformer(
-        config,
-        `${root}/namespaces/${namespace}/${resource}`,
-        list,
-      );
-      informer.on('error', () => {});
-      await informer.start();
-      caches.set(`${namespace}/${resource}`, informer);
-    }
-  }
-  return ({ namespace, object }) => {
-    const hash = createHash('sha256');
-    for (const { configMapRef, secretRef } of object.spec.template.spec.containers[0].envFrom) {
-      const cache = caches.get(`${namespace}/${secretRef ? 'secrets' : 'configmaps'}`);
-      hash.update(
-        JSON.stringify(cache.get((secretRef ?? configMapRef).name, namespace)?.data ?? null),
-      );
-    }
-    const patch = [
-      {
-        op: 'add',
-        path: '/spec/template/metadata/annotations',
-        value: { hash: hash.digest('hex') },
-      },
-    ];
-    return { patchType: 'JSONPatch', patch: btoa(JSON.stringify(patch)) };
-  };
-}
+const [design, port, cert, key, kubeconfig] = process.argv.slice(2);
 
 /** Does no more than a webhook that is never stale must: one metadata list for each kind of source. */
 function freshReadFloor() {
@@ -97,9 +53,8 @@ const designs = {
   idle: () => () => ({}),
   floor: freshReadFloor,
   patching: patchingFloor,
-  informer: informerDesign,
 };
-const mutate = await designs[design]();
+const mutate = designs[design]();
 const server = createServer(
   { cert: readFileSync(cert), key: readFileSync(key) },
   (incoming, reply) => {

@@ -19,21 +19,16 @@ export const benchLatency = () =>
       await stage.create(scene, [consumerOf('web', ids)]);
       return scene;
     };
-    const [idle, ours, cached] = [
-      await deploy('idle', mixed(3)),
-      await deploy('confighash', mixed(3)),
-      await deploy('informer', mixed(3)),
-    ];
+    const [idle, ours] = [await deploy('idle', mixed(3)), await deploy('confighash', mixed(3))];
     const wide = [await deploy('idle', mixed(36)), await deploy('confighash', mixed(36))];
     const crowded = await deploy('confighash', mixed(3), 5000);
     await stage.startBaseline('idle');
-    await stage.startBaseline('informer', [cached]);
 
     const floors = [await deploy('floor', mixed(3)), await deploy('patching', mixed(3))];
     await stage.startBaseline('floor');
     await stage.startBaseline('patching');
-    const [floor, least, patched, three, stale, wideFloor, many, among] = await stage.interleave(
-      [idle, ...floors, ours, cached, ...wide, crowded],
+    const [floor, least, patched, three, wideFloor, many, among] = await stage.interleave(
+      [idle, ...floors, ours, ...wide, crowded],
       'web',
       600,
     );
@@ -70,7 +65,6 @@ export const benchLatency = () =>
       row('The same, against the idle webhook', three, floor),
       row('A change of an annotation, against the idle webhook', edit, editFloor, 1.2),
       row('Deploy without sources, against one that matchConditions keep away', called, skipped),
-      row('The informer design, which can be stale', stale, floor),
       row('Update with 36 sources, against the idle webhook', many, wideFloor, 3),
       row('3 sources among 5,000 other objects, against 3 alone', among, three, 1.2),
     ];

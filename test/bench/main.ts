@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
+import { hasOnlyLoopback, runOnLoopback } from '../../dev/interop/loopback.js';
 import { formatTable } from '../../src/cli/output.js';
 import { benchChanges } from './changes.js';
 import { benchChurn } from './churn.js';
@@ -8,12 +9,14 @@ import { benchFleet } from './fleet.js';
 import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
 import { benchMemory } from './memory.js';
+import { benchPeers } from './peers.js';
 import { benchPinning } from './pinning.js';
 import { benchPods } from './pods.js';
 import { benchScale } from './scale.js';
 import { benchSizing } from './sizing.js';
 
 const BENCHMARKS = {
+  peers: benchPeers,
   latency: benchLatency,
   memory: benchMemory,
   'fan-out': benchFanOut,
@@ -36,6 +39,10 @@ if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {
   console.error(`Name any of: ${Object.keys(BENCHMARKS).join(', ')}`);
   process.exit(2);
 }
+
+// Reloader and Wave listen on every address, whatever their flags say.
+if (names.includes('peers') && process.env.CONFIGHASH_TEST_INTEROP && !hasOnlyLoopback())
+  process.exit(runOnLoopback([...process.execArgv, ...process.argv.slice(1)]));
 
 console.log(`Node ${process.version} on ${availableParallelism()} cores of ${cpus()[0].model}`);
 let missed = false;

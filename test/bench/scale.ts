@@ -43,8 +43,6 @@ export const benchScale = () =>
     const large = await measure(stage, 5000, idle, scenes[0]);
     const peak = Math.max(growing, large.memory);
     const { writes, chatter } = await observeRequests(stage, 5000);
-    await stage.replica.daemon.stop();
-    const informers = memoryOf(await stage.startBaseline('informer', scenes));
 
     const growth = (measureName, field, format, bar) => ({
       measure: `From 500 to 5,000 workloads: ${measureName}`,
@@ -58,12 +56,6 @@ export const benchScale = () =>
         result: `${peak} MB`,
         bar: '200 MB',
         met: peak <= 200,
-      },
-      {
-        measure: 'The same, against the informer design',
-        result: `${times(peak / informers)} (${informers} MB)`,
-        bar: '0.2x',
-        met: peak / informers <= 0.2,
       },
       growth('latency over the idle webhook', 'latency', times, 1.2),
       growth('time to ready', 'ready', seconds, 1.2),

@@ -40,7 +40,8 @@ export function sourceOf(id, salt = '') {
   return (kind === 'secret' ? secret : configMap)(name, data);
 }
 
-export const consumerOf = (name, ids) => workload('Deployment', name, reading(...ids));
+export const consumerOf = (name, ids, annotations?) =>
+  workload('Deployment', name, { ...reading(...ids), annotations });
 
 /** A control plane with confighash, for one benchmark. With no controller manager, nothing else runs. */
 export class Stage {
@@ -48,13 +49,16 @@ export class Stage {
   replica;
   args;
 
+  /** `args` are confighash's flags. Without them it is not started. */
   static async run(args, benchmark) {
     const stage = new Stage();
     stage.args = args;
     stage.plane = await ControlPlane.start({ controllers: false });
     try {
-      stage.replica = await Replica.start(stage.plane, { args });
-      await registerConfighash(stage.plane, stage.replica);
+      if (args) {
+        stage.replica = await Replica.start(stage.plane, { args });
+        await registerConfighash(stage.plane, stage.replica);
+      }
       return await benchmark(stage);
     } finally {
       await stage.plane.stop();
@@ -69,23 +73,12 @@ export class Stage {
     return scene;
   }
 
-  async startBaseline(design, scenes = []) {
+  async startBaseline(design) {
     const { plane, replica } = this;
     const port = await freePort();
     const { cert, key } = replica.files;
-    const args = [
-      design,
-      String(port),
-      cert,
-      key,
-      plane.kubeconfig,
-      ...scenes.map((each) => each.namespace),
-    ];
-    const daemon = plane.spawn(design, process.execPath, [
-      '--max-old-space-size=8192',
-      BASELINES,
-      ...args,
-    ]);
+    const args = [design, String(port), cert, key, plane.kubeconfig];
+    const daemon = plane.spawn(design, process.execPath, [BASELINES, ...args]);
     await waitFor(design, () => daemon.output().includes('listening'), 600_000);
     await registerWebhook(plane, {
       name: design,

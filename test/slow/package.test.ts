@@ -40,7 +40,8 @@ needs('control-plane')('installed outside the checkout', () => {
       const cwd = join(cluster.plane.folder, from);
       mkdirSync(cwd);
       writeFileSync(join(cwd, 'package.json'), '{}');
-      await mustRun('npm', ['install', '--no-audit', '--prefer-offline', specs[from]], { cwd });
+      const install = ['install', '--no-audit', '--prefer-offline', specs[from]];
+      expect((await mustRun('npm', install, { cwd })).stderr).not.toContain('EBADENGINE');
       const bin = join(cwd, 'node_modules', '.bin');
       await cluster.restart([], { command: join(bin, 'confighash') });
 

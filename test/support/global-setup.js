@@ -15,7 +15,7 @@ export default async function setup() {
     '../../dev/interop/neighbours.ts',
     import.meta.url,
   );
-  const unavailable = {};
+  const unavailable = process.platform === 'linux' ? {} : { linux: 'It runs only on Linux.' };
   const finders = {
     'control-plane': controlPlaneBinaries,
     'real-node': nodeBinaries,

@@ -8,7 +8,7 @@ export const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/c
 const unavailable = JSON.parse(process.env.CONFIGHASH_TEST_UNAVAILABLE ?? '{}');
 
 /**
- * A `describe` for tests that need 'control-plane', 'real-node', 'earlier-release', 'corpus', a tool of
+ * A `describe` for tests that need 'control-plane', 'real-node', 'earlier-release', 'corpus', 'linux', a tool of
  * dev/cluster/binaries.ts or a project of dev/interop/neighbours.ts. Without it they are skipped, and the
  * run says so.
  */

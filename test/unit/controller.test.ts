@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { WriteQueue } from '../../src/controller/rolls/write-queue.js';
+import { placeFor, WriteQueue } from '../../src/controller/rolls/write-queue.js';
 import { alike, story } from '../support/story.js';
 import { testKey } from '../support/world.js';
 
@@ -189,6 +189,25 @@ describe('the queue of writes', () => {
   });
 });
 
+test.each([
+  ['a fleet', 'ClusterConfigPolicy/ca', 16],
+  ['namespaces without one', undefined, 32],
+])('a roll starts at once, while %s has 1,000 waits to record', (_title, fleet, underWay) => {
+  const queue = new WriteQueue();
+  const add = (namespace, type, from?) => {
+    const observed = { workload: { namespace }, lastChanged: `configmap/${namespace}/ca` };
+    queue.add(
+      namespace,
+      ...placeFor({ type, config: 'h1' }, observed, { attempts: 0, fleet: from }),
+    );
+  };
+  for (let index = 0; index < 1000; index++) add(`member-${index}`, 'wait', fleet);
+  let started = 0;
+  while (queue.start()) started++;
+  add('team', 'go');
+  expect([started, queue.start()]).toEqual([underWay, 'team']);
+});
+
 test('a change overtakes the backlog of a new leader, even before its consumer is listed', async () => {
   const sim = await story({ a: [BOTH] }, { limit: 0 });
   sim.stop();
@@ -227,7 +246,7 @@ test('a workload on which the rule throws is left out with a warning, and the ot
   );
 });
 
-test.each(['roll events', 'rollout events', 'pods', 'snapshots', 'sweep', 'changes'])(
+test.each(['roll events', 'rollout events', 'pods', 'snapshots', 'sweep', 'notices'])(
   'an error in the %s job is reported, and the rolls go on',
   async (name) => {
     const sim = await story(alike('ab'), { pinning: ['configmaps'] });

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { Command } from 'commander';
+import semver from 'semver';
 import { parse } from 'yaml';
 import { definitionFiles } from '../../dev/crds.js';
 import { toolBinary } from '../../dev/cluster/binaries.js';
@@ -332,4 +333,13 @@ needs('actionlint')('the workflows', () => {
     const files = readdirSync('.github/workflows').map((name) => join('.github/workflows', name));
     expect(await run(toolBinary('actionlint'), files)).toEqual({ code: 0, stdout: '', stderr: '' });
   });
+});
+
+test('every locked package supports every Node that confighash does', () => {
+  const { engines } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
+  const narrower = Object.entries(packages).filter(
+    ([, each]) => !semver.subset(engines.node, each.engines?.node ?? '*'),
+  );
+  expect(narrower.map(([name, each]) => `${name} ${each.engines.node}`)).toEqual([]);
 });

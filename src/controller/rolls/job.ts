@@ -21,7 +21,7 @@ import { backoffMs } from '../tasks.js';
 import { Warnings } from '../warnings.js';
 import type { WriteResult } from './deliver.js';
 import { isOneOf, restingPhase, wantsTurn, type Phase } from './phase.js';
-import { WriteQueue } from './write-queue.js';
+import { placeFor, WriteQueue } from './write-queue.js';
 
 /** A record that had to be written this often in a row is being fought over. */
 const CLASH = { times: 2, pauseMs: 600_000 };
@@ -35,6 +35,8 @@ interface Roll {
   phase: Phase;
   /** The changes that are settling, and the config that they have led to. */
   burst?: Burst & { config: string | undefined };
+  /** The policy whose fleet it is in, if any. */
+  fleet?: string;
   /** Writes since it last needed none. */
   attempts: number;
   /** How the write went that has just ended. */
@@ -74,6 +76,7 @@ export class RollsJob implements Job {
   onAssessed(view: WorkloadView): void {
     const { id, observed, workload, assessment } = view;
     const roll = this.#rolls.get(id) ?? { observed, phase: { name: 'current' }, attempts: 0 };
+    roll.fleet = view.policy.fleet?.from;
     this.#settle(roll);
     if (assessment?.limit) this.#warnings.raise(workload, notWatched(assessment.limit));
     else if (assessment?.needsWrite === false) this.#warnings.forget(id);
@@ -167,13 +170,11 @@ export class RollsJob implements Job {
 
   /** The only place where a workload's phase is set. */
   #enter(roll: Roll, phase: Phase): void {
-    const { id, workload, lastChanged = '' } = roll.observed;
+    const { id } = roll.observed;
     if ('until' in phase)
       this.host.emit({ type: 'timer', timer: { name: 'roll', workloadId: id }, at: phase.until });
     roll.phase = phase;
-    // A workload that is being retried joins the backlog, where it can't crowd out new changes.
-    if (phase.name === 'due')
-      this.#queue.add(roll, workload.namespace, roll.attempts === 0 ? lastChanged : '');
+    if (phase.name === 'due') this.#queue.add(roll, ...placeFor(phase.intent, roll.observed, roll));
     else this.#queue.remove(roll);
     if (isOneOf(phase, 'current', 'refused', 'deferred', 'settling', 'off')) roll.attempts = 0;
     const isIdle = isOneOf(phase, 'current', 'reading', 'off') && roll.attempts === 0;

@@ -1,3 +1,6 @@
+import type { Intent } from '../../pacing/intent.js';
+import type { Observed } from '../observed/workload.js';
+
 /**
  * How many writes may be under way for one more to start. Writes can hang, as behind a validating
  * webhook that is down, so a namespace or a change that has none under way may go past the others.
@@ -89,4 +92,17 @@ function limitFor(change: string, ofChange: number, ofNamespace: number): number
   if (change === '') return ofNamespace === 0 ? LIMITS.idleBacklog : LIMITS.usual;
   if (ofNamespace === 0) return LIMITS.idleNamespace;
   return ofChange === 0 ? LIMITS.idleChange : LIMITS.usual;
+}
+
+/**
+ * Where a write queues. A retry joins the backlog, where it can't crowd out new changes. So does a write
+ * that only records a wait for a turn. A fleet has one of those for each reader, so they queue as one namespace.
+ */
+export function placeFor(
+  { type, config }: Intent,
+  { workload: { namespace }, lastChanged = '' }: Observed,
+  { attempts, fleet }: { attempts: number; fleet?: string },
+): [namespace: string, change: string] {
+  if (type === 'wait' && config !== undefined) return [fleet ?? namespace, ''];
+  return [namespace, attempts === 0 ? lastChanged : ''];
 }

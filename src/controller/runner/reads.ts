@@ -28,7 +28,7 @@ export class Reads {
 
   /** Answers each of the reads, which are all of one collection. */
   async readSources({ reads, key, isUrgent }: Extract<Effect, { type: 'read' }>): Promise<void> {
-    const { client, reader, term, send, onError } = this.context;
+    const { client, reader, settings, term, send, onError } = this.context;
     const [first] = reads;
     if (!first) return;
     const { kind, namespace } = addressOfRead(first);
@@ -54,7 +54,9 @@ export class Reads {
         if (read)
           answer(
             read,
-            await inSlices(digestFor(key, addressOfRead(read), object, read.dependencies)),
+            await inSlices(
+              digestFor(key, addressOfRead(read), object, read.dependencies, settings.policies),
+            ),
           );
       }
       await pMap([...open], readOne, { concurrency: 4 });

@@ -83,7 +83,10 @@ export class Webhook {
     const { object } = this.api.sources.get(id) ?? {};
     if (!object) return null;
     if (!this.#digests.has(object))
-      this.#digests.set(object, digestSource(this.key, originOf(locateSource(id), object), object));
+      this.#digests.set(
+        object,
+        digestSource(this.key, originOf(locateSource(id), object), object, this.settings.policies),
+      );
     return this.#digests.get(object);
   }
 
