@@ -90,6 +90,19 @@ test('a hold would have saved all restarts but the last, and nothing is missed w
   expect(await sim.play('lift')).toBe('2 1 2 1 0');
 });
 
+test('the counts are whole for more readers than an entry names', async () => {
+  const sim = await observing();
+  const names = Array.from({ length: 69 }, (_, index) => `w${index}`);
+  for (const name of names) sim.create(name, ['secret/db:x'], { replicas: 1 });
+  await sim.run(5000);
+  expect(await sim.play('read reloader 1300 reloader')).toBe('1 70 2 1 69');
+  expect([...sim.changes.values()][0].status).toMatchObject({
+    counts: { Missed: 69, WouldRoll: 1 },
+    progress: '70/70',
+    workloads: { length: 50 },
+  });
+});
+
 test('a workload without pods misses nothing', async () => {
   expect(await (await observing({ replicas: 0 })).play('read')).toBe('1 1 0 0 0');
 });

@@ -1,6 +1,6 @@
 // One ConfigChange as the leader keeps it, with all the workloads that it bears on.
 import { formatTime, unixTime } from '../../base/duration.js';
-import { versionIn } from '../../changes/identity.js';
+import { lastTimeOf, versionIn } from '../../changes/identity.js';
 import { addUp, NO_DIFFERENCE } from '../../changes/report.js';
 import {
   OUTCOMES,
@@ -36,7 +36,7 @@ export const readerId = (workload: Workload) => `${workload.namespace}/${nameOf(
 export const wholeSeconds = (ms: number) => formatTime(ms - (ms % 1000));
 
 /** Readers that can still change their outcome come first. */
-const CLAIMED_FIRST = [...OPEN_OUTCOMES, ...OUTCOMES];
+const CLAIMED_FIRST = [...OPEN_OUTCOMES, 'NoRoll' as const, ...OUTCOMES];
 
 export class Entry implements ConfigChange {
   readonly metadata: ConfigChange['metadata'];
@@ -129,7 +129,6 @@ export class Entry implements ConfigChange {
   refresh(now: number): ConfigChange {
     const { phase, conditions } = this.status;
     const counts = countsOf(this.readers.values(), this.#unlisted);
-    const all = [...this.readers].sort(([, a], [, b]) => worstFirst(a, b));
     this.status = {
       ...this.status,
       ...summarize(counts, {
@@ -138,16 +137,28 @@ export class Entry implements ConfigChange {
         now: wholeSeconds(now),
       }),
       keys: describeKeys(this.spec),
-      workloads: all.slice(0, MAX_LISTED).map(([, each]) => each),
+      workloads: this.#worstFirst()
+        .slice(0, MAX_LISTED)
+        .map(([, each]) => each),
     };
-    // Of a change that is over, the leader keeps no more than is stored.
-    const spare = isProgressing(counts) ? [] : all.slice(MAX_LISTED);
-    const done = spare.filter(([, each]) => !isOpen(each));
+    return { metadata: this.metadata, spec: { ...this.spec }, status: { ...this.status } };
+  }
+
+  /** Of a change that is long over, the leader keeps no more than is stored. `before` is in Unix seconds. */
+  trim(before: number): void {
+    if (this.readers.size <= MAX_LISTED || isProgressing(this.status.counts)) return;
+    if (lastTimeOf(this) > before) return;
+    const spare = this.#worstFirst()
+      .slice(MAX_LISTED)
+      .filter(([, each]) => !isOpen(each));
     this.#unlisted = countsOf(
-      done.map(([, each]) => each),
+      spare.map(([, each]) => each),
       this.#unlisted,
     );
-    for (const [id] of done) this.readers.delete(id);
-    return { metadata: this.metadata, spec: { ...this.spec }, status: { ...this.status } };
+    for (const [id] of spare) this.readers.delete(id);
+  }
+
+  #worstFirst(): [string, WorkloadEntry][] {
+    return [...this.readers].sort(([, a], [, b]) => worstFirst(a, b));
   }
 }

@@ -163,7 +163,10 @@ export class ChangeStore implements Job {
     const oldest = (this.host.now - this.retentionMs) / 1000;
     for (const namespace of this.#toPrune) {
       const all = [...(this.#byName.get(namespace)?.values() ?? [])];
-      for (const entry of all) if (this.#unwritten.has(entry)) entry.refresh(this.host.now);
+      for (const entry of all) {
+        if (this.#unwritten.has(entry)) entry.refresh(this.host.now);
+        else entry.trim((this.host.now - MAX_PRUNE_PAUSE_MS) / 1000);
+      }
       for (const entry of excessAmong(all, oldest)) {
         this.#forget(entry);
         this.#undeleted.add(entry);
