@@ -3,7 +3,17 @@ import { waitFor } from '../../dev/cluster/process.js';
 import { sleep } from '../../src/support/time.js';
 import { policiesOf } from '../support/config-policies.js';
 import { completeRollouts } from './rollouts.js';
-import { consumerOf, memoryOf, range, seconds, sourceOf, Stage, timed, times } from './stage.js';
+import {
+  consumerOf,
+  median,
+  memoryOf,
+  range,
+  seconds,
+  sourceOf,
+  Stage,
+  timed,
+  times,
+} from './stage.js';
 
 const SETTLE_MS = 1000;
 const ROLLOUT_MS = 1000;
@@ -43,7 +53,12 @@ function measure(size) {
       await pMap(fleet, (scene) => scene.put(sourceOf(CA, 'new')), { concurrency: 8 });
       await waitFor('the first wave', () => copies() > 2 * LIMIT, 600_000);
       queued = 2 * size - copies();
-      beside = await stage.timeRoll(team, 'web');
+      const samples = [];
+      while (samples.length < 3) {
+        samples.push(await stage.timeRoll(team, 'web'));
+        await sleep(3 * ROLLOUT_MS);
+      }
+      beside = median(samples);
       await waitFor('the fleet', () => copies() >= 2 * size, 1_800_000);
       await waitFor('its records', async () => (await waiting()) === 0, 600_000);
     });

@@ -190,7 +190,7 @@ describe('the queue of writes', () => {
 });
 
 test.each([
-  ['a fleet', 'ClusterConfigPolicy/ca', 16],
+  ['a fleet', 'ClusterConfigPolicy/ca', 4],
   ['namespaces without one', undefined, 32],
 ])('a roll starts at once, while %s has 1,000 waits to record', (_title, fleet, underWay) => {
   const queue = new WriteQueue();

@@ -7,6 +7,9 @@ import type { Observed } from '../observed/workload.js';
  */
 const LIMITS = { usual: 16, idleBacklog: 32, idleChange: 48, idleNamespace: 128 };
 
+/** The writes that record a fleet's waits. With more of them at once, every roll beside them is slower. */
+const FLEET_WAITS = { change: 'waits', limit: 4 };
+
 interface Group<T> {
   waiting: Set<T>;
   writing: number;
@@ -89,6 +92,7 @@ export class WriteQueue<T> {
 }
 
 function limitFor(change: string, ofChange: number, ofNamespace: number): number {
+  if (change === FLEET_WAITS.change) return ofChange < FLEET_WAITS.limit ? LIMITS.idleBacklog : 0;
   if (change === '') return ofNamespace === 0 ? LIMITS.idleBacklog : LIMITS.usual;
   if (ofNamespace === 0) return LIMITS.idleNamespace;
   return ofChange === 0 ? LIMITS.idleChange : LIMITS.usual;
@@ -103,6 +107,7 @@ export function placeFor(
   { workload: { namespace }, lastChanged = '' }: Observed,
   { attempts, fleet }: { attempts: number; fleet?: string },
 ): [namespace: string, change: string] {
-  if (type === 'wait' && config !== undefined) return [fleet ?? namespace, ''];
+  if (type === 'wait' && config !== undefined)
+    return fleet === undefined ? [namespace, ''] : [fleet, FLEET_WAITS.change];
   return [namespace, attempts === 0 ? lastChanged : ''];
 }
