@@ -30,6 +30,9 @@ export interface ElectionOptions {
   annotations: (old: Strings) => Strings;
 }
 
+/** `since` is the resourceVersion of the Lease as the last leader left it. */
+type Lead = (term: AbortSignal, since: string | undefined) => Promise<void>;
+
 /**
  * Leader election on a Lease, with client-go's timing: a leader that can't renew for two thirds of
  * the duration steps down, before another may take over. There is no fencing, so whatever the
@@ -38,6 +41,8 @@ export interface ElectionOptions {
 export class LeaderElector {
   /** The Lease as last seen, and when it last changed by this machine's clock. */
   #seen: { lease: Lease; at: number } | undefined;
+  /** The resourceVersion that the Lease had before this replica last wrote it. */
+  #replacedVersion: string | undefined;
   readonly #retryMs: number;
   readonly #renewMs: number;
 
@@ -50,7 +55,7 @@ export class LeaderElector {
    * Calls `lead` each time that this replica becomes the leader. Its `term` signal aborts when
    * leadership is lost. Once `signal` aborts, the Lease is released.
    */
-  async run(lead: (term: AbortSignal) => Promise<void>, signal: AbortSignal): Promise<void> {
+  async run(lead: Lead, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       const began = performance.now();
       if ((await this.#tryAcquireOrRenew(this.#renewMs / 2)) === 'held')
@@ -60,7 +65,7 @@ export class LeaderElector {
     await this.#release();
   }
 
-  async #lead(lead: (term: AbortSignal) => Promise<void>, began: number, signal: AbortSignal) {
+  async #lead(lead: Lead, began: number, signal: AbortSignal) {
     const { log, identity } = this.options;
     const term = new AbortController();
     setMaxListeners(0, term.signal);
@@ -70,7 +75,7 @@ export class LeaderElector {
     if (signal.aborted) end();
     signal.addEventListener('abort', end);
     log.info({ identity }, 'became the leader');
-    const leading = lead(term.signal);
+    const leading = lead(term.signal, this.#replacedVersion);
     for (;;) {
       await sleep(this.#retryMs, term.signal);
       if (term.signal.aborted) break;
@@ -137,6 +142,7 @@ export class LeaderElector {
     const path = leasePath(namespace, before && LEASE_NAME);
     const lease = await client.request<Lease>(before ? 'PUT' : 'POST', path, { body, timeoutMs });
     this.#seen = { lease, at: performance.now() };
+    this.#replacedVersion = before?.metadata?.resourceVersion;
   }
 
   async #release(): Promise<void> {

@@ -80,9 +80,9 @@ export class Leadership {
       durationMs: options.leaseDuration,
       annotations: (old) => ({ ...published, ...this.#coverage(old) }),
     });
-    await elector.run(async (term) => {
+    await elector.run(async (term, since) => {
       this.#runner = new Runner(context, term);
-      await this.#runner.run();
+      await this.#runner.run(since);
       this.#runner = this.#observingSince = undefined;
     }, draining);
     await withDeadline(

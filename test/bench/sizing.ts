@@ -1,7 +1,18 @@
 import { waitFor } from '../../dev/cluster/process.js';
 import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
-import { median, memoryOf, range, seconds, Stage, timed, times } from './stage.js';
+import { stampOf } from '../support/objects.js';
+import {
+  consumerOf,
+  median,
+  memoryOf,
+  range,
+  seconds,
+  sourceOf,
+  Stage,
+  timed,
+  times,
+} from './stage.js';
 
 const SETTLE_MS = 1000;
 const SIZES = [1000, 4000, 20_000];
@@ -35,10 +46,19 @@ async function measure(stage, scenes, size) {
   // Lists come in the order of the alphabet, so this workload is at the end of the backlog.
   const last = scenes.toSorted((a, b) => (a.namespace < b.namespace ? 1 : -1))[0];
   const { result: roll } = await stage.restart(size, {}, async () => {
-    // A change that comes before the leader's watches is part of the backlog, with no priority.
     await waitFor('a backlog', () => stage.replica.metric('confighash_queue_depth'));
     return stage.timeRoll(last, 'app-99');
   });
+
+  const unled = consumerOf('app-98', []);
+  await stage.replica.daemon.stop();
+  const before = stampOf(await last.get(unled));
+  await last.put(sourceOf('secret/app-98', size));
+  const { result: missed } = await stage.restart(size, {}, () =>
+    timed(() =>
+      waitFor('the roll', async () => stampOf(await last.get(unled)) !== before, 600_000),
+    ),
+  );
 
   const { requests, proxy } = await stage.restartWatched(size);
   const count = () => requests.splice(0).filter((line) => !line.includes('/leases')).length;
@@ -67,6 +87,12 @@ async function measure(stage, scenes, size) {
       seconds(roll - SETTLE_MS),
       '2 s',
       roll <= SETTLE_MS + 2000,
+    ),
+    row(
+      'a change from while nobody led, after settling',
+      seconds(missed - SETTLE_MS),
+      '2 s',
+      missed <= SETTLE_MS + 2000,
     ),
     row('peak memory after a restart', `${peak} MB`, limit, peak <= 150),
     row('peak memory while they are created', `${growing} MB`, limit, growing <= 150),

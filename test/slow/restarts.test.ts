@@ -3,8 +3,9 @@ import { waitFor } from '../../dev/cluster/process.js';
 import { OWN_NAMESPACE, Replica } from '../../dev/cluster/replica.js';
 import { leasePath } from '../../src/kube/lease.js';
 import { QUICK, useCluster } from '../support/cluster.js';
+import { startHoldingProxy } from '../support/holding-proxy.js';
 import { needs } from '../support/needs.js';
-import { configMap, eachKind, reading } from '../support/objects.js';
+import { configMap, eachKind, reading, stampOf } from '../support/objects.js';
 
 needs('control-plane')('restarts', () => {
   const cluster = useCluster({ serve: [], own: true, controllers: false });
@@ -39,5 +40,23 @@ needs('control-plane')('restarts', () => {
     expect(cluster.writes(scene)).toEqual([]);
     const lease = await cluster.plane.client.get(leasePath(OWN_NAMESPACE, 'confighash'));
     expect(lease.spec.leaseTransitions).toBeGreaterThanOrEqual(3);
+  });
+
+  test('a change that was made while nobody led goes ahead of the backlog', async () => {
+    const { plane } = cluster;
+    const scene = await cluster.scene();
+    const [web] = eachKind('web', reading('configmap/app'));
+    const before = stampOf(await scene.put(configMap('app', { a: '1' }), web));
+    await cluster.replica.daemon.stop();
+    await scene.put(configMap('app', { a: '2' }));
+
+    const proxy = await startHoldingProxy(plane);
+    proxy.hold(/^\/apis\/apps\/v1\/deployments/);
+    const kubeconfig = plane.writeKubeconfig('held', plane.serverToken, proxy.url);
+    await cluster.restart([], { kubeconfig });
+    await waitFor('the roll', async () => stampOf(await scene.get(web)) !== before);
+    expect(proxy.held.size).toBe(1);
+    await cluster.replica.daemon.stop();
+    proxy.close();
   });
 });

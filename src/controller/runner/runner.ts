@@ -48,9 +48,9 @@ export class Runner {
     this.#workloads = new WorkloadClient(context.client, context.catalog, this.#finished.signal);
   }
 
-  /** Resolves when the term has ended. */
-  async run(): Promise<void> {
-    await followCluster(this.#context, this.controller.cluster.sources);
+  /** Resolves when the term has ended. `since` is the resourceVersion of the last leader's Lease. */
+  async run(since: string | undefined): Promise<void> {
+    await followCluster(this.#context, this.controller.cluster.sources, since);
     for (const timer of this.#timers.values()) clearTimeout(timer);
     await withDeadline(Promise.all(this.#writes), FINISH_MS).catch(() => this.#finished.abort());
   }

@@ -15,12 +15,20 @@ import { CSI, SOURCE_KINDS, type SourceKind } from '../../sources/kinds.js';
 import { addressKey } from '../../sources/source.js';
 import type { SourceCache } from '../observed/sources.js';
 import type { RunnerContext } from './context.js';
+import { announceMissed } from './missed.js';
 
 type Send = RunnerContext['send'];
 type Cached = Pick<SourceCache, 'size' | 'has'>;
 
-/** Turns what the API server tells into the controller's events, until the term ends. */
-export async function followCluster(context: RunnerContext, cached: Cached) {
+/**
+ * Turns what the API server tells into the controller's events, until the term ends. `since` is the
+ * resourceVersion at which the last leader was still known to run, if there was one.
+ */
+export async function followCluster(
+  context: RunnerContext,
+  cached: Cached,
+  since: string | undefined,
+) {
   const { keys, namespaces, only, settings, send, term } = context;
   const sendNamespace = (name: string) =>
     send({ type: 'namespace', name, namespace: namespaces.cached(name) });
@@ -56,6 +64,8 @@ export async function followCluster(context: RunnerContext, cached: Cached) {
     term,
   );
   for (const scope of scopes) {
+    if (since)
+      watches.push(...SOURCE_KINDS.map((kind) => announceMissed(context, { kind, scope, since })));
     for (const resource of servedResources(settings))
       watches.push(followWorkloads(context, resource, scope));
     if (settings.csi)
