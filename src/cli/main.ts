@@ -67,9 +67,14 @@ process.stdout.on('error', (error) => {
   process.exit();
 });
 
-// The single executable is CommonJS, which has no top-level await.
-run().catch((error: unknown) => {
+function fail(error: unknown): never {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : ERROR_EXIT_CODE);
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);
   process.exit((error instanceof UserError ? error.exitCode : undefined) ?? ERROR_EXIT_CODE);
-});
+}
+
+// The single executable is CommonJS, which has no top-level await. Without that, Node would exit with 0
+// if a command were left waiting for nothing, and a gate would seem to have passed.
+const failUnfinished = () => fail(new Error('the command ended before it had an answer'));
+process.once('beforeExit', failUnfinished);
+run().then(() => process.off('beforeExit', failUnfinished), fail);

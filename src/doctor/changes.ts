@@ -1,11 +1,11 @@
 import { changePath } from '../kube/changes.js';
-import { unlessAbsent } from '../kube/client/errors.js';
+import { unlessAbsent, unlessForbidden } from '../kube/client/errors.js';
 import { failed, ok, type Finding } from './finding.js';
 import type { Installation } from './installation.js';
 
 /** Says nothing while the log of changes is off. */
 export async function checkChanges(installation: Installation): Promise<Finding[]> {
-  const { changes, observe } = (await installation.settings()) ?? {};
+  const { changes, observe } = (await installation.settings().catch(unlessForbidden)) ?? {};
   if (!changes) return [];
   const options = { query: { limit: 1 }, metadataOnly: true };
   const page = await installation.client

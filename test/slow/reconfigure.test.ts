@@ -21,7 +21,7 @@ const FEATURES = [
   ),
   { maxConcurrentRollouts: 2 },
   // One release at a time can own the CRDs. policy-crds.test.ts installs and uninstalls them.
-  { policies: true, crds: { install: false } },
+  { policies: true, changes: true, crds: { install: false } },
   pick('watchNamespaces', 'sharedNamespaces', 'compat'),
   pick('hostNetwork', 'webhook'),
   pick('metrics', 'networkPolicy'),
