@@ -42,7 +42,7 @@ export interface Candidate extends SlotUser, Placed {
   config: string | undefined;
   change: Value[];
   /** For a pinned workload that is halted: its other changes, such as a Secret's, and the stamp for those. */
-  rest?: Pick<Candidate, 'config' | 'change'>;
+  rest?: Pick<Candidate, 'config' | 'change'> & { needsNoTurn?: boolean };
   /** The roll goes back to the config that it last ran healthily. */
   isFix: boolean;
   /** The workload is paused in mid-rollout, so it can't take a turn until it is resumed. */
@@ -133,6 +133,7 @@ class Plan {
     // The halt on a pinned workload's ConfigMaps doesn't keep its other changes out.
     const whole = this.#turnFor({ ...candidate, waiting: { ...waiting, reason: 'halted' } });
     if (whole.type !== 'halt') return whole;
+    if (rest.needsNoTurn) return { type: 'go', config: rest.config };
     return rest.change.length > 0 ? this.#turnFor({ ...candidate, ...rest }) : whole;
   }
 

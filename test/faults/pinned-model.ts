@@ -9,6 +9,8 @@ export const SECRET = 's';
 
 /** A snapshot is made within this time of the revision that names it, unless there is a fault. */
 const SNAPSHOT_MS = 1000;
+/** A baseline is made within this time of an adopted workload's first rest. */
+const BASELINE_MS = 3000;
 
 export const crashes = (config) => Object.values(config).some((value) => value.startsWith('bad'));
 
@@ -17,6 +19,8 @@ export class PinnedExpectation {
   #proven = new Set();
   /** It has rested with healthy pods. Before that, confighash may not have seen any. */
   #wasProven = false;
+  /** When that was, if none of its pods has been pinned yet. */
+  #unpinnedSince;
   /** The content that it was last seen to keep out, and whether its own pods had crashed on that. */
   #refused;
   /** A deploy has brought back content that was kept out, which pods may try once more. */
@@ -64,6 +68,8 @@ export class PinnedExpectation {
     this.#written.add(source);
     this.#resting = [];
     if (source === SECRET) return;
+    // Limit: pods that are not pinned have no way back until their baseline is made.
+    if (performance.now() - this.#unpinnedSince < BASELINE_MS) this.#wasProven = false;
     this.#isSnapshotRaced ||= performance.now() - this.#revisedAt < SNAPSHOT_MS;
     // The template of that deploy has yet to run healthily, and now meets config that is really new.
     if (this.#retried) this.#hasNewTemplate = true;
@@ -179,7 +185,11 @@ export class PinnedExpectation {
 
     const pinned = pods.filter(({ isPinned }) => isPinned);
     if (pinned.length > 0) this.#proven = new Set(pinned.map(({ read }) => this.#contentOf(read)));
-    this.#wasProven = true;
+    if (pinned.length > 0) this.#unpinnedSince = undefined;
+    else if (!this.#wasProven) this.#unpinnedSince = performance.now();
+    // Limit: there is no baseline while a pod is stale.
+    this.#wasProven ||=
+      pinned.length > 0 || pods.every(({ read }) => this.#contentOf(read) === content);
     this.#resting = pods;
     this.#hasNewTemplate = false;
     this.#retried = undefined;

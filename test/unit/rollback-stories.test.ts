@@ -263,3 +263,18 @@ test.each([
     expect(sim.reasons('a')).toEqual([reason]);
   },
 );
+
+test('a StatefulSet that is stuck on a bad Secret gets the fix while its ConfigMap is halted', async () => {
+  const ordered = { kind: 'StatefulSet', podManagementPolicy: 'OrderedReady' };
+  const sim = await open(
+    {
+      a: ['configmap/app', automatic],
+      b: ['configmap/app secret/db', { ...automatic, ...ordered }],
+    },
+    { limit: 1 },
+  );
+  expect(await write(sim, 'configmap/app', 'bad')).toBe('a');
+  expect(await write(sim, 'secret/db', 'bad')).toBe('b');
+  expect(await write(sim, 'secret/db', '1')).toBe('b');
+  expect(sim.waiting('b')).toMatchObject({ reason: 'halted', sources: ['configmap/app'] });
+});

@@ -134,6 +134,7 @@ export function candidateOf(member: Member, fleets: FleetsJob): Candidate | unde
     rest: assessment.halted && {
       config: assessment.halted.otherConfig,
       change: changeOf(observed, fleets, { withHalted: false }),
+      needsNoTurn: assessment.outcome === 'rolled',
     },
     waiting: assessment.waiting,
     isFix: assessment.isFix ?? false,

@@ -187,6 +187,19 @@ export class Oracle {
         this.count('limit: a Secret is halted with a failed rollout');
         continue;
       }
+      // Limit: a leader that has not seen a source before takes all the keys that are read for changed.
+      const alike = workload
+        .live()
+        .filter((value) => sourcesOf(lacking).includes(sourcesOf([value])[0]));
+      const isUnseen = this.undisturbedSince(workload) > workload.revisedAt;
+      if (
+        workload.wasHalted &&
+        isUnseen &&
+        alike.some((value) => this.waves.isSuspectSecret(value))
+      ) {
+        this.count('limit: a Secret is halted for a key that has not changed');
+        continue;
+      }
       // Limit: a roll brings all that is owed, so a Secret waits with a ConfigMap that must follow.
       if (followsAnother(this, workload, without(workload.live(), workload.config.values))) {
         this.count('a rotation that waits for a lower order');
