@@ -5,6 +5,7 @@ import { benchChanges } from './changes.js';
 import { benchChurn } from './churn.js';
 import { benchDiff } from './diff.js';
 import { benchFanOut } from './fan-out.js';
+import { benchFeatures } from './features.js';
 import { benchFleet } from './fleet.js';
 import { benchFlood } from './flood.js';
 import { benchLatency } from './latency.js';
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   changes: benchChanges,
   scale: benchScale,
   sizing: benchSizing,
+  features: benchFeatures,
   flood: benchFlood,
   pods: benchPods,
   pinning: benchPinning,
@@ -32,7 +34,7 @@ const BENCHMARKS = {
 };
 
 const asked = process.argv.slice(2);
-const LONG = ['fleet', 'churn'];
+const LONG = ['fleet', 'features', 'churn'];
 const names =
   asked.length > 0 ? asked : Object.keys(BENCHMARKS).filter((name) => !LONG.includes(name));
 if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {

@@ -35,7 +35,7 @@ const WIDER = {
 };
 
 /** The same verbs, for workloads and sources of any name. */
-export const WAIT_RULES = WAIT_ROLE.rules.map(({ resourceNames, ...rule }) => ({
+const WAIT_RULES = WAIT_ROLE.rules.map(({ resourceNames, ...rule }) => ({
   ...rule,
   ...(resourceNames && WIDER[rule.resources[0]]),
 }));

@@ -13,7 +13,7 @@ import type { Effect, Read, ReadValue } from '../messages.js';
 import type { SourceCache } from '../observed/sources.js';
 import type { RunnerContext } from './context.js';
 
-export const addressOfRead = ({ id }: Read) => addressOf(id as SourceId, '');
+const addressOfRead = ({ id }: Read) => addressOf(id as SourceId, '');
 
 /** Performs the controller's reads. Urgent ones never wait for the backlog, nor for another namespace. */
 export class Reads {

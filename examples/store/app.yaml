@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: fleet
+  name: store
   labels:
     confighash.dev/enabled: 'true'
   annotations:
@@ -13,7 +13,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: settings
-  namespace: fleet
+  namespace: store
 data:
   LOG_LEVEL: info
 ---
@@ -21,7 +21,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: api
-  namespace: fleet
+  namespace: store
 spec:
   minReadySeconds: 3
   progressDeadlineSeconds: 20
@@ -46,7 +46,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: cart
-  namespace: fleet
+  namespace: store
 spec:
   minReadySeconds: 3
   progressDeadlineSeconds: 20
@@ -71,7 +71,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: search
-  namespace: fleet
+  namespace: store
 spec:
   minReadySeconds: 3
   progressDeadlineSeconds: 20
