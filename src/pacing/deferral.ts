@@ -79,7 +79,7 @@ export function deferral(owed: OwedRoll, context: PacingContext): Waiting | unde
   const { intent, now, policy } = context;
   const isReleased = intent.type === 'release';
   if (keepsHalts(policy) && !isReleased && staysHalted(owed, intent))
-    return owed.waiting && { ...owed.waiting, kept: undefined };
+    return owed.waiting && { ...withCulprit(owed.waiting, intent), kept: undefined };
 
   const before = isReleased || owed.waiting?.reason !== 'halted' ? owed.waiting : undefined;
   const released = isReleased ? seconds(now) : before?.released;
@@ -112,6 +112,10 @@ function causeOf(owed: OwedRoll, isReleased: boolean, context: PacingContext): C
   const scheduled = owed.urgent ? undefined : waitForSchedule(owed, isReleased, context);
   return scheduled ?? (takesTurns(context.policy) ? waitForWave(owed, context) : undefined);
 }
+
+/** The workload that began a halt may recover, while another's failure keeps it up. */
+export const withCulprit = (halt: Waiting, { type, by, config }: Intent): Waiting =>
+  type === 'halt' && by && config === halt.change ? { ...halt, by } : halt;
 
 /** A halt lasts until the config changes again, or the leader lifts it for this very config. */
 function staysHalted({ waiting, config, missing }: OwedRoll, intent: Intent): boolean {

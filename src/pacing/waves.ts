@@ -218,7 +218,7 @@ function haltedBy(
     rollout.namespace === namespace ? rollout.name : rollout.alias();
   const isReleased = (rollout: ActiveRollout) =>
     rollout.at < released || (rollout.at === released && nameOf(rollout) === by);
-  const failure = rollouts.find(
+  const failures = rollouts.filter(
     (rollout) =>
       rollout.failed &&
       !isReleased(rollout) &&
@@ -226,6 +226,8 @@ function haltedBy(
       // A value that is newer than the failure may be the fix, so it gets a canary of its own.
       !change.some((value) => rollout.predates(value)),
   );
+  // The name on record stays while it is true, since another would cost a write.
+  const failure = failures.find((each) => nameOf(each) === by) ?? failures[0];
   if (failure || reason !== 'halted') return failure && nameOf(failure);
   // Deleting the failed workload says nothing good about the config. Only a completed rollout does.
   const hasRecovered =

@@ -100,6 +100,8 @@ export function reportsBetween(
     reports.push(isHalted ? haltReport(waiting) : deferralReport(waiting));
   } else if (waiting?.after && waiting.after !== old?.waiting?.after) {
     reports.push({ ...deferralReport(waiting), deferred: undefined });
+  } else if (waiting?.reason === 'halted' && waiting.by !== old?.waiting?.by) {
+    reports.push({ ...haltReport(waiting), deferred: undefined });
   }
   const lost = missing.filter((id) => !old?.missing.includes(id));
   if (lost.length > 0) {

@@ -1,7 +1,7 @@
 // A pinned workload that a failed rollout has halted is as safe as one that refuses the change: its
 // snapshots stand in for the halted ConfigMaps, while a Secret's rotation or a restart goes on. The
 // record's wait names those ConfigMaps in `kept`, each with the digest of the halted content.
-import { seconds, type Waiting } from '../pacing/deferral.js';
+import { seconds, withCulprit, type Waiting } from '../pacing/deferral.js';
 import { keepsHalts } from '../policy/policy.js';
 import type { SourceId } from '../sources/source.js';
 import type { Facts } from './facts.js';
@@ -82,7 +82,8 @@ export function waitUnderHalt(
     rest && (rest.reason === 'halted' || began.length === 0) ? [...began, ...changed] : began;
   const sources = [...new Set([...Object.keys(kept), ...others])];
   if (rest) return { ...rest, by: rest.by ?? by, sources, kept };
-  if (stored?.reason === 'halted' && stored.change === wholeConfig) return stored;
+  if (stored?.reason === 'halted' && stored.change === wholeConfig)
+    return withCulprit(stored, facts.intent);
   const { since = seconds(facts.now), released } = stored ?? {};
   return { reason: 'halted', since, sources, by, change: wholeConfig, released, kept };
 }

@@ -121,7 +121,7 @@ export class Episode {
     await this.#followEvents();
   }
 
-  /** Only what was rolled back, and a halt by a workload that is gone or must follow another, may need a person. */
+  /** Only what was rolled back, and a halt by a workload that is gone or waits itself, may need a person. */
   async #release() {
     const { sim } = this;
     sim.note('> refusals are released');
@@ -130,7 +130,9 @@ export class Episode {
     for (const name of this.#names) {
       const { reason, by } = sim.waiting(name) ?? {};
       const failed = this.#names.find((each) => each.split('/').at(-1) === by?.split('/')[1]);
-      if (reason === 'halted' && (!failed || sim.waiting(failed)?.after)) sim.release(name);
+      const its = failed && sim.waiting(failed);
+      const isMutual = its?.reason === 'halted' && its.by.split('/')[1] === name.split('/').at(-1);
+      if (reason === 'halted' && (!failed || its?.after || isMutual)) sim.release(name);
     }
     await this.#followEvents();
     for (let names; (names = sim.oracle.adoptedBlockers()).length > 0;) {

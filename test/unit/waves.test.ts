@@ -183,6 +183,38 @@ describe('a halt', () => {
     expect(sim.waiting('c')).toMatchObject({ reason: 'halted', by: 'deployment/b' });
   });
 
+  test.each([[[]], [['configmaps']]])(
+    'goes on under the name of another that has failed, with pinning %j',
+    async (pinning) => {
+      const annotations = pinning.length > 0 ? { 'confighash.dev/pin': 'true' } : {};
+      const workloads = alike('abcd', 'configmap/app', { annotations });
+      const sim = await story(workloads, { limit: 2, pinning });
+      await sim.change('configmap/app', { x: '1' });
+      expect(await sim.complete('a')).toBe('b c');
+      await sim.fail('c');
+      await sim.fail('b');
+      expect([await sim.failOver(), sim.waiting('d').by]).toEqual(['', 'deployment/c']);
+      expect([await sim.complete('c'), sim.waiting('d').by]).toEqual(['', 'deployment/b']);
+      const { message } = sim.reports.findLast(({ reason }) => reason === 'RolloutHalted');
+      expect(message).toContain('the rollout of deployment/b failed');
+      expect(await sim.complete('b')).toBe('d');
+    },
+  );
+
+  test('is recorded once, also if the name to wait for is too long for a field manager', async () => {
+    const [long, later] = ['a'.repeat(200), { annotations: { 'confighash.dev/order': '1' } }];
+    const sim = await story({ [long]: ['secret/db'], b: ['secret/db', later] });
+    await sim.change('secret/db', { x: 'bad' });
+    expect(sim.waiting('b').after).toMatch(/^deployment\/a{60}/);
+    await sim.fail(long);
+    expect(sim.waiting('b').by).toMatch(/^deployment\/a{60}/);
+    const { writes } = sim.counts;
+    await sim.failOver();
+    expect([sim.phase('b'), sim.counts.writes]).toEqual(['halted', writes]);
+    expect(sim.reports.map(({ reason }) => reason)).not.toContain('WebhookUnreachable');
+    expect(await sim.complete(long)).toBe('b');
+  });
+
   test('ends with a revert, which rolls only the workload that broke', async () => {
     const sim = await halted();
     expect(await sim.change('secret/db', { x: '0' })).toBe('a');

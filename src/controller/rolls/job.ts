@@ -1,6 +1,6 @@
 // The only job that writes to workloads. It lets changed config settle, and then sends the empty patch
 // that makes the webhook roll the workload, roll it back, or bring its record up to date.
-import type { Intent } from '../../pacing/intent.js';
+import { asSent, type Intent } from '../../pacing/intent.js';
 import { extendBurst, settlesAt, type Burst } from '../../pacing/settle.js';
 import { takesTurns } from '../../policy/policy.js';
 import {
@@ -93,7 +93,8 @@ export class RollsJob implements Job {
   }
 
   onEvent(event: ControllerEvent): void {
-    if (event.type === 'turns') for (const [id, intent] of event.turns) this.#takeTurn(id, intent);
+    if (event.type === 'turns')
+      for (const [id, intent] of event.turns) this.#takeTurn(id, asSent(intent));
     else if (event.type === 'written') this.#writeEnded(event.workload.uid, event.result);
   }
 
@@ -186,12 +187,9 @@ export class RollsJob implements Job {
     const roll = this.#rolls.get(id);
     const assessment = roll?.observed.assessment;
     if (!assessment || (intent.type !== 'go' && roll.phase.name === 'blocked')) return;
-    const isHalted = assessment.waiting?.reason === 'halted';
-    const isOnRecord =
-      !assessment.needsWrite &&
-      (isHalted
-        ? intent.type === 'halt'
-        : intent.type === 'wait' && intent.by === assessment.waiting?.after);
+    const { reason, by = '', after } = assessment.waiting ?? {};
+    const [type, name] = reason === 'halted' ? ['halt', by] : ['wait', after];
+    const isOnRecord = !assessment.needsWrite && intent.type === type && intent.by === name;
     this.#enter(roll, isOnRecord ? restingPhase(assessment) : { name: 'due', intent });
   }
 
