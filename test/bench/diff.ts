@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { ControlPlane } from '../../dev/cluster/control-plane.js';
 import { CONFIGHASH } from '../../dev/cluster/replica.js';
 import { sleep } from '../../src/support/time.js';
+import { CORPUS } from '../support/corpus.js';
 import { median } from './stage.js';
 
-const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/corpus');
 const MANIFESTS = join(CORPUS, 'argo-cd/ha-namespace-install.yaml');
 const ROUNDS = 25;
 const BAR = 1;

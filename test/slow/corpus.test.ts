@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { objectPath } from '../../src/kube/client/paths.js';
 import { useCluster } from '../support/cluster.js';
-import { CORPUS, needs } from '../support/needs.js';
+import { CORPUS } from '../support/corpus.js';
+import { needs } from '../support/needs.js';
 import { base64, configMap, recordOf, secret } from '../support/objects.js';
 import { idOf } from '../support/scene.js';
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { corpusGroups } from '../drift/corpus.js';
 import { useCluster } from '../support/cluster.js';
-import { CORPUS, needs } from '../support/needs.js';
+import { CORPUS } from '../support/corpus.js';
+import { needs } from '../support/needs.js';
 
 needs('control-plane', 'corpus')("diff over other projects' manifests", () => {
   describe.each([

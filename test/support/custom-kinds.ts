@@ -6,7 +6,7 @@ import { waitFor } from '../../dev/cluster/process.js';
 import { findResource } from '../../src/kube/client/discovery.js';
 import { resourcePath } from '../../src/kube/client/paths.js';
 import { sleep } from '../../src/support/time.js';
-import { CORPUS } from './needs.js';
+import { CORPUS } from './corpus.js';
 import { workload } from './objects.js';
 import { isReady } from './running-scene.js';
 import { pluralOf } from './scene.js';

@@ -1,9 +1,6 @@
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { describe, test } from '@jest/globals';
-
-/** Other projects' manifests. They are not part of this repository. */
-export const CORPUS = resolve(process.env.CONFIGHASH_TEST_CORPUS ?? '../shared/corpus');
+import { CORPUS } from './corpus.js';
 
 const unavailable = JSON.parse(process.env.CONFIGHASH_TEST_UNAVAILABLE ?? '{}');
 

@@ -8,7 +8,7 @@ import { objectPath, resourcePath } from '../../src/kube/client/paths.js';
 import { webhookConfigurationPath } from '../../src/kube/webhook-configuration.js';
 import { CHART } from './chart.js';
 import { ChartPods } from './chart-pods.js';
-import { CORPUS } from './needs.js';
+import { CORPUS } from './corpus.js';
 import { allOf, secret, stampOf, workload } from './objects.js';
 
 /** The webhook's own timeout is generous, so that a loaded machine is not taken for a fault. */
