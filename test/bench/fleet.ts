@@ -48,15 +48,17 @@ function measure(size) {
     requests.length = 0;
     const copies = () => rolled.filter((name) => name !== 'web').length;
     const waiting = () => stage.replica.metric('confighash_rolls_waiting');
-    let [beside, queued] = [0, 0];
+    let [beside, queued, ahead] = [0, 0, 0];
     const ms = await timed(async () => {
       await pMap(fleet, (scene) => scene.put(sourceOf(CA, 'new')), { concurrency: 8 });
       await waitFor('the first wave', () => copies() > 2 * LIMIT, 600_000);
       queued = 2 * size - copies();
       const samples = [];
-      while (samples.length < 3) {
+      while (samples.length < 5) {
+        const dueAt = sleep(SETTLE_MS).then(() => rolled.length);
         samples.push(await stage.timeRoll(team, 'web'));
-        await sleep(3 * ROLLOUT_MS);
+        await sleep(2 * ROLLOUT_MS);
+        ahead = Math.max(ahead, rolled.lastIndexOf('web') - (await dueAt));
       }
       beside = median(samples);
       await waitFor('the fleet', () => copies() >= 2 * size, 1_800_000);
@@ -68,7 +70,7 @@ function measure(size) {
     stop.abort();
     await stage.replica.daemon.stop();
     proxy.close();
-    return { size, ms, count, memory, beside, queued, rolls: copies() };
+    return { size, ms, count, memory, beside, queued, ahead, rolls: copies() };
   });
 }
 
@@ -86,6 +88,13 @@ export async function benchFleet() {
     growth('Rolls for one change', 'rolls', 'rolls'),
     growth('Requests', 'count', 'requests'),
     growth('Peak memory', 'memory', 'MB'),
+    // If it gets the first free slot, the fleet can fill each slot once at most meanwhile.
+    ...[small, large].map(({ size, ahead }) => ({
+      measure: `At ${size}: the most of the fleet's rolls that began while another team's was due`,
+      result: `${ahead}`,
+      bar: `${LIMIT}`,
+      met: ahead <= LIMIT,
+    })),
     ...[small, large].map(({ size, beside, queued, ms }) => ({
       measure: `At ${size}: another team's roll beside ${queued} owed, against the settle time and one rollout`,
       result: `${times(beside / ideal)} (${seconds(beside)}; the fleet took ${seconds(ms)})`,
