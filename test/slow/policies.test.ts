@@ -255,7 +255,7 @@ needs('control-plane', 'helm3')('policies', () => {
     await own.put('hold', { hold: true });
     await scene.put(config('two'));
     await scene.event(web, 'RollDeferred');
-    await cluster.plane.kubectl(['delete', '-k', 'deploy/crds']);
+    await cluster.plane.kubectl(['delete', '--ignore-not-found', '-k', 'deploy/crds']);
     await scene.until('two');
     await cluster.restart(['--policies', '--pinning=configmaps']);
     await scene.put(config('three'));
