@@ -43,12 +43,8 @@ needs('control-plane', 'helm3')('the chart with observe', () => {
 
     const { stdout: doctor, code } = await cluster.confighash(['doctor']);
     expect([code, doctor]).toEqual([0, expect.stringContaining('it only observes')]);
-    expect(await cluster.confighash(['wait', 'deploy/right', '-n', scene.namespace])).toMatchObject(
-      {
-        code: 1,
-        stderr: expect.stringContaining('confighash only observes'),
-      },
-    );
+    const why = await cluster.confighash(['why', 'deploy/right', '-n', scene.namespace]);
+    expect(why.stdout).toContain('confighash only observes');
     const team = await reportOf(cluster, scene, `--kubeconfig=${await teamKubeconfig(scene)}`);
     expect([team.changes, team.notObserved, team.notes]).toEqual([
       3,

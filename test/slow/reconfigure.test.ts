@@ -184,8 +184,9 @@ needs(
       const defaults = await apply(present);
       for (const feature of readdirSync('deploy/features'))
         expect(await apply(present, feature)).not.toEqual(defaults);
-      // kubectl prunes nothing, and features/policies has objects of its own.
-      await plane.kubectl(['delete', '-f', 'deploy/features/policies/roles.yaml']);
+      // kubectl prunes nothing, and two features have objects of their own.
+      for (const file of ['policies/roles.yaml', 'changes/role.yaml'])
+        await plane.kubectl(['delete', '-f', `deploy/features/${file}`]);
       expect(await apply(present)).toEqual(defaults);
     },
   );
