@@ -42,6 +42,8 @@ needs('control-plane')('installed outside the checkout', () => {
       writeFileSync(join(cwd, 'package.json'), '{}');
       const install = ['install', '--no-audit', '--prefer-offline', specs[from]];
       expect((await mustRun('npm', install, { cwd })).stderr).not.toContain('EBADENGINE');
+      const library = "import { findReferences } from 'confighash'; findReferences({});";
+      await mustRun(process.execPath, ['--input-type=module', '--eval', library], { cwd });
       const bin = join(cwd, 'node_modules', '.bin');
       await cluster.restart([], { command: join(bin, 'confighash') });
 

@@ -48,7 +48,7 @@ needs(
         await step();
         expect(await names()).toBe('configpolicy.confighash.dev/mine\n');
       }
-      await plane.kubectl(['delete', '-k', 'deploy/crds']);
+      await plane.kubectl(['delete', '--ignore-not-found', '-k', 'deploy/crds']);
     },
   );
 });

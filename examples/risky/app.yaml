@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: store
+  name: risky
   labels:
     confighash.dev/enabled: 'true'
   annotations:
@@ -13,7 +13,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: settings
-  namespace: store
+  namespace: risky
 data:
   LOG_LEVEL: info
 ---
@@ -21,7 +21,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: api
-  namespace: store
+  namespace: risky
 spec:
   minReadySeconds: 3
   progressDeadlineSeconds: 20
@@ -46,7 +46,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: cart
-  namespace: store
+  namespace: risky
 spec:
   minReadySeconds: 3
   progressDeadlineSeconds: 20
@@ -71,7 +71,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: search
-  namespace: store
+  namespace: risky
 spec:
   minReadySeconds: 3
   progressDeadlineSeconds: 20
