@@ -87,7 +87,7 @@ export const MUTANTS = {
     from: '`${name} ${content}`',
     to: '`${name} ${content} ${workload.namespace}`',
     violation: /in the fleet/,
-    firstEpisode: 11,
+    firstEpisode: 5,
   },
   'an urgent roll brings every pinned ConfigMap': {
     file: 'src/stamping/effective-sources.ts',
