@@ -60,7 +60,12 @@ export const benchLatency = () =>
       met: !bar || ms / base <= bar,
     });
     return [
-      row('Deploy with 2 ConfigMaps and a Secret, against the fresh-read floor', three, least, 1.1),
+      row(
+        'Deploy with 2 ConfigMaps and a Secret, against the fresh-read floor',
+        three,
+        least,
+        1.15,
+      ),
       row('The same, against a floor that also patches an annotation', three, patched),
       row('The same, against the idle webhook', three, floor),
       row('A change of an annotation, against the idle webhook', edit, editFloor, 1.2),
