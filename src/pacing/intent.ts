@@ -72,10 +72,6 @@ export function fieldManagerFor({ type, by, config, deployedVersion }: Intent): 
   );
 }
 
-/** The intent as the webhook will get it: a field manager has no room for all of a very long name. */
-export const asSent = (intent: Intent): Intent =>
-  intent.by ? intentOf(fieldManagerFor(intent), undefined, undefined) : intent;
-
 /** An admission request doesn't say whether it is an apply, but the managers' entries show it. */
 export function intentOf(
   fieldManager: string | undefined,

@@ -215,6 +215,16 @@ describe('a halt', () => {
     expect(await sim.complete(long)).toBe('b');
   });
 
+  test.each([63, 200])('ends when a failed workload with a name of %i recovers', async (length) => {
+    const [name, later] = ['a'.repeat(length), { annotations: { 'confighash.dev/order': '1' } }];
+    const sim = await story({ [name]: ['secret/db'], b: ['secret/db configmap/app', later] });
+    await sim.change('secret/db', { x: 'slow' });
+    await sim.change('configmap/app', { x: '1' });
+    await sim.fail(name);
+    expect(sim.waiting('b').by).toContain(`deployment/${name.slice(0, 63)}`);
+    expect(await sim.complete(name)).toBe('b');
+  });
+
   test('ends with a revert, which rolls only the workload that broke', async () => {
     const sim = await halted();
     expect(await sim.change('secret/db', { x: '0' })).toBe('a');

@@ -1,6 +1,5 @@
 // Emits the Events for what has been done to a workload: it rolled, waits, or was rolled back. They
 // come from the watch, since the webhook doesn't know whether a write that it admitted was stored.
-import { nameOf } from '../../kinds/names.js';
 import type { Workload } from '../../kinds/workload.js';
 import {
   immutableReplaced,
@@ -20,7 +19,7 @@ import type { Cluster } from '../observed/cluster.js';
 import type { Observed, WorkloadChange, WorkloadView } from '../observed/workload.js';
 import { looksAfterPods } from '../eviction/choose.js';
 import { waveRolloutOf } from '../../pacing/wave-rollout.js';
-import { aliasOf } from '../waves/members.js';
+import { isKnownAs } from '../waves/names.js';
 import { newlyRefused } from './refusals.js';
 
 /** How long ConfigChanged waits for the source's own watch event, which can come after the workload's. */
@@ -180,9 +179,7 @@ export class RollEventsJob implements Job {
     return halted
       .recordedDependencies()
       .flatMap(({ id }) => this.cluster.sources.consumersOf(sourceKey(id, halted.incoming)))
-      .filter((each) =>
-        [nameOf(each.workload), aliasOf(each, this.cluster.sources.key)].includes(by ?? ''),
-      )
+      .filter((each) => isKnownAs(each, by ?? '', this.cluster.sources.key))
       .some(({ id, assessment }) => {
         const { hasFailed, rollsBack } = this.#unfinished.get(id) ?? {};
         return hasFailed ? rollsBack : assessment?.refused;

@@ -1,6 +1,6 @@
 // The only job that writes to workloads. It lets changed config settle, and then sends the empty patch
 // that makes the webhook roll the workload, roll it back, or bring its record up to date.
-import { asSent, type Intent } from '../../pacing/intent.js';
+import type { Intent } from '../../pacing/intent.js';
 import { extendBurst, settlesAt, type Burst } from '../../pacing/settle.js';
 import { takesTurns } from '../../policy/policy.js';
 import {
@@ -93,8 +93,7 @@ export class RollsJob implements Job {
   }
 
   onEvent(event: ControllerEvent): void {
-    if (event.type === 'turns')
-      for (const [id, intent] of event.turns) this.#takeTurn(id, asSent(intent));
+    if (event.type === 'turns') for (const [id, intent] of event.turns) this.#takeTurn(id, intent);
     else if (event.type === 'written') this.#writeEnded(event.workload.uid, event.result);
   }
 

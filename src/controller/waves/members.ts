@@ -1,10 +1,9 @@
 // Describes a workload to the wave scheduler: as one that waits, or as one whose rollout others depend on.
 import type { Settings } from '../../base/settings.js';
-import { nameOf } from '../../kinds/names.js';
 import { healthOf } from '../../pacing/queue.js';
 import { haltsOthers } from '../../pacing/wave-rollout.js';
 import type { Pool, SlotUser } from '../../pacing/slots.js';
-import { ELSEWHERE, type ActiveRollout, type Candidate, type Value } from '../../pacing/waves.js';
+import type { ActiveRollout, Candidate, Value } from '../../pacing/waves.js';
 import { isPolicy } from '../../policy/config-policy.js';
 import type { Policy } from '../../policy/policy.js';
 import type { WaveRollout } from '../../rollout/record.js';
@@ -17,6 +16,7 @@ import type { FleetsJob } from '../fleets/job.js';
 import type { Observed } from '../observed/workload.js';
 import type { RollsJob } from '../rolls/job.js';
 import { isMoving, isOneOf, wantsTurn, type Phase } from '../rolls/phase.js';
+import { aliasOf, shortNameOf } from './names.js';
 
 export interface Member {
   observed: Observed;
@@ -73,10 +73,6 @@ export const sourcesIn = (change: Value[]) => change.map(({ source }) => source)
 /** When its rollout stops counting against other namespaces, in milliseconds. */
 export const overdueAt = ({ slotSince = Infinity }: Member, { rolloutTimeout }: Settings) =>
   slotSince * 1000 + rolloutTimeout;
-
-/** A name for a workload that tells nothing to a team in another namespace. */
-export const aliasOf = ({ id }: Observed, key: HashKey) =>
-  ELSEWHERE + key.digest('workload', [id]).slice(0, 12);
 
 /** The values that the workload's next roll would bring. */
 export const changeOf = (
@@ -150,7 +146,7 @@ export function activeRolloutsOf(member: Member, context: Context): ActiveRollou
     const asOwn = (value: Value) => (isStalling ? value : fleets.asOwn(observed, value));
     return {
       ...slotUserOf(member, sourcesOfRollout(member), fleets),
-      name: nameOf(observed.workload),
+      name: shortNameOf(observed),
       alias: () => aliasOf(observed, key),
       ...rollout,
       tries: (value) => rollout.tries(asOwn(value)),

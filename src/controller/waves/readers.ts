@@ -3,25 +3,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../../base/group.js';
 import type { Settings } from '../../base/settings.js';
-import { nameOf } from '../../kinds/names.js';
 import { waveRolloutOf } from '../../pacing/wave-rollout.js';
-import {
-  ELSEWHERE,
-  type ActiveRollout,
-  type Candidate,
-  type Value,
-  type Wave,
-} from '../../pacing/waves.js';
+import type { ActiveRollout, Candidate, Value, Wave } from '../../pacing/waves.js';
 import { revisionStartOf } from '../../rollout/record.js';
 import { isStampOf } from '../../stamping/config.js';
 import { WorkloadUpdate } from '../../stamping/update.js';
 import type { FleetsJob } from '../fleets/job.js';
 import type { Cluster } from '../observed/cluster.js';
 import type { Observed, WorkloadView } from '../observed/workload.js';
-import { aliasOf, hasChanged, isIdle, readsOf, type Member } from './members.js';
-
-/** The name of a workload to follow travels in a field manager, which has 128 characters. */
-const MAX_NAME_LENGTH = 72;
+import { hasChanged, isIdle, readsOf, type Member } from './members.js';
+import { isKnownAs, shortNameOf } from './names.js';
 
 interface Standing {
   order: number;
@@ -63,9 +54,6 @@ export class Readers {
   proofs(): Wave['isProven'] {
     const { sources, fleets } = this;
     const answers = new Map<string, boolean>();
-    const isKnownAs = (observed: Observed, name: string) =>
-      name ===
-      (name.startsWith(ELSEWHERE) ? aliasOf(observed, sources.key) : nameOf(observed.workload));
     const isProvenIn = (group: string, value: Value, by: string | undefined) => {
       const question = [group, value.key, by].join(' ');
       const answer =
@@ -73,7 +61,7 @@ export class Readers {
         (group === value.source ? sources.consumersOf(group) : fleets.readersOf(group)).some(
           (each: Observed) =>
             this.#proves(each, fleets.asOwn(each, value)) &&
-            (by === undefined || isKnownAs(each, by)),
+            (by === undefined || isKnownAs(each, by, sources.key)),
         );
       answers.set(question, answer);
       return answer;
@@ -117,7 +105,7 @@ export class Readers {
       const [last] = candidate.change
         .flatMap((value) => lastBefore(candidate, value))
         .sort(lastFirst);
-      return last && nameOf(last.workload).slice(0, MAX_NAME_LENGTH);
+      return last && shortNameOf(last);
     };
   }
 
