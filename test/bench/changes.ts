@@ -1,7 +1,6 @@
 import { waitFor } from '../../dev/cluster/process.js';
 import { listChanges } from '../../src/kube/changes.js';
 import { sleep } from '../../src/support/time.js';
-import { completeRollouts } from './rollouts.js';
 import { consumerOf, median, range, seconds, sourceOf, Stage, timed, times } from './stage.js';
 
 const ARGS = ['--settle=0s', '--flap-limit=0'];
@@ -15,11 +14,9 @@ const writesIn = (requests) =>
 export const benchChanges = () =>
   Stage.run(ARGS, async (stage) => {
     const { plane } = stage;
-    const stop = new AbortController();
     let rolls = 0;
-    const onRollout = () => rolls++;
-    completeRollouts(plane, { ms: 0, onRollout, signal: stop.signal }).catch(() => undefined);
-    await plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
+    stage.playRollouts({ onRollout: () => rolls++ });
+    await stage.installCrds();
     const [wide, flapping, single] = [
       await stage.scene(),
       await stage.scene(),
@@ -71,7 +68,6 @@ export const benchChanges = () =>
       await Promise.all([flapping.put(sourceOf('secret/web', count)), sleep(100)]);
     await untilLogged(flapping);
     const flaps = { entries: (await entriesIn(flapping)).length, writes: writesIn(requests) };
-    stop.abort();
     await stage.replica.daemon.stop();
     for (const { proxy } of rounds) proxy.close();
 

@@ -5,7 +5,6 @@ import { registerConfighash } from '../../dev/cluster/registration.js';
 import { sleep } from '../../src/support/time.js';
 import { policiesOf } from '../support/config-policies.js';
 import { installCrd } from '../support/custom-kinds.js';
-import { completeRollouts } from './rollouts.js';
 import { memoryOf, Stage } from './stage.js';
 
 const SIZES = [2000, 20_000];
@@ -27,7 +26,7 @@ const EVERY_FEATURE = [
 export const benchFeatures = () =>
   Stage.run([], async (stage) => {
     const { plane } = stage;
-    await plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
+    await stage.installCrds();
     for (const kind of ['Rollout', 'CloneSet', 'SecretProviderClassPodStatus'])
       await installCrd(plane, kind, { isLoose: true });
     const policy = { pin: true, onFailure: 'rollback' };
@@ -38,12 +37,11 @@ export const benchFeatures = () =>
     stage.args = [...EVERY_FEATURE, `--notify-url-file=${urlFile}`];
     await stage.restart(0);
     await registerConfighash(plane, stage.replica, { pinning: true });
-    const stop = new AbortController();
-    completeRollouts(plane, { ms: 0, onRollout() {}, signal: stop.signal }).catch(() => undefined);
+    stage.playRollouts();
 
-    const [scenes, rows] = [[], []];
-    for (const [index, size] of SIZES.entries()) {
-      scenes.push(...(await stage.populate(size - (SIZES[index - 1] ?? 0))));
+    const rows = [];
+    for (const size of SIZES) {
+      const scenes = await stage.populate(size);
       const current = () => stage.replica.metric('confighash_workloads{state="current"}');
       const isIdle = async () =>
         (await current()) >= size && (await stage.replica.metric('confighash_queue_depth')) === 0;
@@ -59,7 +57,6 @@ export const benchFeatures = () =>
         met: true,
       });
     }
-    stop.abort();
     channel.close();
     return rows;
   });

@@ -2,7 +2,6 @@ import pMap from 'p-map';
 import { waitFor } from '../../dev/cluster/process.js';
 import { sleep } from '../../src/support/time.js';
 import { policiesOf } from '../support/config-policies.js';
-import { completeRollouts } from './rollouts.js';
 import {
   consumerOf,
   median,
@@ -26,13 +25,10 @@ function measure(size) {
   const args = [`--settle=${SETTLE_MS}ms`, `--max-concurrent-rollouts=${LIMIT}`, '--policies'];
   return Stage.run(args, async (stage) => {
     const { plane } = stage;
-    const stop = new AbortController();
     const rolled = [];
     const onRollout = ({ metadata }) => rolled.push(metadata.name);
-    completeRollouts(plane, { ms: ROLLOUT_MS, onRollout, signal: stop.signal }).catch(
-      () => undefined,
-    );
-    await plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
+    stage.playRollouts({ ms: ROLLOUT_MS, onRollout });
+    await stage.installCrds();
     await waitFor('the CRD', () => policiesOf({ plane }).put('ca', { fleetSources: [CA] }));
     const open = async (...objects) => {
       const scene = await stage.scene();
@@ -67,7 +63,6 @@ function measure(size) {
     await sleep(5000);
     const count = requests.filter((line) => !line.includes('/leases')).length;
     const memory = memoryOf(stage.replica.daemon);
-    stop.abort();
     await stage.replica.daemon.stop();
     proxy.close();
     return { size, ms, count, memory, beside, queued, ahead, rolls: copies() };

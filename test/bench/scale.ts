@@ -36,7 +36,7 @@ export const benchScale = () =>
     await stage.startBaseline('idle');
     const scenes = await stage.populate(500);
     const small = await measure(stage, 500, idle, scenes[0]);
-    scenes.push(...(await stage.populate(4500)));
+    await stage.populate(5000);
     await stage.addBallast(scenes, 500);
     // This process saw all of it being created; the next ones find it there.
     const growing = memoryOf(stage.replica.daemon);

@@ -102,10 +102,8 @@ async function measure(stage, scenes, size) {
 
 export const benchSizing = () =>
   Stage.run([`--settle=${SETTLE_MS}ms`], async (stage) => {
-    const [scenes, rows] = [[], []];
-    for (const [index, size] of SIZES.entries()) {
-      scenes.push(...(await stage.populate(size - (SIZES[index - 1] ?? 0))));
-      rows.push(...(await measure(stage, scenes, size)));
-    }
+    const rows = [];
+    for (const size of SIZES)
+      rows.push(...(await measure(stage, await stage.populate(size), size)));
     return rows;
   });

@@ -9,6 +9,7 @@ import { sleep } from '../../src/support/time.js';
 import { startProxy } from '../faults/proxy.js';
 import { configMap, reading, secret, stampOf, workload } from '../support/objects.js';
 import { Scene } from '../support/scene.js';
+import { completeRollouts } from './rollouts.js';
 
 const BASELINES = fileURLToPath(new URL('baselines.js', import.meta.url));
 
@@ -48,6 +49,9 @@ export class Stage {
   plane;
   replica;
   args;
+  /** The namespaces that `populate` has filled. */
+  populated = [];
+  #ended = new AbortController();
 
   /** `args` are confighash's flags. Without them it is not started. */
   static async run(args, benchmark) {
@@ -61,6 +65,7 @@ export class Stage {
       }
       return await benchmark(stage);
     } finally {
+      stage.#ended.abort();
       await stage.plane.stop();
     }
   }
@@ -71,6 +76,16 @@ export class Stage {
     scene.close();
     if (server !== 'confighash') await scene.patchNamespace({ labels: { [server]: 'true' } });
     return scene;
+  }
+
+  installCrds() {
+    return this.plane.kubectl(['apply', '--server-side', '-k', 'deploy/crds']);
+  }
+
+  /** From now on each rollout of a Deployment completes, after `ms`. */
+  playRollouts({ ms = 0, onRollout = (_deployment) => {} } = {}) {
+    const { signal } = this.#ended;
+    completeRollouts(this.plane, { ms, onRollout, signal }).catch(() => undefined);
   }
 
   async startBaseline(design) {
@@ -99,12 +114,12 @@ export class Stage {
     );
   }
 
-  /** Adds workloads `app-N`, 250 to a namespace, each with a ConfigMap and a Secret of that name. */
+  /** Adds workloads `app-N` until there are that many: 250 to a namespace, each with a ConfigMap and a Secret of that name. */
   async populate(workloads) {
     const idsOf = (index) => [`configmap/app-${index}`, `secret/app-${index}`];
     const sources = range(PER_NAMESPACE).flatMap((index) => idsOf(index).map((id) => sourceOf(id)));
     const apps = range(PER_NAMESPACE).map((index) => consumerOf(`app-${index}`, idsOf(index)));
-    const scenes = [];
+    const scenes = this.populated;
     while (scenes.length < workloads / PER_NAMESPACE) {
       const scene = await this.scene();
       for (const objects of [sources, apps]) await this.create(scene, objects);
