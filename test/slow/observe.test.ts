@@ -13,7 +13,7 @@ needs('control-plane', 'helm3')('the chart with observe', () => {
 
   test('reports what Reloader did otherwise, writes nothing else, and then acts without a restart', async () => {
     const release = await newRelease();
-    const scene = await cluster.scene({ enabled: false });
+    const scene = await cluster.runningScene({ enabled: false });
     const reader = (name) =>
       workload('Deployment', name, { env: [keyOf(`secret/${name}`, 'read')] });
     const [right, needless, missed] = ['right', 'needless', 'missed'].map(reader);
@@ -26,6 +26,7 @@ needs('control-plane', 'helm3')('the chart with observe', () => {
       scene.put(secret(name, { read: '1', unread: '1', ...values }));
     for (const name of ['right', 'needless', 'missed']) await write(name);
     await scene.put(configMap('rules', { a: '1' }), ...apps);
+    await scene.until('1', 'missed', ['read']);
 
     // It needs neither cert-manager nor a label.
     await release.apply({ observe: true, replicaCount: 1 });
@@ -35,7 +36,14 @@ needs('control-plane', 'helm3')('the chart with observe', () => {
     await waitFor('the observer', isObserving);
     const reload = (name) =>
       scene.kubectl(['set', 'env', `deploy/${name}`, `STAKATER_DB_SECRET=${'f'.repeat(40)}`]);
+    // Without a stamp, `wait` goes by the age of the pods.
+    const wait = () => scene.run('wait deploy/missed --timeout=0s');
+    expect(await wait()).toMatchObject({ code: 0 });
     await write('missed', { read: '2' });
+    expect(await wait()).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('stale: missed-'),
+    });
     await write('right', { read: '2' });
     await reload('right');
     await write('needless', { unread: '2' });
