@@ -89,7 +89,7 @@ subjects:
     name: confighash
     namespace: confighash-system
 ---
-# For observers of the hash API. It grants nothing on the objects themselves.
+# For callers of the hash API. It grants nothing on the objects themselves.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -373,12 +373,12 @@ needs('control-plane')('the hash API', () => {
       kubeSecret('', kubeconfig({ namespace: marker }), marker),
     ].map((each, index) => ({ ...each, metadata: { ...each.metadata, name: `c${index}` } }));
 
-    const observer = await Caller.create(cluster);
-    const stream = await observer.watch(at('clusters'));
+    const viewer = await Caller.create(cluster);
+    const stream = await viewer.watch(at('clusters'));
     await scene.put(...objects);
-    for (const { metadata } of objects) await observer.get(at(`clusters/${metadata.name}`));
-    await observer.get(at('secrets/c0'));
-    const items = await observer.list(at('clusters'));
+    for (const { metadata } of objects) await viewer.get(at(`clusters/${metadata.name}`));
+    await viewer.get(at('secrets/c0'));
+    const items = await viewer.list(at('clusters'));
     await waitFor('every event', () => stream.events.length === objects.length);
     stream.close();
     expect(items).toHaveLength(objects.length);
@@ -386,10 +386,10 @@ needs('control-plane')('the hash API', () => {
     expect(items.filter(({ error }) => !error).length).toBeGreaterThan(60);
 
     const { replica } = cluster;
-    const seen = observer.transcript + replica.daemon.output() + (await replica.metrics());
+    const seen = viewer.transcript + replica.daemon.output() + (await replica.metrics());
     // Base64 has three forms of a text, by where it starts.
     const encoded = ['', 'x', 'xx'].map((lead) => base64(lead + marker).slice(4, 12));
-    for (const text of [marker, ...encoded, observer.token]) expect(seen).not.toContain(text);
+    for (const text of [marker, ...encoded, viewer.token]) expect(seen).not.toContain(text);
   });
 
   test('two replicas agree, on pages too, and follow a new key', async () => {

@@ -67,7 +67,7 @@ needs('control-plane')('access to the hash API', () => {
     expect((await as(cluster.plane.serverToken).ask(at('secrets/prod'))).status).toBe(200);
   });
 
-  test('an observer cannot read Secrets, and a reader of Secrets is no observer', async () => {
+  test('a viewer cannot read Secrets, and a reader of Secrets is no viewer', async () => {
     const kubeconfig = cluster.plane.writeKubeconfig('viewer', viewer.token);
     const args = [`--kubeconfig=${kubeconfig}`, '-n', 'fleet', 'get', 'secret', 'prod'];
     await expect(cluster.plane.kubectl(args)).rejects.toThrow(/Forbidden/);

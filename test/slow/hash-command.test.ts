@@ -263,7 +263,7 @@ needs('control-plane')("the hash API's clients", () => {
       0o700,
     );
 
-    // Each line that streams goes to the background, and ends with the observer's access.
+    // Each line that streams goes to the background, and ends with the viewer's access.
     const lines = blocks('sh')
       .join('')
       .replace(/^.*watch(=true")?$/gm, '$& &');
@@ -278,7 +278,7 @@ needs('control-plane')("the hash API's clients", () => {
     const shell = plane.spawn('examples', 'sh', [script], variables);
     await shell.until('streams', async () => /"type":"ADDED"/.test(shell.output()));
     await shell.until('table of events', async () => /ADDED +argocd +prod/.test(shell.output()));
-    await plane.kubectl(['delete', 'clusterrolebinding', 'observer']);
+    await plane.kubectl(['delete', 'clusterrolebinding', 'viewer']);
     expect(await shell.exited).toBe(0);
 
     const prod = await caller.get('/v1/namespaces/argocd/clusters/prod');

@@ -134,7 +134,7 @@ needs(
     expect((await run(process.execPath, args)).code).toBeGreaterThan(0);
   });
 
-  test('an observer with the viewer role gets hashes through the Service', async () => {
+  test('a caller with the viewer role gets hashes through the Service', async () => {
     const [release, scene] = [await newRelease(), await cluster.scene({ enabled: false })];
     const { namespace } = scene;
     await release.install({
@@ -144,10 +144,10 @@ needs(
       api: { audiences: ['hashes'] },
     });
     await scene.put(secret('db', { p: '1' }));
-    for (const name of ['observer', 'stranger'])
+    for (const name of ['viewer', 'stranger'])
       await scene.kubectl(['create', 'serviceaccount', name]);
-    const binding = ['--clusterrole=confighash-viewer', `--serviceaccount=${namespace}:observer`];
-    await scene.kubectl(['create', 'rolebinding', 'observer', ...binding]);
+    const binding = ['--clusterrole=confighash-viewer', `--serviceaccount=${namespace}:viewer`];
+    await scene.kubectl(['create', 'rolebinding', 'viewer', ...binding]);
     const ca = atob((await release.secretData('confighash-managed-tls'))['ca.crt']);
     const ask = async (account, audiences?) => {
       const token = await cluster.plane.tokenFor(namespace, account, audiences);
@@ -159,12 +159,12 @@ needs(
       });
       return json((await once(sent, 'response'))[0]);
     };
-    expect(await ask('observer', ['hashes'])).toMatchObject({
+    expect(await ask('viewer', ['hashes'])).toMatchObject({
       name: 'db',
       configHash: expect.any(String),
     });
     expect(await ask('stranger', ['hashes'])).toMatchObject({ code: 403 });
-    expect(await ask('observer')).toMatchObject({ code: 401 });
+    expect(await ask('viewer')).toMatchObject({ code: 401 });
   });
 
   test('with watchNamespaces, an existing key and an existing certificate, it reads only there', async () => {

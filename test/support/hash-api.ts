@@ -16,7 +16,7 @@ let accounts = 0;
 
 /** A new ServiceAccount with a real token, and these rules in one namespace or in all. */
 export async function account(plane, { rules = [VIEWER], namespace, audiences } = {}) {
-  const name = `observer-${++accounts}`;
+  const name = `viewer-${++accounts}`;
   const create = (path, body) =>
     plane.client.request('POST', path, { body: { metadata: { name }, ...body } });
   await create(resourcePath('v1', 'serviceaccounts', 'default'));

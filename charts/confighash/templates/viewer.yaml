@@ -1,5 +1,5 @@
 {{- if and .Values.rbac.create (include "confighash.servesApi" .) }}
-# For observers of the hash API. It grants nothing on the objects themselves.
+# For callers of the hash API. It grants nothing on the objects themselves.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
