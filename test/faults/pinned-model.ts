@@ -30,6 +30,8 @@ export class PinnedExpectation {
   /** By UID: the pods that run now. */
   #pods = new Map();
   #crashedOn = new Set();
+  /** The values of ConfigMaps that its pods have crashed with, even good ones, and not run with since. */
+  #suspects = new Set();
   /** The pods at the last rest. Cleared by whatever is a reason to replace one. */
   #resting = [];
   /** Pods that read refused config from the live ConfigMaps, which the user must be told. */
@@ -58,6 +60,11 @@ export class PinnedExpectation {
   /** Whether a deploy would now ship config that is being kept out. */
   get isRefusing() {
     return this.#refused !== undefined;
+  }
+
+  /** Whether it has failed with this value of a ConfigMap, and not recovered with it. */
+  hasFailedWith(value) {
+    return this.#suspects.has(value);
   }
 
   /** Call this before the write, since pods can start before its answer arrives. */
@@ -115,7 +122,10 @@ export class PinnedExpectation {
     const isNew = !this.#pods.has(pod.uid);
     const content = this.#contentOf(pod.read);
     this.#pods.set(pod.uid, { ...pod, isExcused: this.#pods.get(pod.uid)?.isExcused });
-    if (crashes(pod.read)) this.#crashedOn.add(content);
+    if (crashes(pod.read)) {
+      this.#crashedOn.add(content);
+      for (const name of this.configMaps) this.#suspects.add(pod.read[name]);
+    }
     this.#noteUniformPods();
     if (content !== this.#refused?.content) return undefined;
     // Limit: a pod that is created while the webhook is down reads the live ConfigMaps.
@@ -134,7 +144,7 @@ export class PinnedExpectation {
   /**
    * Judges a workload whose pods no controller is about to replace. Gives `{ problem }`, or else the
    * `outcome`. `warnings` has `{ reason, message }` for each of its Warning Events, and `isBehindFailure`
-   * says that a workload with which it shares a ConfigMap reads a bad value.
+   * says that another workload's failure can explain a halt.
    */
   judge({ pods, wanted, live, warnings, isBehindFailure }) {
     const isNamed = (name) => warnings.some(({ message }) => message.includes(name));
@@ -182,6 +192,8 @@ export class PinnedExpectation {
     this.#toBeNamed.clear();
     if (['empty', 'failed', 'unprotected'].includes(outcome)) return outcome;
     this.#isSnapshotRaced = false;
+    for (const { read } of pods)
+      for (const name of this.configMaps) this.#suspects.delete(read[name]);
 
     const pinned = pods.filter(({ isPinned }) => isPinned);
     if (pinned.length > 0) this.#proven = new Set(pinned.map(({ read }) => this.#contentOf(read)));

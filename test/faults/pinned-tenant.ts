@@ -35,6 +35,7 @@ export class PinnedTenant {
   #result;
   /** By name: `{ name, kind, spec, wanted, model }`. */
   #apps = new Map();
+  #deleted = [];
   #live = {};
   #lastGood = {};
   /** By UID: what the model is told of a pod's last start. */
@@ -116,7 +117,8 @@ export class PinnedTenant {
 
   async fixConfig() {
     for (const name of CONFIG_MAPS)
-      if (crashes([this.#live[name]])) await this.#write(name, this.#value('good'));
+      if (crashes([this.#live[name]]) || this.#isLeftHalted(name))
+        await this.#write(name, this.#value('good'));
     this.#disturbed();
   }
 
@@ -186,11 +188,8 @@ export class PinnedTenant {
       ...this.#started.get(pod.metadata.uid),
       isReady: isReady(pod),
     }));
-    const others = [...this.#apps.values()].map(({ model }) => model.configMaps);
-    const isBehindFailure = others.some(
-      (names) =>
-        names.some((name) => app.model.configMaps.includes(name)) &&
-        crashes(names.map((name) => this.#live[name])),
+    const isBehindFailure = app.model.configMaps.some(
+      (name) => this.#isReadWithBadValue(name) || this.#isLeftHalted(name),
     );
     const facts = { pods, wanted: app.wanted, live: this.#live, isBehindFailure };
     let verdict = app.model.judge({ ...facts, warnings: [] });
@@ -208,6 +207,20 @@ export class PinnedTenant {
     )
       verdict = { problem: 'its rollout is unfinished' };
     return { ...verdict, stored, pods };
+  }
+
+  /** Whether a reader of this ConfigMap would crash on the live config. */
+  #isReadWithBadValue(name) {
+    return [...this.#apps.values()].some(
+      ({ model: { configMaps } }) =>
+        configMaps.includes(name) && crashes(configMaps.map((each) => this.#live[each])),
+    );
+  }
+
+  /** Limit: a halt stays if the failed workload is deleted or scaled to zero, since it can't recover. */
+  #isLeftHalted(name) {
+    const empty = [...this.#apps.values()].filter(({ wanted }) => wanted === 0);
+    return [...this.#deleted, ...empty].some(({ model }) => model.hasFailedWith(this.#live[name]));
   }
 
   #onStart({ pod: { metadata, spec }, container, env, files }) {
@@ -252,6 +265,7 @@ export class PinnedTenant {
   async #delete(app) {
     this.#note(`delete ${app.name}`);
     this.#apps.delete(app.name);
+    this.#deleted.push(app);
     await this.#scene.delete(manifestOf(app));
     if (app.kind === 'DaemonSet') await this.#labelNodes({ ...app, wanted: 0 });
   }

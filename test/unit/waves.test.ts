@@ -50,6 +50,19 @@ describe.each(KINDS)('waves of %ss', (kind) => {
     expect(await sim.complete('a')).toBe('b c');
   });
 
+  test.each([
+    ['deleted', (sim) => sim.delete('a'), 'b'],
+    ['scaled to zero', (sim) => sim.scale('a', 0), 'a b'],
+  ])('a halt outlasts a failed workload that is %s', async (_title, remove, stampedNext) => {
+    const sim = await three();
+    await sim.change('secret/db', { x: '1' });
+    await sim.after(60_000);
+    remove(sim);
+    expect([await sim.after(60_000), await sim.failOver()]).toEqual(['', '']);
+    expect(sim.waiting('b')).toMatchObject({ reason: 'halted', by: `${kind.toLowerCase()}/a` });
+    expect(await sim.change('secret/db', { x: '2' })).toBe(stampedNext);
+  });
+
   test('scaling up a workload that was stamped without pods halts nothing (W2a)', async () => {
     const workloads = {
       a: ['secret/db', { kind }],
