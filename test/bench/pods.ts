@@ -2,6 +2,7 @@ import { CONFIGHASH } from '../../dev/cluster/replica.js';
 import { consumerOf, median, range, seconds, sourceOf, Stage, timed, times } from './stage.js';
 
 const PODS = 5000;
+const COMMANDS = ['status', 'wait deploy/web --timeout=0s', 'why secret/db'];
 const REPORT_PEAK = `--import=data:text/javascript,process.on('exit',()=>console.error(process.resourceUsage().maxRSS))`;
 
 /** The commands over one Deployment with 5,000 pods, against kubectl reading the same pods. */
@@ -28,8 +29,7 @@ export const benchPods = () =>
     await stage.create(scene, range(PODS).map(pod));
     const here = ['-n', scene.namespace];
 
-    const rows = [];
-    for (const line of ['status', 'wait deploy/web --timeout=0s', 'why secret/db']) {
+    const measure = async (line, state) => {
       const rounds = [];
       while (rounds.length < 3) {
         const base = await timed(() => plane.kubectl(['get', 'pods', '-ojson', ...here]));
@@ -41,12 +41,23 @@ export const benchPods = () =>
         rounds.push([ms, base, Number(result.stderr.trim().split('\n').at(-1)) * 1024]);
       }
       const [ms, base, bytes] = range(3).map((column) => median(rounds.map((row) => row[column])));
-      rows.push({
-        measure: `${line}, against kubectl get pods -o json`,
+      return {
+        measure: `${line}, ${state}, against kubectl get pods -o json`,
         result: `${times(ms / base)} (${seconds(ms)} against ${seconds(base)}), ${Math.round(bytes / 1e6)} MB`,
         bar: '',
         met: true,
-      });
+      };
+    };
+
+    // While a workload is unavailable, the commands read its pods whole to tell which are failing.
+    const rows = [];
+    for (const [state, ready] of Object.entries({ available: PODS, unavailable: PODS - 1 })) {
+      const { metadata } = await scene.patch(web, { spec: { replicas: PODS } });
+      const counts = { replicas: PODS, updatedReplicas: PODS };
+      const status = { ...counts, readyReplicas: ready, availableReplicas: ready };
+      const observed = { ...status, observedGeneration: metadata.generation };
+      await scene.patch(web, { status: observed }, '/status');
+      for (const line of COMMANDS) rows.push(await measure(line, state));
     }
     return rows;
   });
