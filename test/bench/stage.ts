@@ -83,7 +83,7 @@ export class Stage {
   }
 
   /** From now on each rollout of a Deployment completes, after `ms`. */
-  playRollouts({ ms = 0, onRollout = (_deployment) => {} } = {}) {
+  playRollouts({ ms = 0, onRollout = () => {} } = {}) {
     const { signal } = this.#ended;
     completeRollouts(this.plane, { ms, onRollout, signal }).catch(() => undefined);
   }
