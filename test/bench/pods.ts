@@ -49,14 +49,13 @@ export const benchPods = () =>
       };
     };
 
+    const { generation } = (await scene.patch(web, { spec: { replicas: PODS } })).metadata;
+    const updated = { observedGeneration: generation, replicas: PODS, updatedReplicas: PODS };
     // While a workload is unavailable, the commands read its pods whole to tell which are failing.
     const rows = [];
     for (const [state, ready] of Object.entries({ available: PODS, unavailable: PODS - 1 })) {
-      const { metadata } = await scene.patch(web, { spec: { replicas: PODS } });
-      const counts = { replicas: PODS, updatedReplicas: PODS };
-      const status = { ...counts, readyReplicas: ready, availableReplicas: ready };
-      const observed = { ...status, observedGeneration: metadata.generation };
-      await scene.patch(web, { status: observed }, '/status');
+      const status = { ...updated, readyReplicas: ready, availableReplicas: ready };
+      await scene.patch(web, { status }, '/status');
       for (const line of COMMANDS) rows.push(await measure(line, state));
     }
     return rows;
